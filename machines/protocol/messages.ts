@@ -1,0 +1,77 @@
+import type {
+  BetaContentBlockParam,
+  BetaRawMessageStreamEvent,
+  BetaTextBlockParam,
+  BetaToolResultBlockParam,
+  BetaToolUseBlockParam,
+} from '@anthropic-ai/sdk/resources/beta';
+
+export type Block = BetaContentBlockParam;
+export type ToolUseBlock = BetaToolUseBlockParam;
+export type ToolResultBlock = BetaToolResultBlockParam;
+export type ResultContent = NonNullable<ToolResultBlock['content']>;
+export type StreamEvent = BetaRawMessageStreamEvent;
+export type SystemPrompt = string | BetaTextBlockParam[];
+
+/** A message of the history. Content is always a list, so that adding a cache marker changes no other byte. */
+export interface Message {
+  role: 'user' | 'assistant' | 'system';
+  content: Block[];
+}
+
+/** A code execution container, which the next request must name while a call made from it is open. */
+export interface Container {
+  id: string;
+  expires_at?: string;
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+export const isToolUse = (block: Block): block is ToolUseBlock => block.type === 'tool_use';
+
+export const isToolResult = (block: Block): block is ToolResultBlock => block.type === 'tool_result';
+
+export const isThinking = (block: Block): boolean => block.type === 'thinking' || block.type === 'redacted_thinking';
+
+export const isBlank = (block: { type: string; text?: string }): boolean =>
+  block.type === 'text' && !/\S/.test(block.text ?? '');
+
+export const textOf = (blocks: readonly Block[]): string =>
+  blocks.reduce((text, block) => (block.type === 'text' ? text + block.text : text), '');
+
+export const userText = (text: string): Message => ({ role: 'user', content: [{ type: 'text', text }] });
+
+export const serverCallId = (block: Block): string | undefined =>
+  block.type === 'server_tool_use' || block.type === 'mcp_tool_use' ? block.id : undefined;
+
+/** Every server tool has its own result type, and new ones appear, so the field decides. */
+export const serverResultId = (block: Block): string | undefined =>
+  block.type !== 'tool_result' && 'tool_use_id' in block ? block.tool_use_id : undefined;
+
+/** The ids of the server calls among `blocks` that have no result there. */
+export function openServerCalls(blocks: Iterable<Block>, open: Set<string> = new Set()): Set<string> {
+  for (const block of blocks) {
+    const call = serverCallId(block);
+    if (call) open.add(call);
+    const answered = serverResultId(block);
+    if (answered) open.delete(answered);
+  }
+  return open;
+}
+
+/** Replaces lone surrogates, which the API rejects. A value that has none is returned as it is. */
+export function wellFormed<T>(value: T): T {
+  if (!hasLoneSurrogate(value)) return value;
+  // JSON.stringify writes a surrogate as an escape only when it is alone.
+  return JSON.parse(JSON.stringify(value).replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (s) => (s.length > 2 ? '\ufffd' : s)));
+}
+
+function hasLoneSurrogate(value: unknown): boolean {
+  if (typeof value === 'string') return !value.isWellFormed();
+  if (Array.isArray(value)) return value.some(hasLoneSurrogate);
+  return isRecord(value) && Object.keys(value).some((key) => !key.isWellFormed() || hasLoneSurrogate(value[key]));
+}
+
+/** A copy that is plain JSON and that its owner can no longer change. Throws on cycles and bigints. */
+export const plainCopy = <T>(value: T): T => wellFormed(JSON.parse(JSON.stringify(value) ?? 'null'));
