@@ -1,0 +1,66 @@
+import { dirname } from 'node:path';
+import { type JournalRecord, SessionConflictError } from '../store.ts';
+import { syncDirectory } from './disk.ts';
+import { headerLine, SEAL } from './format.ts';
+import { type Cursor, type OpenFile, START, scan, stateOf } from './scan.ts';
+
+/** What a store remembers of a file between calls. */
+export interface Known {
+  cursor: Cursor;
+  /** The cursor holds while the file has this stamp. */
+  stamp: string;
+  /** This store has synced the file's name. Whoever created it may have died before doing so. */
+  nameIsDurable: boolean;
+}
+
+export interface Append {
+  sessionId: string;
+  position: number;
+  id: string;
+  line: string;
+}
+
+/**
+ * Compare-and-append without a lock. The kernel puts `O_APPEND` writes in one order, and the first line for a position
+ * holds it, so each writer reads back to learn whether it won. Nothing is ever overwritten or cut off.
+ */
+export async function appendTo(file: OpenFile, append: Append, known: Known | undefined): Promise<Known> {
+  const { sessionId, position, id } = append;
+  let holder: string | undefined;
+  const findHolder = (record: JournalRecord, at: number): void => {
+    if (at === position) holder = record.id;
+  };
+
+  let state = await stateOf(file);
+  let cursor =
+    known?.stamp === state.stamp && known.cursor.length <= position
+      ? known.cursor
+      : await scan(file, START, state.size, findHolder);
+  const sameJournal = known?.cursor.journal !== undefined && known.cursor.journal === cursor.journal;
+  const recreated = position > 0 && known?.cursor.journal !== undefined && !sameJournal;
+  if (recreated || position > cursor.length) throw new SessionConflictError(sessionId);
+
+  if (position === cursor.length) {
+    await writeOnce(file, cursor, append);
+    state = await stateOf(file);
+    cursor = await scan(file, cursor, state.size, findHolder);
+  }
+  if (holder !== id || state.deleted) throw new SessionConflictError(sessionId);
+
+  // A retry syncs as well: the first try may have failed just here.
+  await file.handle.datasync();
+  if (!sameJournal || !known.nameIsDurable) await syncDirectory(dirname(file.path));
+  return { cursor, stamp: state.stamp, nameIsDurable: true };
+}
+
+async function writeOnce({ handle, path }: OpenFile, cursor: Cursor, { sessionId, line }: Append): Promise<void> {
+  const header = cursor.journal === undefined ? headerLine(sessionId) : '';
+  const bytes = Buffer.from((cursor.unfinished ? SEAL : '') + header + line);
+  // The rest of a short write is not sent after it, because another writer's line may be there by then.
+  const { bytesWritten } = await handle.write(bytes);
+  if (bytesWritten < bytes.length) {
+    throw new Error(
+      `Only ${bytesWritten} of ${bytes.length} bytes were written to ${path}. The disk may be full. Earlier records are intact, and the append can be tried again.`,
+    );
+  }
+}

@@ -1,0 +1,91 @@
+import { constants } from 'node:fs';
+import { readdir, stat, unlink } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from '../store.ts';
+import { appendTo, type Known } from './append.ts';
+import { ignoring, limiter, makeDirectory, syncDirectory, withFile } from './disk.ts';
+import { fileNameOf, isJournalName, recordLine } from './format.ts';
+import { JournalFileError, START, scan, sessionIdIn, stateOf } from './scan.ts';
+
+const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
+
+/** A forgotten session costs one read of its file at its next append. */
+const REMEMBERED_SESSIONS = 20_000;
+
+/** Shared by all stores, as the process's descriptors are. */
+const inTurn = limiter(32);
+
+/** Keeps each session as a JSON Lines file in `directory`, which the first append creates. It must be on a local disk. */
+export function fileStore(directory: string): SessionStore {
+  if (typeof directory !== 'string' || directory === '') {
+    throw new TypeError('fileStore needs the path of a directory, such as fileStore(".sessions").');
+  }
+  const root = resolve(directory);
+  const known = new Map<string, Known>();
+
+  function remember(name: string, file: Known | undefined): void {
+    known.delete(name);
+    if (file) known.set(name, file);
+    if (known.size <= REMEMBERED_SESSIONS) return;
+    const [oldest = name] = known.keys();
+    known.delete(oldest);
+  }
+
+  return {
+    load: (sessionId, from = 0) =>
+      inTurn(async () => {
+        const name = fileNameOf(sessionId);
+        const records: JournalRecord[] = [];
+        const read = await withFile(join(root, name), O_RDONLY, async (file) => {
+          const { size, stamp } = await stateOf(file);
+          const cursor = await scan(file, START, size, (record, position) => {
+            if (position >= from) records.push(record);
+          });
+          return { cursor, stamp, nameIsDurable: false };
+        });
+        remember(name, read);
+        return records;
+      }),
+
+    async append(sessionId, position, record) {
+      const name = fileNameOf(sessionId);
+      const append = { sessionId, position, id: record.id, line: recordLine(position, record) };
+      await inTurn(async () => {
+        if (position === 0) await makeDirectory(root);
+        const flags = O_RDWR | O_APPEND | (position === 0 ? O_CREAT : 0);
+        const written = await withFile(join(root, name), flags, (file) => appendTo(file, append, known.get(name)));
+        if (!written) throw new SessionConflictError(sessionId);
+        remember(name, written);
+      });
+    },
+
+    async list() {
+      const names = (await readdir(root).catch(ignoring('ENOENT'))) ?? [];
+      const sessions: SessionInfo[] = [];
+      // One at a time, so that a long listing does not queue ahead of appends.
+      for (const name of names.filter(isJournalName)) {
+        const session = await inTurn(() => describe(join(root, name)).catch(skipUnreadable));
+        if (session) sessions.push(session);
+      }
+      return sessions.sort((a, b) => b.updatedAt - a.updatedAt);
+    },
+
+    delete: (sessionId) =>
+      inTurn(async () => {
+        const name = fileNameOf(sessionId);
+        await unlink(join(root, name)).catch(ignoring('ENOENT'));
+        known.delete(name);
+        await syncDirectory(root);
+      }),
+  };
+}
+
+async function describe(path: string): Promise<SessionInfo | undefined> {
+  const stats = await stat(path);
+  if (!stats.isFile()) return undefined;
+  const sessionId = await withFile(path, O_RDONLY, (file) => sessionIdIn(file, stats.size));
+  return sessionId === undefined ? undefined : { sessionId, updatedAt: Math.floor(stats.mtimeMs) };
+}
+
+const skipUnreadable = (error: Error): undefined =>
+  error instanceof JournalFileError ? undefined : ignoring('ENOENT', 'EACCES', 'EPERM', 'ELOOP')(error);

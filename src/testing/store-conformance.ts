@@ -1,0 +1,180 @@
+import { isRecord } from '../../machines/protocol/messages.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../session/store.ts';
+
+export interface ConformanceCase {
+  name: string;
+  /** Rejects if the store breaks the promise in `name`. */
+  run: () => Promise<void>;
+}
+
+/** The promises of `SessionStore`, as cases for any test runner. `makeStore` gives an empty store for each case. */
+export function storeConformance(makeStore: () => SessionStore | Promise<SessionStore>): ConformanceCase[] {
+  return Object.entries(CASES).map(([name, check]) => ({ name, run: async () => check(await makeStore()) }));
+}
+
+const AWKWARD_IDS = [
+  ...['', ' ', '.', '..', '../up', '/root', 'a/b', 'a\\b', 'a_b', 'a%2Fb', 'a\nb', 'a', 'A', 'a ', 'a.', 'a\0', 'a\0b'],
+  ...['CON', 'nul.txt', '__proto__', "'; --", '%', '\u00e9', 'e\u0301', '\ud800', '\ud801', '\ufffd', '😀'],
+  ...['1', '2'].map((end) => 'long'.repeat(5000) + end),
+];
+
+const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
+  async 'loads an unknown session as empty, without creating it'(store) {
+    same(await store.load('s'), [], 'the records');
+    same(await store.list(), [], 'the list');
+  },
+
+  async 'loads records in order, from any position'(store) {
+    const records = await fill(store, 's', 12);
+    same(await store.load('s'), records, 'the records');
+    for (const from of [0, 1, 11, 12, 13]) same(await store.load('s', from), records.slice(from), `from ${from}`);
+  },
+
+  async 'keeps any text, a large record and a record without entries'(store) {
+    const texts = ['\0\t\r\n"\\u0000\u2028\ufeff😀\ud800', 'é'.repeat(1_000_000)];
+    const records = [...texts.map((text, index) => note(`r${index}`, text)), { id: 'empty', entries: [] }];
+    for (const [position, record] of records.entries()) await store.append('s', position, record);
+    same(await store.load('s'), records, 'the records');
+  },
+
+  async 'keeps the order of keys in a tool input, on which the prompt cache depends'(store) {
+    const input = { zebra: 1, b: 2, apple: 3 };
+    await store.append('s', 0, {
+      id: 'r',
+      entries: [{ type: 'asked', request: { toolUseId: 't', name: 'n', input } }],
+    });
+    const entry = (await store.load('s'))[0]?.entries[0];
+    same(entry?.type === 'asked' && JSON.stringify(entry.request.input), JSON.stringify(input), 'the input');
+  },
+
+  async 'refuses a position that is taken'(store) {
+    const records = await fill(store, 's', 3);
+    for (const position of [0, 1, 2]) await conflicts(store.append('s', position, note('late')));
+    same(await store.load('s'), records, 'the records');
+    await store.append('s', 3, note('next'));
+  },
+
+  async 'refuses a position past the end'(store) {
+    await conflicts(store.append('s', 1, note('early')));
+    same(await store.list(), [], 'the list');
+    const records = await fill(store, 's', 1);
+    await conflicts(store.append('s', 2, note('early')));
+    same(await store.load('s'), records, 'the records');
+  },
+
+  async 'stores a retried append once, even after later appends'(store) {
+    const records = await fill(store, 's', 3);
+    for (const [position, record] of records.entries()) await store.append('s', position, record);
+    await Promise.all([store.append('s', 3, note('twice')), store.append('s', 3, note('twice'))]);
+    same(await store.load('s'), [...records, note('twice')], 'the records');
+  },
+
+  async 'lets exactly one of several racing appends win'(store) {
+    for (let position = 0; position < 5; position++) {
+      const rivals = Array.from({ length: 8 }, (_, rival) => note(`${position}-${rival}`));
+      const refused = await Promise.all(rivals.map((record) => isRefused(store.append('s', position, record))));
+      const winners = rivals.filter((_, rival) => !refused[rival]);
+      same(winners.length, 1, 'the number of winners');
+      same(await store.load('s', position), winners, 'the stored record');
+    }
+  },
+
+  async 'is not changed through a record that it was given or that it returned'(store) {
+    const given = note('r');
+    await store.append('s', 0, given);
+    for (const record of [given, ...(await store.load('s'))]) {
+      // Unlike an assignment, this does not throw on a frozen object, and freezing is a valid defence.
+      for (const entry of record.entries) Reflect.set(entry, 'text', 'changed');
+    }
+    Reflect.set(await store.load('s'), 'length', 0);
+    same(await store.load('s'), [note('r')], 'the records');
+  },
+
+  async 'keeps every string apart as a session id, and lists it exactly'(store) {
+    for (const [index, id] of AWKWARD_IDS.entries()) await store.append(id, 0, note('r', `${index}`));
+    for (const [index, id] of AWKWARD_IDS.entries()) same(await store.load(id), [note('r', `${index}`)], show(id));
+    same((await listed(store)).sort(), AWKWARD_IDS.toSorted(), 'the listed ids');
+    for (const id of AWKWARD_IDS) await store.delete(id);
+    same(await store.list(), [], 'the list');
+  },
+
+  async 'lists the most recently changed session first, with the time of the change'(store) {
+    for (const id of ['b', 'a', 'c']) {
+      await fill(store, id, 1);
+      await clockTick();
+    }
+    await store.append('a', 1, note('later'));
+    await clockTick();
+    await store.load('b');
+    same(await listed(store), ['a', 'c', 'b'], 'the order');
+    const times = (await store.list()).map(({ updatedAt }) => updatedAt);
+    same(
+      times,
+      [...new Set(times)].sort((a, b) => b - a),
+      'the times',
+    );
+    // A database has a clock of its own.
+    same(
+      times.filter((time) => !(Math.abs(Date.now() - time) < 600_000)),
+      [],
+      'times far from now',
+    );
+  },
+
+  async 'deletes one session only, and ignores an unknown one'(store) {
+    await store.delete('unknown');
+    await fill(store, 's', 2);
+    const kept = await fill(store, 's2', 2);
+    await store.delete('s');
+    same(await store.load('s'), [], 'the deleted records');
+    same(await store.load('s2'), kept, 'the other records');
+    same(await listed(store), ['s2'], 'the list');
+  },
+
+  async 'refuses to go on with a deleted session, and lets it start again'(store) {
+    await fill(store, 's', 2);
+    await store.delete('s');
+    await conflicts(store.append('s', 2, note('stale')));
+    await store.append('s', 0, note('new'));
+    await conflicts(store.append('s', 2, note('stale')));
+    same(await store.load('s'), [note('new')], 'the records');
+  },
+};
+
+const note = (id: string, text = id): JournalRecord => ({ id, entries: [{ type: 'noted', uuid: id, text }] });
+
+const listed = async (store: SessionStore): Promise<string[]> => (await store.list()).map((info) => info.sessionId);
+
+const clockTick = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, 25));
+
+async function fill(store: SessionStore, sessionId: string, count: number): Promise<JournalRecord[]> {
+  const records = Array.from({ length: count }, (_, position) => note(`${sessionId}-${position}`));
+  for (const [position, record] of records.entries()) await store.append(sessionId, position, record);
+  return records;
+}
+
+async function isRefused(append: Promise<void>): Promise<boolean> {
+  try {
+    await append;
+    return false;
+  } catch (error) {
+    if (error instanceof SessionConflictError) return true;
+    throw new Error(`Expected a SessionConflictError, but got ${String(error)}`, { cause: error });
+  }
+}
+
+async function conflicts(append: Promise<void>): Promise<void> {
+  if (!(await isRefused(append))) throw new Error('Expected a SessionConflictError, but the append succeeded');
+}
+
+const canonical = (value: unknown): string =>
+  JSON.stringify(value, (_, part: unknown) =>
+    isRecord(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
+  );
+
+const show = (value: unknown): string => `${canonical(value)}`.slice(0, 300);
+
+function same(actual: unknown, expected: unknown, what: string): void {
+  if (canonical(actual) === canonical(expected)) return;
+  throw new Error(`Wrong result for ${what}: expected ${show(expected)}, but got ${show(actual)}`);
+}

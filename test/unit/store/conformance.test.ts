@@ -1,0 +1,110 @@
+import { describe, expect, it } from 'vitest';
+import { fileStore } from '../../../src/node.ts';
+import { memoryStore } from '../../../src/session/memory-store.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../../../src/session/store.ts';
+import { storeConformance } from '../../../src/testing/store-conformance.ts';
+import { scratch } from './support.ts';
+
+function newInstanceForEachCall(): SessionStore {
+  const dir = scratch();
+  return {
+    load: (...args) => fileStore(dir).load(...args),
+    append: (...args) => fileStore(dir).append(...args),
+    list: () => fileStore(dir).list(),
+    delete: (id) => fileStore(dir).delete(id),
+  };
+}
+
+describe.each([
+  ['memoryStore', memoryStore],
+  ['fileStore', () => fileStore(`${scratch()}/new`)],
+  ['fileStore, reopened for each call', newInstanceForEachCall],
+])('%s', (_, makeStore) => {
+  it.each(storeConformance(makeStore))('$name', ({ run }) => run());
+});
+
+type Fault = (inner: SessionStore) => Partial<SessionStore>;
+
+const mapsIds =
+  (map: (id: string) => string): Fault =>
+  (inner) => ({
+    load: (id, from) => inner.load(map(id), from),
+    append: (id, ...rest) => inner.append(map(id), ...rest),
+  });
+
+const rewrites =
+  (change: (json: string) => string): Fault =>
+  (inner) => ({ append: (id, at, record) => inner.append(id, at, JSON.parse(change(JSON.stringify(record)))) });
+
+const atEnd = async (inner: SessionStore, id: string, record: JournalRecord) =>
+  inner.append(id, (await inner.load(id)).length, record);
+
+const FAULTS: [fault: string, caughtBy: string, Fault][] = [
+  ['lists a phantom', 'unknown session as empty', () => ({ list: async () => [{ sessionId: 's', updatedAt: 0 }] })],
+  ['ignores from', 'from any position', (inner) => ({ load: (id) => inner.load(id) })],
+  ['drops NUL', 'keeps any text', rewrites((json) => json.replace('\\u0000', ''))],
+  ['reorders keys', 'order of keys', rewrites((json) => json.replace('"zebra":1,"b":2', '"b":2,"zebra":1'))],
+  ['ignores the position', 'is taken', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
+  ['ignores a gap', 'past the end', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
+  [
+    'throws a plain error',
+    'is taken',
+    (inner) => ({ append: (...args) => inner.append(...args).catch(() => Promise.reject(new Error('duplicate'))) }),
+  ],
+  [
+    'refuses a retry',
+    'retried append',
+    (inner) => ({
+      async append(id, at, record) {
+        if ((await inner.load(id)).length !== at) throw new SessionConflictError(id);
+        await inner.append(id, at, record);
+      },
+    }),
+  ],
+  [
+    'checks and then writes',
+    'racing appends',
+    (inner) => ({
+      async append(id, at, record) {
+        const free = (await inner.load(id)).length === at;
+        await inner.append(id, at, record).catch((error) => (free ? undefined : Promise.reject(error)));
+      },
+    }),
+  ],
+  [
+    'shares its objects',
+    'is not changed through',
+    () => {
+      const records: JournalRecord[] = [];
+      return { append: async (_id, _at, record) => void records.push(record), load: async () => [...records] };
+    },
+  ],
+  ['folds case', 'every string apart', mapsIds((id) => id.toLowerCase())],
+  ['normalises ids', 'every string apart', mapsIds((id) => id.normalize())],
+  ['stores ids as UTF-8', 'every string apart', mapsIds((id) => id.toWellFormed())],
+  ['cuts long ids', 'every string apart', mapsIds((id) => id.slice(0, 255))],
+  ['lists oldest first', 'most recently', (inner) => ({ list: async () => (await inner.list()).reverse() })],
+  [
+    'counts time in seconds',
+    'most recently',
+    (inner) => ({ list: async () => (await inner.list()).map((s) => ({ ...s, updatedAt: s.updatedAt / 1000 })) }),
+  ],
+  ['deletes nothing', 'deletes one session', () => ({ delete: async () => {} })],
+  ['revives the deleted', 'deleted session', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
+];
+
+describe('the conformance suite', () => {
+  it.each(FAULTS)('fails a store that %s', async (_, caughtBy, fault) => {
+    const cases = storeConformance(() => {
+      const inner = memoryStore();
+      return { ...inner, ...fault(inner) };
+    });
+    const { run } = cases.find(({ name }) => name.includes(caughtBy))!;
+    await expect(run()).rejects.toThrow(/Wrong result|SessionConflictError|changed by another actor/);
+  });
+
+  it('has no case that is not shown to fail', () => {
+    const unproven = storeConformance(memoryStore).filter(({ name }) => !FAULTS.some(([, by]) => name.includes(by)));
+    expect(unproven).toEqual([]);
+  });
+});

@@ -1,0 +1,25 @@
+// A child process for processes.test.ts. It prints the id of each record that the store acknowledged.
+import { once } from 'node:events';
+import { writeSync } from 'node:fs';
+import { fileStore } from '../../../src/node.ts';
+import { SessionConflictError } from '../../../src/session/store.ts';
+
+const [dir = '', mode, count, bytes] = process.argv.slice(2);
+const store = fileStore(dir);
+const text = 'x'.repeat(Number(bytes));
+const indexes = [...Array(Number(count)).keys()];
+
+async function append(sessionId: string, position: number) {
+  const id = `${position}:${process.pid}`;
+  try {
+    await store.append(sessionId, position, { id, entries: [{ type: 'noted', uuid: id, text }] });
+    writeSync(1, `${id}\n`);
+  } catch (error) {
+    if (!(error instanceof SessionConflictError)) throw error;
+  }
+}
+
+writeSync(1, 'ready\n');
+await once(process.stdin.resume(), 'end');
+if (mode === 'sessions') await Promise.all(indexes.map((index) => append(`${index}`, 0)));
+else for (const position of indexes.slice((await store.load('s')).length)) await append('s', position);
