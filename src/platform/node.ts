@@ -1,8 +1,11 @@
+import type { Anthropic, ClientOptions } from '@anthropic-ai/sdk';
+import { LeanClient } from '../anthropic/transport/lean-client.ts';
+
 /** Runs `task` once everything that has already arrived has been read: a tick waits for the microtasks to drain. */
 export function afterPendingReads(task: () => void): void {
   process.nextTick(task);
 }
 
-export function platformFetch(): typeof fetch | undefined {
-  return undefined;
+export function platformClient(options: ClientOptions): Anthropic {
+  return new LeanClient(options);
 }

@@ -1,8 +1,10 @@
+import { Anthropic, type ClientOptions } from '@anthropic-ai/sdk';
+
 /** Runs `task` once everything that has already arrived has been read. */
 export function afterPendingReads(task: () => void): void {
   setTimeout(task);
 }
 
-export function platformFetch(): typeof fetch | undefined {
-  return undefined;
+export function platformClient(options: ClientOptions): Anthropic {
+  return new Anthropic(options);
 }

@@ -1,0 +1,23 @@
+import type { Readable } from 'node:stream';
+
+/** One HTTP request, with no redirect followed. Header names are in lower case. */
+export interface WireRequest {
+  url: URL;
+  method: string;
+  headers: Record<string, string>;
+  body: Uint8Array | undefined;
+  signal: AbortSignal | undefined;
+}
+
+/** A reply whose headers have arrived. Its body is still as the server encoded it. */
+export interface WireReply {
+  status: number;
+  statusText: string;
+  headers: Record<string, string | string[] | undefined>;
+  body: Readable;
+}
+
+export const isHttp = (url: URL): boolean => url.protocol === 'https:' || url.protocol === 'http:';
+
+/** Whether fetch would send a request to `url` over the network. */
+export const isFetchable = (url: URL): boolean => isHttp(url) && !url.username && !url.password;

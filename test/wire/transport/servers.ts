@@ -1,0 +1,97 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import net from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+
+export const params = { model: 'claude-test', max_tokens: 16, messages: [{ role: 'user', content: 'Hi' }] };
+export const message = { id: 'msg_1', type: 'message', role: 'assistant', content: [{ type: 'text', text: 'é🙂' }] };
+export const delta = (text) => ({ type: 'content_block_delta', index: 0, delta: { type: 'text_delta', text } });
+export const frame = (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+export const sse = (res, headers = {}) => res.writeHead(200, { 'content-type': 'text/event-stream', ...headers });
+export const json = (res, body = message, status = 200) =>
+  res.writeHead(status, { 'content-type': 'application/json', 'request-id': 'req_1' }).end(JSON.stringify(body));
+export const open = (client, options = {}) => client.beta.messages.create({ ...params, stream: true }, options);
+
+/** Reads a stream to its end, and keeps what came before a failure. */
+export async function drain(stream, onEvent = async (_event) => {}) {
+  const events = [];
+  try {
+    for await (const event of await stream) {
+      events.push(event);
+      await onEvent(event);
+    }
+    return { events };
+  } catch (error) {
+    return { events, error };
+  }
+}
+
+/** Listens on loopback until the test ends. */
+export async function listen(server, scheme = 'http') {
+  const sockets = new Set();
+  const state = { server, sockets, connections: 0, url: '' };
+  server.on('connection', (socket) => {
+    state.connections++;
+    sockets.add(socket);
+    socket.on('error', () => {}).on('close', () => sockets.delete(socket));
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }), 'listening');
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  state.url = `${scheme}://127.0.0.1:${server.address().port}`;
+  return state;
+}
+
+export async function serve(handle, tls = undefined) {
+  const requests = [];
+  const listener = async (req, res) => {
+    const request = { method: req.method, url: req.url, headers: req.headers, body: await buffer(req) };
+    requests.push(request);
+    await handle(res, request, requests.length);
+  };
+  const server = tls ? https.createServer(tls, listener) : http.createServer(listener);
+  return Object.assign(await listen(server, tls ? 'https' : 'http'), { requests });
+}
+
+/** A proxy that tunnels or forwards to `target` alone. */
+export async function serveProxy(target) {
+  const { port } = new URL(target.url);
+  const seen = [];
+  const server = http.createServer((req, res) => {
+    seen.push(req.headers);
+    const { pathname, search } = new URL(req.url);
+    const options = { host: '127.0.0.1', port, path: pathname + search, method: req.method, headers: req.headers };
+    req.pipe(
+      http.request(options, (reply) => {
+        reply.on('error', () => res.socket?.end()).pipe(res.writeHead(reply.statusCode, reply.headers));
+      }),
+    );
+  });
+  server.on('connect', (req, socket) => {
+    seen.push(req.headers);
+    const upstream = net.connect(Number(port), '127.0.0.1', () => {
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      socket.pipe(upstream).pipe(socket);
+    });
+    upstream.on('error', () => socket.destroy());
+    socket.on('close', () => upstream.destroy());
+  });
+  return Object.assign(await listen(server), { seen });
+}
+
+export function createCertificate() {
+  const directory = mkdtempSync(join(tmpdir(), 'agentchart-tls-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const [keyPath, certPath] = [join(directory, 'key.pem'), join(directory, 'cert.pem')];
+  const command = 'req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+  execFileSync('openssl', [...command.split(' '), '-keyout', keyPath, '-out', certPath], { stdio: 'ignore' });
+  return { key: readFileSync(keyPath), cert: readFileSync(certPath), certPath };
+}
