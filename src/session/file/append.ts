@@ -56,7 +56,6 @@ export async function appendTo(file: OpenFile, append: Append, known: Known | un
 async function writeOnce({ handle, path }: OpenFile, cursor: Cursor, { sessionId, line }: Append): Promise<void> {
   const header = cursor.journal === undefined ? headerLine(sessionId) : '';
   const bytes = Buffer.from((cursor.unfinished ? SEAL : '') + header + line);
-  // The rest of a short write is not sent after it, because another writer's line may be there by then.
   const { bytesWritten } = await handle.write(bytes);
   if (bytesWritten < bytes.length) {
     throw new Error(

@@ -39,17 +39,31 @@ export function recordLine(position: number, { id, entries }: JournalRecord): st
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Throws the reason if the piece is damaged. */
-export function parseLine({ bytes, endedBy }: Piece): Line {
-  let value: unknown;
+const BLANK = Symbol();
+const NOT_JSON = Symbol();
+
+function valueOf(bytes: Buffer): unknown {
   try {
     const text = utf8.decode(bytes);
-    if (text.trim() === '') return { kind: 'blank' };
-    value = JSON.parse(text);
+    return text.trim() === '' ? BLANK : JSON.parse(text);
   } catch {
-    // The newline is a write's last byte, so what ends in one was written whole. The parser's message would quote it.
-    if (endedBy === 'newline') throw new Error('it is not JSON in UTF-8');
-    return { kind: 'torn' };
+    return NOT_JSON;
+  }
+}
+
+/** Node sends the rest of a short write after it, and another writer's line can land between the two. */
+const isRestOf = (torn: Piece, { bytes, end }: Piece): boolean =>
+  torn.end < end - bytes.length - 1 && isRecord(valueOf(Buffer.concat([torn.bytes, bytes])));
+
+/** Throws the reason if the piece is damaged. `torn` holds the torn pieces before it. */
+export function parseLine(piece: Piece, torn: readonly Piece[]): Line {
+  const value = valueOf(piece.bytes);
+  if (value === BLANK) return { kind: 'blank' };
+  if (value === NOT_JSON) {
+    // The line end is a write's last byte, so what has one was written whole.
+    if (piece.endedBy === '\t' || piece.endedBy === 'eof') return { kind: 'torn' };
+    if (torn.some((start) => isRestOf(start, piece))) return { kind: 'blank' };
+    throw new Error('it is not JSON in UTF-8');
   }
   if (!isRecord(value)) throw new Error('it is not a record');
   if ('agentchart' in value) return parseHeader(value);

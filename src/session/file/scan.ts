@@ -59,12 +59,14 @@ export async function scan(
   visit: (record: JournalRecord, position: number) => void,
 ): Promise<Cursor> {
   const cursor = { ...from };
+  const torn: Piece[] = [];
   for await (const piece of readPieces(file.handle, from.offset, size)) {
-    const line = readLine(file.path, cursor, piece);
+    const line = readLine(file.path, cursor, piece, torn);
+    if (line.kind === 'torn') torn.push(piece);
     if (line.kind === 'header') cursor.journal ??= line.journal;
     if (line.kind === 'record' && line.position === cursor.length) visit(line.record, cursor.length++);
-    cursor.unfinished = piece.endedBy !== 'newline';
-    if (piece.endedBy === 'newline') cursor.line++;
+    cursor.unfinished = piece.endedBy !== '\n';
+    if (piece.endedBy === '\n') cursor.line++;
     // What looks torn at the end may be a write in progress, so it is read again next time.
     if (piece.endedBy !== 'eof' || line.kind === 'record' || line.kind === 'header') cursor.offset = piece.end;
   }
@@ -74,15 +76,15 @@ export async function scan(
 /** Reads no further than the header. */
 export async function sessionIdIn(file: OpenFile, size: number): Promise<string | undefined> {
   for await (const piece of readPieces(file.handle, 0, size)) {
-    const line = readLine(file.path, START, piece);
+    const line = readLine(file.path, START, piece, []);
     if (line.kind === 'header') return line.sessionId;
   }
   return undefined;
 }
 
-function readLine(path: string, cursor: Cursor, piece: Piece): Line {
+function readLine(path: string, cursor: Cursor, piece: Piece, torn: readonly Piece[]): Line {
   try {
-    const line = parseLine(piece);
+    const line = parseLine(piece, torn);
     if (line.kind === 'header' && fileNameOf(line.sessionId) !== basename(path)) {
       throw new Error(`it is the header of another session, whose file is ${fileNameOf(line.sessionId)}`);
     }

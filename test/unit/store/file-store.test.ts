@@ -3,7 +3,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { fileStore, JournalFileError } from '../../../src/node.ts';
-import { fileNameOf } from '../../../src/session/file/format.ts';
+import { fileNameOf, recordLine } from '../../../src/session/file/format.ts';
 import { SessionConflictError } from '../../../src/session/store.ts';
 import { note, scratch, stored } from './support.ts';
 
@@ -77,6 +77,24 @@ describe('a torn write', () => {
     expect(await store.load('s')).toEqual(records);
   });
 
+  it("loses cleanly when a rival's line lands between the two parts of a short write", async () => {
+    const { dir, file, store, records } = await stored();
+    const whole = fs.readFileSync(file);
+    const mine = note('mine', 'é');
+    for (let cut = 0; cut < Buffer.byteLength(recordLine(3, mine)) - 1; cut++) {
+      fs.writeFileSync(file, whole);
+      onNextWrite(async (bytes, write) => {
+        await write(bytes.subarray(0, cut));
+        await fileStore(dir).append('s', 3, note('rival'));
+        await write(bytes.subarray(cut));
+        return { bytesWritten: bytes.length };
+      });
+      await expect(store.append('s', 3, mine)).rejects.toThrow(SessionConflictError);
+      await store.append('s', 4, note('next'));
+      expect(await store.load('s')).toEqual([...records, note('rival'), note('next')]);
+    }
+  });
+
   it('is harmless when the disk fills at any byte, twice, and the record is retried', async () => {
     const { file, store } = await stored([note('a')]);
     const { size } = fs.statSync(file);
@@ -101,6 +119,7 @@ describe('damage', () => {
     ['JSON that is no record', (t) => t.replace('\n', '\n{"a":1}\n'), 2, /not a record/],
     ['a shortened line', (t) => t.replace('"text":"b"}]}', ''), 3, /not JSON/],
     ['a broken last line that is complete', (t) => t.replace('"text":"c"', '"text"#"c"'), 4, /not JSON/],
+    ['a tab in the last record', (t) => t.replace('"text":"c"', '"text":"\tc"'), 4, /not JSON/],
     ['a missing record', (t) => t.replace(/.*"position":1.*\n/, ''), 3, /record 1 is missing/],
     ['a missing header', (t) => t.replace(/.*\n/, ''), 1, /header before it is missing/],
     ['a wrong field', (t) => t.replace('"text":"b"', '"text":123'), 3, /entries\[0\]\.text must be a string/],
@@ -152,6 +171,7 @@ describe('damage', () => {
 describe('fileStore', () => {
   it.each<[string, (text: string) => string]>([
     ['CRLF', (t) => t.replaceAll('\n', '\r\n')],
+    ['CR', (t) => t.replaceAll('\n', '\r').replaceAll('\t', '')],
     ['blank lines', (t) => `\n${t.replaceAll('\n', '\n \n\n')}`],
     ['a BOM', (t) => `\ufeff${t}`],
     ['no final newline', (t) => t.trimEnd()],
@@ -162,7 +182,7 @@ describe('fileStore', () => {
     expect(await fileStore(dir).load('s')).toEqual(records);
     await store.append('s', 3, note('d'));
     expect(await fileStore(dir).load('s')).toEqual([...records, note('d')]);
-    const lines = fs.readFileSync(file, 'utf8').split('\n');
+    const lines = fs.readFileSync(file, 'utf8').split(/[\r\n]/);
     expect(lines.filter((line) => line.trim()).map((line) => JSON.parse(line.trim()))).toHaveLength(5);
   });
 
