@@ -1,0 +1,92 @@
+import { BLANK_TEXT, brokenHistoryRule, isBlankText } from './history-rules.ts';
+import { breakpoints } from './prompt-cache.ts';
+import {
+  blocksOf,
+  isModelRequest,
+  isRecord,
+  isServerCall,
+  isThinking,
+  type ModelRequest,
+  promptParts,
+  shapeProblem,
+  type WireBlock,
+} from './request.ts';
+import { brokenSignature } from './signatures.ts';
+
+export interface RuleContext {
+  /** The request's headers, for the rules that concern them. */
+  headers?: Headers;
+  /** Whether a reply that ended in this block was paused. A server tool or compaction block always counts as such. */
+  endedPausedReply?: (block: WireBlock) => boolean;
+}
+
+function hasLoneSurrogate(value: unknown): boolean {
+  if (typeof value === 'string') return !value.isWellFormed();
+  if (Array.isArray(value)) return value.some(hasLoneSurrogate);
+  if (isRecord(value)) for (const key in value) if (!key.isWellFormed() || hasLoneSurrogate(value[key])) return true;
+  return false;
+}
+
+function brokenParameter(request: ModelRequest, headers: Headers | undefined): string | undefined {
+  if (headers?.get('anthropic-beta') === '') return 'The `anthropic-beta` header cannot be empty';
+  if (hasLoneSurrogate(request)) return 'The request body is not valid JSON: a string holds a lone surrogate';
+  if (Array.isArray(request.system) && request.system.some(isBlankText)) return `system: ${BLANK_TEXT}`;
+  const removed = ['temperature', 'top_p', 'top_k'].find((name) => name in request);
+  return removed && `${removed}: not supported in this API version`;
+}
+
+function brokenTool({ tools = [], tool_choice }: ModelRequest): string | undefined {
+  if (tool_choice != null && tools.length === 0) return 'tool_choice: may only be given together with tools';
+  const names = new Set<string>();
+  for (const [t, { name, type, input_schema: schema }] of tools.entries()) {
+    const custom = type == null || type === 'custom';
+    if (!custom && name === undefined) continue;
+    if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name))
+      return `tools.${t}.name: must match ^[a-zA-Z0-9_-]{1,64}$`;
+    if (names.has(name)) return `tools.${t}.name: tool names must be unique: ${name}`;
+    names.add(name);
+    if (!custom) continue;
+    if (!isRecord(schema) || schema.type !== 'object') return `tools.${t}.input_schema: its type must be "object"`;
+    if (schema.oneOf || schema.anyOf || schema.allOf)
+      return `tools.${t}.input_schema: oneOf, anyOf and allOf are not supported at the top level`;
+  }
+  return undefined;
+}
+
+function brokenMarker(request: ModelRequest): string | undefined {
+  const parts = promptParts(request);
+  if (parts.some((part) => part.cache_control != null && isThinking(part)))
+    return 'cache_control cannot be set on a thinking block';
+  const ttls = breakpoints(request, parts).map(({ ttl }) => ttl);
+  if (ttls.length > 4) return `A maximum of 4 blocks with cache_control may be provided. Found ${ttls.length}`;
+  return ttls.includes('5m') && ttls.lastIndexOf('1h') > ttls.indexOf('5m')
+    ? "a cache_control with ttl '1h' must not come after one with ttl '5m'"
+    : undefined;
+}
+
+function brokenEnding(request: ModelRequest, context: RuleContext): string | undefined {
+  const message = request.messages.at(-1);
+  const last = blocksOf(message?.content).at(-1);
+  if (message?.role !== 'assistant' || !last) return undefined;
+  const continues =
+    isServerCall(last) ||
+    last.type.endsWith('_tool_result') ||
+    last.type === 'compaction' ||
+    request.resumption != null ||
+    request.fallback_credit_token != null ||
+    context.endedPausedReply?.(last);
+  return continues ? undefined : 'This model does not support assistant prefill: end with a user message';
+}
+
+/** The first rule of the Messages API that `body` breaks, as an error message. Takes time linear in its size. */
+export function brokenRequestRule(body: unknown, context: RuleContext = {}): string | undefined {
+  if (!isModelRequest(body)) return shapeProblem(body);
+  return (
+    brokenParameter(body, context.headers) ??
+    brokenTool(body) ??
+    brokenHistoryRule(body.messages) ??
+    brokenEnding(body, context) ??
+    brokenMarker(body) ??
+    brokenSignature(body)
+  );
+}

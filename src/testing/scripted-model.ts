@@ -1,0 +1,122 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { ClientOptions } from '@anthropic-ai/sdk';
+import { composeReply } from './compose-reply.ts';
+import { clientOn, type Fetch, fakeFetch, type Playback, type SentRequest } from './fake-fetch.ts';
+import { badRequest, faults } from './faults.ts';
+import { fingerprint } from './fingerprint.ts';
+import { playRaw, playStreamed, playWhole, type Split } from './playback.ts';
+import { createPromptCache } from './prompt-cache.ts';
+import { isBlock, isModelRequest, type ModelRequest, parseJson, promptParts, type WireBlock } from './request.ts';
+import { brokenRequestRule } from './request-rules.ts';
+import { type Reply, reply, type Script, type ScriptContent, type Step } from './script.ts';
+import { promptTokens } from './tokens.ts';
+
+export interface ScriptedModelOptions {
+  /** SDK options for `client`, such as `streamIdleTimeout`. */
+  clientOptions?: ClientOptions;
+  /** Refuse a prompt of more tokens than this. Default: no limit. */
+  contextWindow?: number;
+  /** Replaces the built-in estimate of a request's input tokens. */
+  countTokens?: (request: ModelRequest) => number;
+  /** Report cache reads and writes in `usage`. Default: false. */
+  simulateCache?: boolean;
+  /** False leaves `requests` empty, for long runs. Default: true. */
+  keepRequests?: boolean;
+  /** Chooses the chunk boundaries. Default: one event a chunk. */
+  split?: Split;
+}
+
+export interface ScriptedModel {
+  readonly fetch: Fetch;
+  /** A real SDK client on `fetch`. */
+  readonly client: Anthropic;
+  /** The bodies of the accepted requests. */
+  readonly requests: ModelRequest[];
+  /** For each refused request, the rule that it broke. */
+  readonly rejected: string[];
+  /** Responses that have not yet ended, been cut, been aborted or been cancelled. */
+  readonly open: number;
+}
+
+const isContent = (step: Step): step is ScriptContent => typeof step === 'string' || Array.isArray(step);
+
+/** A fault in the script becomes a 400: if `fetch` threw, the client would take it for the network and retry. */
+async function nextStep(script: Script, request: ModelRequest, index: number): Promise<Step> {
+  if (typeof script !== 'function')
+    return (
+      script[index] ?? badRequest(`The script ran out: request ${index + 1} came after its ${script.length} steps`)
+    );
+  const results = promptParts(request).filter(
+    (part): part is WireBlock => isBlock(part) && part.type === 'tool_result',
+  );
+  try {
+    return (
+      (await script(request, { index, results })) ?? badRequest(`The script gave no step for request ${index + 1}`)
+    );
+  } catch (error) {
+    return badRequest(`The script threw on request ${index + 1}: ${String(error)}`);
+  }
+}
+
+/** A strict Messages API at the `fetch` level, which answers each request with the next step of `script`. */
+export function scriptedModel(script: Script, options: ScriptedModelOptions = {}): ScriptedModel {
+  const { contextWindow = Infinity, countTokens = promptTokens, keepRequests = true, split } = options;
+  const cache = options.simulateCache ? createPromptCache() : undefined;
+  const requests: ModelRequest[] = [];
+  const rejected: string[] = [];
+  const pausedAt = new Set<number>();
+  const endedPausedReply = (block: WireBlock): boolean => pausedAt.has(fingerprint(block));
+  let received = 0;
+  let accepted = 0;
+  let open = 0;
+
+  function reject(rule: string): Playback {
+    rejected.push(rule);
+    return playRaw(badRequest(rule));
+  }
+
+  function playReply(step: Reply, request: ModelRequest, index: number, tokens: number): Playback {
+    const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
+    const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
+    if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction')
+      pausedAt.add(fingerprint(composed.message.content.at(-1)));
+    return (request.stream ? playStreamed : playWhole)(composed, step, split);
+  }
+
+  async function answer({ method, url, headers, body }: SentRequest): Promise<Playback> {
+    if (method !== 'POST' || !url.pathname.endsWith('/v1/messages'))
+      return playRaw(faults.status(404, 'not_found_error', `The scripted model has no ${method} ${url.pathname}`));
+    const request = parseJson(body);
+    const broken = brokenRequestRule(request, { headers, endedPausedReply });
+    if (broken !== undefined || !isModelRequest(request)) return reject(String(broken));
+    const tokens = countTokens(request);
+    if (tokens > contextWindow) return reject(`prompt is too long: ${tokens} tokens > ${contextWindow} maximum`);
+
+    if (keepRequests) requests.push(request);
+    const index = accepted++;
+    const step = await nextStep(script, request, index);
+    if (isContent(step)) return playReply(reply(step), request, index, tokens);
+    if (step.kind === 'reply') return playReply(step, request, index, tokens);
+    if (step.kind === 'raw') return playRaw(step, split);
+    if (step.kind === 'unreachable') return { ending: 'cut' };
+    return playRaw(badRequest(`Step ${index + 1} of the script is a lone block: put it in a list`));
+  }
+
+  const fetch = fakeFetch(
+    async (request) => {
+      const id = `req_${++received}`;
+      const playback = await answer(request);
+      return { ...playback, headers: { 'request-id': id, ...playback.headers } };
+    },
+    (change) => (open += change),
+  );
+  return {
+    fetch,
+    client: clientOn(fetch, options.clientOptions),
+    requests,
+    rejected,
+    get open() {
+      return open;
+    },
+  };
+}
