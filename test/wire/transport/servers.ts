@@ -50,7 +50,7 @@ export async function listen(server, scheme = 'http') {
   return state;
 }
 
-export async function serve(handle, tls = undefined) {
+export async function serve(handle, tls?) {
   const requests = [];
   const listener = async (req, res) => {
     const request = { method: req.method, url: req.url, headers: req.headers, body: await buffer(req) };
