@@ -1,5 +1,8 @@
+export { type Cassette, type Exchange, parseCassette } from './cassette.ts';
 export type { Fetch } from './fake-fetch.ts';
 export { faults, type StatusOptions, type StreamFaultOptions } from './faults.ts';
+export { type Recorder, record } from './record.ts';
+export { type Replay, type ReplayOptions, replay } from './replay.ts';
 export type { ModelRequest, WireBlock, WireMessage } from './request.ts';
 export { brokenRequestRule, type RuleContext } from './request-rules.ts';
 export type { RawResponse, ReplyOptions, Script, ScriptBlock, ScriptContent, Step, StepContext } from './script.ts';
