@@ -8,3 +8,4 @@ export { brokenRequestRule, type RuleContext } from './request-rules.ts';
 export type { RawResponse, ReplyOptions, Script, ScriptBlock, ScriptContent, Step, StepContext } from './script.ts';
 export { incomplete, pause, ping, reply, text, thinking, toolUse, unclosed } from './script.ts';
 export { type ScriptedModel, type ScriptedModelOptions, scriptedModel } from './scripted-model.ts';
+export { type ConformanceCase, storeConformance } from './store-conformance.ts';

@@ -1,0 +1,104 @@
+import type { Failure, FailureKind } from '../protocol/failure.ts';
+import { userText } from '../protocol/messages.ts';
+import { isPause } from '../protocol/session.ts';
+import type { TurnOutput } from '../turn/contract.ts';
+import { allowsCalls } from '../turn/reply.ts';
+import type { Recovery, Run } from './contract.ts';
+import { chosenModel, currentModel } from './run.ts';
+import type { Step } from './step.ts';
+
+const MOST_PAUSES = 20;
+const SMALLEST_WINDOW = 15_000;
+
+const RECOVERIES: Partial<Record<FailureKind, Recovery>> = {
+  max_tokens: 'continue',
+  prompt_too_long: 'compact',
+  request_too_large: 'compact',
+  media_refused: 'replaceMedia',
+  stale_thinking: 'stripThinking',
+};
+
+export const MOST_TRIES: Record<Recovery, number> = { continue: 3, compact: 3, replaceMedia: 4, stripThinking: 1 };
+
+/** The one decision on a withheld failure: it gets this recovery or, with none, is released. */
+export function recoveryFor({ failure, recoveries }: Run): Recovery | undefined {
+  const recovery = failure && RECOVERIES[failure.kind];
+  return recovery && (recoveries[recovery] ?? 0) < MOST_TRIES[recovery] ? recovery : undefined;
+}
+
+export function countRecovery(step: Step): void {
+  const { recoveries } = step.context.run;
+  const recovery = recoveryFor(step.context.run);
+  if (recovery) step.changeRun({ recoveries: { ...recoveries, [recovery]: (recoveries[recovery] ?? 0) + 1 } });
+}
+
+function failureOfReply(stopReason: string, pauses: number): Failure | undefined {
+  if (stopReason === 'max_tokens') {
+    return {
+      kind: 'max_tokens',
+      message: 'The reply kept reaching the output limit. Raise maxTokens, or ask for less.',
+    };
+  }
+  if (allowsCalls(stopReason) && pauses <= MOST_PAUSES) return undefined;
+  const how = isPause(stopReason) ? `${pauses} times in a row` : 'which the loop cannot go on from';
+  return { kind: 'unexpected_stop', code: stopReason, message: `The reply ended with "${stopReason}", ${how}.` };
+}
+
+export function noteTurn(step: Step, last: TurnOutput): void {
+  const { context } = step;
+  const { run } = context;
+  const { reply } = last;
+  // A fallback that the turn chose for a model that `configure` has since replaced is of no use.
+  if (last.fellBackFrom === currentModel(context)) {
+    step.changeRun({ fallback: { from: chosenModel(context), model: last.model } });
+  }
+  const storeFailure = run.failure?.kind === 'store' ? run.failure : undefined;
+  step.changeRun({ last, failure: storeFailure ?? last.failure });
+  if (!reply) return;
+  const pauses = isPause(reply.stopReason) && !last.hadCalls ? run.pauses + 1 : 0;
+  const goesOn = run.pauses > 0 || (run.recoveries.continue ?? 0) > 0;
+  step.changeRun({
+    pauses,
+    text: goesOn ? run.text + reply.text : reply.text,
+    failure: storeFailure ?? last.failure ?? failureOfReply(reply.stopReason, pauses),
+    recoveries: reply.stopReason === 'max_tokens' ? { continue: run.recoveries.continue ?? 0 } : {},
+  });
+}
+
+/** Retries, recoveries and pauses repeat a turn. Only results that go back to the model begin a new one. */
+export function countTurn(step: Step): void {
+  const { turnCount, last } = step.context.run;
+  step.changeRun({ turnCount: last?.hadCalls ? turnCount + 1 : Math.max(turnCount, 1), last: undefined });
+  step.context.serial += 1;
+}
+
+function continuation(stopReason: string | undefined, cutCall: string | undefined): string {
+  if (stopReason === 'aborted') return 'Your last reply was interrupted. Go on from where it ends.';
+  return cutCall
+    ? `Your last reply reached the output limit inside a call to "${cutCall}", which did not run. Do that work in smaller calls.`
+    : 'Your last reply reached the output limit. Go on from exactly where it ends, in smaller pieces, without repeating it. A call that it had not finished did not run.';
+}
+
+export function askToContinue(step: Step): void {
+  const { session, run } = step.context;
+  const text = continuation(session.stopReason, run.last?.reply?.cutCall);
+  const uuid = step.nextUuid();
+  step.record({ type: 'noted', uuid, text });
+  const message = { role: 'user' as const, content: userText(text).content };
+  step.events.push({ type: 'user', runId: step.runId, uuid, message, synthetic: true });
+}
+
+/** An error that names no limit still shows that the window is below the size that was sent. A 413 counts bytes. */
+export function learnFromOverflow(step: Step): void {
+  const { failure, measure } = step.context.run;
+  if (failure?.kind !== 'prompt_too_long') return;
+  const guess = Math.floor(measure.tokens * 0.9);
+  const window = failure.window ?? (guess >= SMALLEST_WINDOW ? guess : undefined);
+  const { tokens } = failure;
+  step.record({
+    type: 'overflowed',
+    model: currentModel(step.context),
+    ...(window && { window }),
+    ...(tokens && { tokens }),
+  });
+}

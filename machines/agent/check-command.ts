@@ -1,0 +1,63 @@
+import type { ConfigureCommand, PromptCommand, PromptContent } from '../protocol/commands.ts';
+import { describeError } from '../protocol/failure.ts';
+import { type Block, isBlank, isRecord, plainCopy, wellFormed } from '../protocol/messages.ts';
+import type { AgentChartEvent } from './contract.ts';
+
+const DELIVERIES: unknown[] = [undefined, 'queue', 'steer', 'interrupt'];
+const NOT_IN_PROMPTS: unknown[] = ['tool_use', 'tool_result', 'thinking', 'redacted_thinking'];
+
+const isOptionalString = (value: unknown): boolean => value === undefined || typeof value === 'string';
+
+const isBlock = (block: unknown): boolean =>
+  isRecord(block) && typeof block.type === 'string' && (block.type !== 'text' || typeof block.text === 'string');
+
+export function promptBlocks(content: PromptContent): Block[] {
+  if (typeof content === 'string') return [{ type: 'text', text: wellFormed(content) }];
+  return plainCopy(content)
+    .filter((block) => !isBlank(block))
+    .map((block) => (block.type === 'text' && block.citations?.length ? { ...block, citations: null } : block));
+}
+
+/** The name under which `configure` stores a tool. Toolsets have none of their own. */
+export function toolKey(tool: unknown): string | undefined {
+  const key = isRecord(tool) ? (tool.name ?? tool.mcp_server_name ?? tool.type) : tool;
+  return typeof key === 'string' ? key : undefined;
+}
+
+function problemWithPrompt({ content, delivery, id, uuid }: PromptCommand): string | undefined {
+  if (!DELIVERIES.includes(delivery)) return '"delivery" must be queue, steer or interrupt';
+  if (!isOptionalString(id) || !isOptionalString(uuid)) return '"id" and "uuid" must be strings';
+  const blocks = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+  if (!Array.isArray(blocks) || !blocks.every(isBlock)) return '"content" must be a string or a list of content blocks';
+  const misplaced = blocks.find((block) => NOT_IN_PROMPTS.includes(block.type));
+  if (misplaced) return `"content" cannot hold a ${misplaced.type} block`;
+  return blocks.every(isBlank) ? '"content" is blank' : undefined;
+}
+
+function problemWithConfig({ model, system, tools }: ConfigureCommand): string | undefined {
+  if (!isOptionalString(model) || model === '') return '"model" must be a model id';
+  if (!isOptionalString(system) && !(Array.isArray(system) && system.every(isBlock))) {
+    return '"system" must be a string or a list of text blocks';
+  }
+  if (tools === undefined) return undefined;
+  if (!Array.isArray(tools) || !tools.every(toolKey)) return '"tools" must be a list of tools or of their names';
+  const repeated = tools.map(toolKey).find((key, at, keys) => keys.indexOf(key) < at);
+  return repeated && `"tools" has two tools named "${repeated}"`;
+}
+
+/** Commands come from host code, and a throw in an action would kill the actor. */
+export function problemWith(command: AgentChartEvent): string | undefined {
+  try {
+    if (command.type === 'approve') JSON.stringify(command.input);
+    if (command.type === 'deny' && !isOptionalString(command.message)) return '"message" must be a string';
+    if (command.type === 'configure') {
+      JSON.stringify(command.system);
+      return problemWithConfig(command);
+    }
+    if (command.type !== 'prompt') return undefined;
+    if (typeof command.content !== 'string') JSON.stringify(command.content);
+    return problemWithPrompt(command);
+  } catch (error) {
+    return `it is not JSON (${describeError(error)})`;
+  }
+}

@@ -1,0 +1,98 @@
+import type { CompactionTrigger } from '../protocol/events.ts';
+import type { TurnOutput, TurnReport } from '../turn/contract.ts';
+import type { AgentContext, Compaction, CompactionOutput, Preparation, Revision, Run } from './contract.ts';
+import type { Step } from './step.ts';
+
+/** After a compaction that left the history above the threshold, it must grow by this share of the window first. */
+const REGROWTH = 0.05;
+/** An overflow proves the size wrong or a limit in bytes, so the history shrinks to this share at least. */
+const SHARE_AFTER_OVERFLOW = 0.6;
+const MOST_SUMMARY_OVERFLOWS = 2;
+
+export const wantsCompaction = ({ run, inbox }: AgentContext): boolean =>
+  run.task === 'compact' || inbox.some(({ type }) => type === 'compact');
+
+export function isOverThreshold({ run: { measure }, compactedAt }: AgentContext): boolean {
+  const { tokens, threshold, window, cannotFit } = measure;
+  return tokens > threshold && tokens > compactedAt + window * REGROWTH && !cannotFit;
+}
+
+export const fitsAfter = ({ compaction }: Run, { shrinkage }: Revision): boolean =>
+  shrinkage !== undefined && shrinkage.tokensAfter <= compaction.target;
+
+export const summaryOverflowed = ({ compaction }: Run, { failure }: TurnOutput): boolean =>
+  (failure?.kind === 'prompt_too_long' || failure?.kind === 'request_too_large') &&
+  compaction.overflows < MOST_SUMMARY_OVERFLOWS;
+
+export const summaryIsWhole = ({ reply }: TurnOutput): boolean =>
+  reply?.stopReason === 'end_turn' && reply.text.trim() !== '';
+
+/** Below the window, a history that could not be summarised is better than one with its past cut off. */
+export const mustShrink = ({ compaction, measure }: Run): boolean =>
+  compaction.trigger === 'overflow' && (!compaction.gained || measure.tokens > measure.threshold);
+
+function changeCompaction(step: Step, change: Partial<Compaction>): void {
+  step.changeRun({ compaction: { ...step.context.run.compaction, ...change } });
+}
+
+export function beginCompaction(step: Step, trigger: CompactionTrigger): void {
+  const { context } = step;
+  const { tokens, target } = context.run.measure;
+  const share = trigger === 'threshold' ? 1 : SHARE_AFTER_OVERFLOW;
+  step.changeRun({
+    compaction: { trigger, target: Math.min(target, Math.floor(tokens * share)), gained: false, overflows: 0 },
+  });
+  if (trigger === 'manual') context.inbox = context.inbox.filter(({ type }) => type !== 'compact');
+}
+
+export function revise(
+  step: Step,
+  { edit, shrinkage, repairs }: Revision,
+  trigger: CompactionTrigger = 'threshold',
+): void {
+  const { runId } = step;
+  if (edit) step.record({ type: 'edited', edit });
+  if (repairs?.length) step.events.push({ type: 'repair', runId, changes: repairs });
+  if (!shrinkage) return;
+  const { error, ...sizes } = shrinkage;
+  step.events.push({ type: 'compaction', runId, trigger, ...sizes, ...(error && { error }) });
+}
+
+export function notePreparation(step: Step, preparation: Preparation): void {
+  revise(step, preparation);
+  step.changeRun({ measure: preparation.measure });
+  if (preparation.measure.tokens <= preparation.measure.threshold) step.context.compactedAt = 0;
+}
+
+export function noteCompactionStep(step: Step, output: CompactionOutput): void {
+  const { compaction, measure, task } = step.context.run;
+  const { edit, shrinkage, plan } = output;
+  revise(step, output, compaction.trigger);
+  changeCompaction(step, { plan, summary: undefined, gained: compaction.gained || edit !== undefined });
+  if (shrinkage) step.changeRun({ measure: { ...measure, tokens: shrinkage.tokensAfter } });
+  if (shrinkage?.error && task === 'compact') {
+    step.changeRun({ failure: { kind: 'unexpected_stop', message: `Compaction failed: ${shrinkage.error}` } });
+  }
+}
+
+export function noteSummary(step: Step, { reply }: TurnOutput): void {
+  changeCompaction(step, { summary: reply?.text });
+}
+
+export function noteSummaryOverflow(step: Step): void {
+  changeCompaction(step, { overflows: step.context.run.compaction.overflows + 1 });
+}
+
+export function noteSummaryFailure(step: Step, { failure, reply }: TurnOutput): void {
+  const { tokens } = step.context.run.measure;
+  const flaw = reply?.stopReason === 'end_turn' ? 'was empty' : `ended with "${reply?.stopReason}"`;
+  const error = failure?.message ?? `The summary ${flaw}.`;
+  noteCompactionStep(step, { shrinkage: { step: 'autocompact', tokensBefore: tokens, tokensAfter: tokens, error } });
+}
+
+/** A summary is no part of the conversation: only what it costs, and why it takes long, leave its turn. */
+export function relaySummaryCost(step: Step, { events = [], entries = [] }: TurnReport): void {
+  const spent = entries.filter(({ type }) => type === 'spent');
+  if (spent.length > 0) step.record(...spent);
+  step.events.push(...events.filter(({ type }) => type === 'retry' || type === 'fallback'));
+}

@@ -1,0 +1,147 @@
+import type { AbortReason, AgentCommand } from '../protocol/commands.ts';
+import type { CompactionStepName, CompactionTrigger, ResultReason } from '../protocol/events.ts';
+import type { Failure } from '../protocol/failure.ts';
+import type { HistoryEdit } from '../protocol/journal.ts';
+import type { Message } from '../protocol/messages.ts';
+import type { Overrides, Port, Scope, Settings } from '../protocol/scope.ts';
+import type { Session } from '../protocol/session.ts';
+import type { Usage } from '../protocol/usage.ts';
+import type { TurnAsking, TurnOutput, TurnPhase, TurnReport } from '../turn/contract.ts';
+
+export interface StoreFailed {
+  type: 'store.failed';
+  failure: Failure;
+}
+
+export type AgentChartEvent = AgentCommand | TurnReport | TurnAsking | StoreFailed;
+
+/** A session, and what was repaired in the messages that it was seeded with. */
+export interface Restored {
+  session: Session;
+  repairs: string[];
+}
+
+export interface AgentChartInput extends Restored {
+  port: Port;
+  settings: Settings;
+  sessionId: string;
+  /** A random UUID, the source of all ids of this actor. */
+  seed: string;
+}
+
+/** The input of the effects that look at the history. */
+export interface HistoryInput {
+  scope: Scope;
+  session: Session;
+  model: string;
+}
+
+export interface Measure {
+  tokens: number;
+  window: number;
+  /** Compaction starts above `threshold`, and goes on down to `target`. */
+  threshold: number;
+  target: number;
+  /** The system prompt, the tools and the latest request, which no edit may shorten, do not fit on their own. */
+  cannotFit: boolean;
+}
+
+export interface Shrinkage {
+  step: CompactionStepName;
+  tokensBefore: number;
+  tokensAfter: number;
+  error?: string | undefined;
+}
+
+/** What an effect wants changed in the history, and what to tell the host about it. */
+export interface Revision {
+  edit?: HistoryEdit | undefined;
+  shrinkage?: Shrinkage | undefined;
+  repairs?: string[] | undefined;
+}
+
+export interface Preparation extends Revision {
+  measure: Measure;
+}
+
+export interface SummaryPlan {
+  model: string;
+  messages: Message[];
+  /** The summary stands in for the history before this index. */
+  keepFrom: number;
+}
+
+export interface Compaction {
+  trigger: CompactionTrigger;
+  target: number;
+  gained: boolean;
+  /** How often the summary request itself did not fit. */
+  overflows: number;
+  plan?: SummaryPlan | undefined;
+  summary?: string | undefined;
+}
+
+export interface CompactionInput extends HistoryInput {
+  step: Exclude<CompactionStepName, 'budget'>;
+  compaction: Compaction;
+}
+
+export interface CompactionOutput extends Revision {
+  plan?: SummaryPlan | undefined;
+}
+
+export interface MendInput extends HistoryInput {
+  failure: Failure | undefined;
+  isLastTry: boolean;
+}
+
+export interface FinishInput {
+  port: Port;
+  /** The final answer of a completed run. */
+  answer: string | undefined;
+}
+
+export type Recovery = 'continue' | 'compact' | 'replaceMedia' | 'stripThinking';
+
+export interface Run {
+  id: string;
+  task: 'converse' | 'compact';
+  turnCount: number;
+  usage: Usage;
+  text: string;
+  /** The fallback that has taken over from the model `from`. */
+  fallback?: { from: string; model: string } | undefined;
+  /** A model that used tokens under a cap and has no price. */
+  unpriced?: string | undefined;
+  measure: Measure;
+  compaction: Compaction;
+  last?: TurnOutput | undefined;
+  pauses: number;
+  /** Tries since the last reply that needed none. */
+  recoveries: Partial<Record<Recovery, number>>;
+  /** Withheld until `reason` releases it. */
+  failure?: Failure | undefined;
+  stop?: AbortReason | 'close' | undefined;
+  reason: ResultReason;
+  output?: unknown;
+}
+
+export interface AgentContext extends AgentChartInput {
+  serial: number;
+  overrides: Overrides;
+  /** Commands that came too early. */
+  inbox: readonly AgentCommand[];
+  /** Waiting prompts need `continue` or a new prompt before they run. */
+  held: boolean;
+  /** The size that the last compaction ended with. */
+  compactedAt: number;
+  /** The current run, or the last one. */
+  run: Run;
+  /** Where the turn is. A child's state does not show in its parent's snapshot. */
+  turnPhase: TurnPhase;
+}
+
+export interface AgentOutput {
+  /** Set if the session could not be stored before the actor closed. */
+  error?: Failure;
+}

@@ -1,0 +1,46 @@
+import type { ResultContent, ToolResultBlock, ToolUseBlock } from './messages.ts';
+
+/** Why a call is stopped. Only `background` can leave it open; `paused` is the same stop for a call that must be answered. */
+export type CancelCause = 'user-cancel' | 'interrupt' | 'background' | 'paused' | 'failure' | 'sibling' | 'timeout';
+
+const BECAUSE: Record<CancelCause, string> = {
+  'user-cancel': 'the user cancelled the run',
+  interrupt: 'the user interrupted with a new message',
+  background: 'the session was paused',
+  paused: 'the session was paused',
+  failure: 'the run failed',
+  sibling: 'another call of the same reply failed',
+  timeout: 'it timed out',
+};
+
+const CHECK_FIRST = 'Check what it changed before you repeat it.';
+
+/** What the loop tells the model about a call that has no result of its own. Each text says only what is known. */
+export const synthesised = {
+  neverStarted: (cause: CancelCause): string => `Never started: this call did not run because ${BECAUSE[cause]}.`,
+  interrupted: (cause: CancelCause, mayHaveWritten: boolean): string =>
+    `Interrupted while running because ${BECAUSE[cause]}.${mayHaveWritten ? ` It may have partly taken effect. ${CHECK_FIRST}` : ''}`,
+  outlived: (cause: CancelCause): string =>
+    `Outcome unknown: this call was interrupted because ${BECAUSE[cause]}, but did not stop and may still take effect. ${CHECK_FIRST}`,
+  denied: (message: string | undefined): string =>
+    `Permission denied: this call did not run.${message ? ` ${message.toWellFormed()}` : ''}`,
+  blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
+  unknownAfterCrash: `Outcome unknown: the session stopped after this call had started and before its result was stored. ${CHECK_FIRST}`,
+  superseded: 'Not completed: the session stopped before this call had a result. It changed nothing.',
+  discarded: 'Discarded: the reply that made this call was abandoned for a retry or a fallback. It changed nothing.',
+  cut: 'Discarded: the reply ended before this call was complete. It changed nothing.',
+};
+
+export function resultFor(call: ToolUseBlock, content: ResultContent, isError: boolean): ToolResultBlock {
+  const result: ToolResultBlock = { type: 'tool_result', tool_use_id: call.id, content };
+  if (isError) result.is_error = true;
+  if (call.toolset_name) result.toolset_name = call.toolset_name;
+  return result;
+}
+
+export const errorResult = (call: ToolUseBlock, text: string): ToolResultBlock => resultFor(call, text, true);
+
+export const resultText = (content: ToolResultBlock['content']): string =>
+  typeof content === 'string'
+    ? content
+    : (content ?? []).map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n');

@@ -1,0 +1,196 @@
+import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './journal.ts';
+import { type Container, isThinking, isToolResult, isToolUse, type Message, userText } from './messages.ts';
+import { applyToRound, type Round, type RoundEntry } from './round.ts';
+import { addSpend, NO_USAGE, type Usage } from './usage.ts';
+
+/** All that outlives an actor. A running agent and a resumed one get it from the same fold. */
+export interface Session {
+  /** What the model is sent. While `round` is set, the last message is the reply whose calls are open. */
+  messages: Message[];
+  round: Round | undefined;
+  /** Indexes of the latest request and of the prompts that steered it. No edit may drop or reword them. */
+  request: number[];
+  queue: QueuedPrompt[];
+  promptIds: string[];
+  /** The ids of the prompts that the latest run took. */
+  latestPromptIds: string[];
+  config: SessionConfig;
+  /** `configure` changed the prefix that the thinking in `messages` is bound to. */
+  staleThinking: boolean;
+  /** Why the last reply ended, for as long as nothing follows it but its results. */
+  stopReason: string | undefined;
+  /** The last known size, and how many messages it covers. */
+  size: { tokens: number; messages: number } | undefined;
+  /** Windows learned from overflow errors, by model. */
+  windows: Record<string, number>;
+  container: Container | undefined;
+  usage: Usage;
+  work: Work;
+}
+
+export const EMPTY_SESSION: Session = {
+  messages: [],
+  round: undefined,
+  request: [],
+  queue: [],
+  promptIds: [],
+  latestPromptIds: [],
+  config: {},
+  staleThinking: false,
+  stopReason: undefined,
+  size: undefined,
+  windows: {},
+  container: undefined,
+  usage: NO_USAGE,
+  work: 'done',
+};
+
+/** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
+const STEERS_KEPT = 4;
+
+export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
+
+export const editedHistory = (messages: readonly Message[], edit: HistoryEdit): Message[] =>
+  edit.parts.flatMap((part) => (Array.isArray(part) ? messages.slice(part[0], part[1]) : [part]));
+
+/** The lists that grow with a session are copied once for each fold, however many entries it takes in. */
+class Draft {
+  readonly session: Session;
+  readonly #base: Session;
+
+  constructor(base: Session) {
+    this.#base = base;
+    this.session = { ...base };
+  }
+
+  addMessage(message: Message): number {
+    if (this.session.messages === this.#base.messages) this.session.messages = [...this.#base.messages];
+    return this.session.messages.push(message) - 1;
+  }
+
+  addPromptId(id: string): void {
+    if (this.session.promptIds === this.#base.promptIds) this.session.promptIds = [...this.#base.promptIds];
+    this.session.promptIds.push(id);
+  }
+}
+
+type Entry<TType> = Extract<JournalEntry, { type: TType }>;
+
+function enqueue(draft: Draft, { prompt }: Entry<'queued'>): void {
+  const { queue } = draft.session;
+  const firstOrdinary = prompt.delivery === 'interrupt' ? queue.findIndex((p) => p.delivery !== 'interrupt') : -1;
+  draft.session.queue = queue.toSpliced(firstOrdinary < 0 ? queue.length : firstOrdinary, 0, prompt);
+  if (prompt.id !== undefined) draft.addPromptId(prompt.id);
+}
+
+function dequeue(session: Session, uuid: string): QueuedPrompt | undefined {
+  const prompt = session.queue.find((queued) => queued.uuid === uuid);
+  session.queue = session.queue.filter((queued) => queued !== prompt);
+  return prompt;
+}
+
+function addUserMessage(draft: Draft, message: Message): number {
+  draft.session.stopReason = undefined;
+  draft.session.work = 'open';
+  return draft.addMessage(message);
+}
+
+function deliver(draft: Draft, { uuid, steered }: Entry<'delivered'>): void {
+  const { session } = draft;
+  const prompt = dequeue(session, uuid);
+  if (!prompt) return;
+  const at = addUserMessage(draft, { role: 'user', content: prompt.content });
+  const request = steered ? [...session.request, at] : [at];
+  session.request = request.length > STEERS_KEPT + 1 ? request.toSpliced(1, 1) : request;
+  session.latestPromptIds = (steered ? session.latestPromptIds : []).concat(prompt.id ?? []);
+}
+
+function addReply(draft: Draft, { content, stopReason, tokens, container }: Entry<'replied'>): void {
+  const { session } = draft;
+  if (content.length > 0) draft.addMessage({ role: 'assistant', content });
+  const calls = content.filter(isToolUse).map((call) => ({ call }));
+  session.round = calls.length > 0 ? { calls, approvals: [] } : undefined;
+  session.stopReason = stopReason;
+  session.work = 'open';
+  if (tokens) session.size = { tokens, messages: session.messages.length };
+  if (container) session.container = container;
+}
+
+function changeRound(draft: Draft, entry: RoundEntry): void {
+  const { session } = draft;
+  if (!session.round) return;
+  session.round = applyToRound(session.round, entry);
+  if (!session.round.calls.every(({ settled }) => settled)) return;
+  draft.addMessage({ role: 'user', content: session.round.calls.flatMap(({ settled }) => settled?.result ?? []) });
+  session.round = undefined;
+}
+
+function edit(session: Session, { edit }: Entry<'edited'>): void {
+  session.messages = editedHistory(session.messages, edit);
+  session.request = edit.request;
+  session.staleThinking &&= session.messages.some(({ content }) => content.some(isThinking));
+  if (edit.tokens !== undefined) session.size = { tokens: edit.tokens, messages: session.messages.length };
+}
+
+function apply(draft: Draft, entry: JournalEntry): void {
+  const { session } = draft;
+  switch (entry.type) {
+    case 'claimed':
+      return;
+    case 'seeded':
+      session.messages = [...entry.messages];
+      session.request = [entry.messages.findLastIndex(isPrompt)].filter((at) => at >= 0);
+      session.work = 'open';
+      return;
+    case 'configured':
+      session.config = { ...session.config, ...entry.config };
+      session.staleThinking ||= entry.config.system !== undefined || entry.config.tools !== undefined;
+      return;
+    case 'queued':
+      return enqueue(draft, entry);
+    case 'withdrawn':
+      dequeue(session, entry.uuid);
+      return;
+    case 'delivered':
+      return deliver(draft, entry);
+    case 'noted':
+      addUserMessage(draft, userText(entry.text));
+      return;
+    case 'replied':
+      return addReply(draft, entry);
+    case 'spent':
+      session.usage = addSpend(session.usage, entry.spend);
+      return;
+    case 'edited':
+      return edit(session, entry);
+    case 'overflowed':
+      if (entry.window) session.windows = { ...session.windows, [entry.model]: entry.window };
+      if (entry.tokens) session.size = { tokens: entry.tokens, messages: session.messages.length };
+      return;
+    case 'ended':
+      session.work = entry.work;
+      return;
+    default:
+      return changeRound(draft, entry);
+  }
+}
+
+export function applyEntries(session: Session, entries: Iterable<JournalEntry>): Session {
+  const draft = new Draft(session);
+  for (const entry of entries) apply(draft, entry);
+  return draft.session;
+}
+
+/** The model stopped short, and is asked to go on by a user message: current models accept no prefill. */
+export const replyWasCut = ({ stopReason, messages }: Session): boolean =>
+  stopReason === 'max_tokens' || (stopReason === 'aborted' && messages.at(-1)?.role === 'assistant');
+
+export const isPause = (stopReason: string | undefined): boolean =>
+  stopReason === 'pause_turn' || stopReason === 'compaction';
+
+export function hasUnfinishedWork(session: Session): boolean {
+  const last = session.messages.at(-1);
+  if (session.round) return true;
+  if (session.work === 'done' || !last) return false;
+  return last.role !== 'assistant' || replyWasCut(session) || isPause(session.stopReason);
+}

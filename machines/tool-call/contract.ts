@@ -1,0 +1,110 @@
+import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../protocol/journal.ts';
+import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../protocol/messages.ts';
+import type { CancelCause } from '../protocol/results.ts';
+import type { StoredCall } from '../protocol/round.ts';
+import type { Scope } from '../protocol/scope.ts';
+import type { Spend } from '../protocol/usage.ts';
+
+export type Effect = 'read' | 'idempotent' | 'write';
+
+/** What scheduling needs to know about a call. */
+export interface Traits {
+  effect: Effect;
+  exclusive: boolean;
+  timeoutMs: number;
+}
+
+export interface CallInput {
+  scope: Scope;
+  /** The id of this actor within its turn. */
+  key: string;
+  call: ToolUseBlock;
+  /** The model's input was no JSON object, and `call.input` stands in for it. */
+  malformed?: boolean | undefined;
+  /** What an earlier actor recorded about this call. */
+  started?: StoredCall['started'];
+  asked?: boolean | undefined;
+}
+
+export interface ValidationInput {
+  scope: Scope;
+  call: ToolUseBlock;
+  input: unknown;
+  malformed: boolean;
+}
+
+export type Validation = { cancelsSiblings: boolean } & (
+  | { ok: true; parsed: unknown; traits: Traits }
+  | { ok: false; problem: string }
+);
+
+/** A call with its validated input, for the policy and for the tool. */
+export interface ValidCall {
+  scope: Scope;
+  call: ToolUseBlock;
+  parsed: unknown;
+  traits: Traits;
+}
+
+export interface Verdict {
+  decision: 'allow' | 'deny' | 'ask';
+  message?: string | undefined;
+}
+
+export interface AnswerEvent {
+  type: 'answer';
+  request: ApprovalRequest;
+  answer: ApprovalAnswer;
+}
+
+export interface CancelEvent {
+  type: 'cancel';
+  cause: CancelCause;
+}
+
+export interface Clearance {
+  type: 'cleared';
+  replyStored: boolean;
+  /** The result of an equal read from a discarded attempt. */
+  reuse?: ResultContent | undefined;
+}
+
+/** What the `runTool` actor receives. */
+export type RunToolCommand = CancelEvent | AnswerEvent;
+
+/** What the `runTool` actor sends. The last two come from sub-agents. */
+export type RunToolEvent =
+  | { type: 'tool.finished'; content: ResultContent; isError: boolean }
+  | { type: 'tool.progress'; data: unknown }
+  | { type: 'tool.spent'; spend: Spend }
+  | { type: 'tool.asking'; request: ApprovalRequest };
+
+export type CallEvent = Clearance | CancelEvent | AnswerEvent | RunToolEvent;
+
+export interface Outcome {
+  /** Absent when the call is left open for another actor. */
+  result?: ToolResultBlock;
+  /** The tool ran to a result of its own, on the model's input. */
+  genuine?: boolean;
+  cancels?: 'siblings' | 'later' | undefined;
+}
+
+/** What a call tells its turn. */
+export type CallReport = { key: string } & (
+  | { type: 'call.queued'; traits: Traits; needsReply: boolean }
+  | { type: 'call.entry'; entry: JournalEntry }
+  | { type: 'call.asking'; request: ApprovalRequest }
+  | { type: 'call.progress'; toolUseId: string; data: unknown }
+  | { type: 'call.settled'; outcome: Outcome }
+);
+
+export interface CallContext extends CallInput {
+  parsed: unknown;
+  traits: Traits;
+  cancelsSiblings: boolean;
+  clearance: Clearance | undefined;
+  verdict: Verdict | undefined;
+  approval: { input?: unknown } | undefined;
+  cause: CancelCause | undefined;
+  outcome: Outcome;
+}

@@ -1,0 +1,74 @@
+import type { ApprovalRequest } from '../protocol/journal.ts';
+import type { ResultContent } from '../protocol/messages.ts';
+import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../protocol/results.ts';
+import type { CallContext, CallInput, Outcome, RunToolEvent, Traits } from './contract.ts';
+
+type Finished = Extract<RunToolEvent, { type: 'tool.finished' }>;
+
+/** Until its input is validated, a call is taken for the most demanding kind. */
+export const UNKNOWN_TRAITS: Traits = { effect: 'write', exclusive: true, timeoutMs: 0 };
+
+export const initialContext = (input: CallInput): CallContext => ({
+  ...input,
+  parsed: undefined,
+  traits: UNKNOWN_TRAITS,
+  cancelsSiblings: false,
+  clearance: undefined,
+  verdict: undefined,
+  approval: undefined,
+  cause: undefined,
+  outcome: {},
+});
+
+export const wasEdited = ({ approval }: CallContext): boolean => approval?.input !== undefined;
+
+/** A request that an earlier actor stored stands, even if the policy would no longer ask: its answer may be no. */
+export const mustAsk = ({ approval, verdict, asked }: CallContext): boolean =>
+  !approval && (verdict?.decision === 'ask' || asked === true);
+
+export const approvalRequest = ({ call, verdict }: CallContext): ApprovalRequest => ({
+  toolUseId: call.id,
+  name: call.name,
+  input: call.input,
+  ...(verdict?.message && { message: verdict.message }),
+});
+
+/** The call fails without running. The calls before it do not depend on it. */
+export const refused = ({ call, cancelsSiblings }: CallContext, text: string): Outcome => ({
+  result: errorResult(call, text),
+  cancels: cancelsSiblings ? 'later' : undefined,
+});
+
+export function cancelledBeforeStart({ call, started }: CallContext, cause: CancelCause): Outcome {
+  if (cause === 'background') return {};
+  if (started === 'write') return { result: errorResult(call, synthesised.unknownAfterCrash) };
+  return {
+    result: errorResult(call, started ? synthesised.interrupted(cause, true) : synthesised.neverStarted(cause)),
+  };
+}
+
+/** The history keeps the model's own input, so the result has to say that another one was used. */
+function withEditNote(context: CallContext, content: ResultContent): ResultContent {
+  if (!wasEdited(context)) return content;
+  const text = `The user changed this call's input to ${JSON.stringify(context.approval?.input)}`;
+  return typeof content === 'string' ? `${text}\n\n${content}` : [{ type: 'text', text }, ...content];
+}
+
+export const finished = (context: CallContext, { content, isError }: Omit<Finished, 'type'>): Outcome => ({
+  result: resultFor(context.call, withEditNote(context, content), isError),
+  genuine: !wasEdited(context),
+  cancels: isError && context.cancelsSiblings ? 'siblings' : undefined,
+});
+
+/** A cancelled call failed within the grace period, or (without `last`) did not end at all. */
+export function stopped({ call, traits, cause = 'failure', cancelsSiblings }: CallContext, last?: Finished): Outcome {
+  if (cause === 'background' && traits.effect !== 'write') return {};
+  const writes = traits.effect !== 'read';
+  const what = writes && !last ? synthesised.outlived(cause) : synthesised.interrupted(cause, writes);
+  const limit = cause === 'timeout' ? ` Its time limit is ${traits.timeoutMs} ms.` : '';
+  const lastWords = last ? `\n\nThe tool reported: ${resultText(last.content)}` : '';
+  return {
+    result: errorResult(call, what + limit + lastWords),
+    cancels: cause === 'timeout' && cancelsSiblings ? 'siblings' : undefined,
+  };
+}

@@ -1,0 +1,159 @@
+import { assertEvent, assign, type ActionFunction, sendParent, sendTo, setup } from 'xstate';
+import { callbackEffect, promiseEffect } from '../protocol/effect.ts';
+import { describeError } from '../protocol/failure.ts';
+import { resultFor, synthesised } from '../protocol/results.ts';
+import type { Port } from '../protocol/scope.ts';
+import type {
+  CallContext,
+  CallEvent,
+  CallInput,
+  CallReport,
+  Outcome,
+  RunToolCommand,
+  ValidCall,
+  Validation,
+  ValidationInput,
+  Verdict,
+} from './contract.ts';
+import { approvalRequest, cancelledBeforeStart, finished, mustAsk, refused, stopped, wasEdited } from './decisions.ts';
+
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
+type CallAction<TParams> = ActionFunction<
+  CallContext,
+  CallEvent,
+  CallEvent,
+  TParams,
+  never,
+  never,
+  never,
+  never,
+  never
+>;
+type Build<TParams, TResult> = (context: CallContext, event: CallEvent, params: TParams) => TResult;
+type WithoutKey<T> = T extends unknown ? Omit<T, 'key'> : never;
+
+/** An action that tells the turn something. */
+const report = (build: Build<undefined, WithoutKey<CallReport>>): CallAction<undefined> =>
+  sendParent<CallContext, CallEvent, undefined, CallReport, CallEvent, never>(({ context, event }) => ({
+    ...build(context, event, undefined),
+    key: context.key,
+  }));
+
+/** An action that decides how the call ends. */
+const conclude = <TParams = undefined>(build: Build<TParams, Outcome>): CallAction<TParams> =>
+  assign<CallContext, CallEvent, TParams, CallEvent, never>(({ context, event }, params) => ({
+    outcome: build(context, event, params),
+  }));
+
+export const callSetup = setup({
+  types: {} as { context: CallContext; events: CallEvent; input: CallInput },
+  actors: {
+    validateInput: promiseEffect<Validation, ValidationInput>('validateInput'),
+    authorize: promiseEffect<Verdict, ValidCall>('authorize'),
+    awaitLingeringWrites: promiseEffect<void, Port>('awaitLingeringWrites'),
+    flushJournal: promiseEffect<void, Port>('flushJournal'),
+    runTool: callbackEffect<RunToolCommand, ValidCall>('runTool'),
+  },
+  delays: {
+    toolTimeout: ({ context }) => Math.min(context.traits.timeoutMs, LONGEST_DELAY_MS),
+    cancelGrace: ({ context }) => context.scope.settings.cancelGraceMs,
+    lingeringWriteWait: ({ context }) => context.scope.settings.lingeringWriteWaitMs,
+  },
+  guards: {
+    writeStartedBefore: ({ context }) => context.started === 'write',
+    isInvalid: (_, validation: Validation) => !validation.ok,
+    needsVerdict: ({ context }) => context.scope.settings.hasPolicy && !context.verdict,
+    policyDenies: (_, verdict: Verdict) => verdict.decision === 'deny',
+    asksBeforeReplyIsStored: ({ context }) => mustAsk(context) && !context.clearance?.replyStored,
+    mustAsk: ({ context }) => mustAsk(context),
+    hasReusableResult: ({ context }) => context.clearance?.reuse !== undefined && !wasEdited(context),
+    isRead: ({ context }) => context.traits.effect === 'read',
+    isExclusive: ({ context }) => context.traits.exclusive,
+    userDenies: ({ event }) => event.type === 'answer' && !event.answer.approved,
+    userEditsInput: ({ event }) => event.type === 'answer' && event.answer.approved && event.answer.input !== undefined,
+    toolSucceeded: ({ event }) => event.type === 'tool.finished' && !event.isError,
+  },
+  actions: {
+    noteValidation: assign((_, validation: Validation) => ({
+      cancelsSiblings: validation.cancelsSiblings,
+      ...(validation.ok && { parsed: validation.parsed, traits: validation.traits }),
+    })),
+    noteClearance: assign(({ event }) => {
+      assertEvent(event, 'cleared');
+      return { clearance: event };
+    }),
+    noteVerdict: assign((_, verdict: Verdict) => ({ verdict })),
+    noteApproval: assign({ approval: {} }),
+    // The policy judges the edited input too. It can still deny, but it cannot ask again.
+    noteEditedInput: assign(({ event }) => {
+      assertEvent(event, 'answer');
+      return { approval: event.answer.approved ? { input: event.answer.input } : undefined, verdict: undefined };
+    }),
+    noteCause: assign(({ event }) => ({ cause: event.type === 'cancel' ? event.cause : ('timeout' as const) })),
+
+    requestClearance: report((context) => ({
+      type: 'call.queued',
+      traits: context.traits,
+      needsReply: mustAsk(context),
+    })),
+    storeRequest: report((context) => ({
+      type: 'call.entry',
+      entry: { type: 'asked', request: approvalRequest(context) },
+    })),
+    askHost: report((context) => ({ type: 'call.asking', request: approvalRequest(context) })),
+    storeStart: report(({ call, traits }) => ({
+      type: 'call.entry',
+      entry: { type: 'started', toolUseId: call.id, effect: traits.effect === 'write' ? 'write' : 'idempotent' },
+    })),
+    withdrawStart: report(({ call }) => ({ type: 'call.entry', entry: { type: 'unstarted', toolUseId: call.id } })),
+    relayProgress: report(({ call }, event) => {
+      assertEvent(event, 'tool.progress');
+      return { type: 'call.progress', toolUseId: call.id, data: event.data };
+    }),
+    relaySpend: report((_, event) => {
+      assertEvent(event, 'tool.spent');
+      return { type: 'call.entry', entry: { type: 'spent', spend: event.spend } };
+    }),
+    relayRequest: report(({ call }, event) => {
+      assertEvent(event, 'tool.asking');
+      return { type: 'call.asking', request: { ...event.request, parentToolUseId: call.id } };
+    }),
+    reportOutcome: report(({ outcome }) => ({ type: 'call.settled', outcome })),
+
+    relayAnswer: sendTo('tool', ({ event }) => event),
+    signalTool: sendTo('tool', ({ context }) => ({ type: 'cancel', cause: context.cause })),
+
+    answerUnknownAfterCrash: conclude((context) => refused(context, synthesised.unknownAfterCrash)),
+    answerInvalid: conclude((context, _, validation: Validation) =>
+      refused(context, validation.ok ? '' : validation.problem),
+    ),
+    answerPolicyDenied: conclude((context, _, verdict: Verdict) =>
+      refused(context, synthesised.denied(verdict.message)),
+    ),
+    answerUserDenied: conclude((context, event) => {
+      assertEvent(event, 'answer');
+      return refused(
+        context,
+        synthesised.denied((!event.answer.approved && event.answer.message) || 'The user declined it.'),
+      );
+    }),
+    answerBlocked: conclude((context) => refused(context, synthesised.blocked)),
+    answerNeverStarted: conclude((context, event) =>
+      cancelledBeforeStart(context, event.type === 'cancel' ? event.cause : 'failure'),
+    ),
+    answerWithReusedResult: conclude(({ call, clearance }) => ({
+      result: resultFor(call, clearance?.reuse ?? '', false),
+      genuine: true,
+    })),
+    answerWithResult: conclude((context, event) => {
+      assertEvent(event, 'tool.finished');
+      return finished(context, event);
+    }),
+    answerWithCrash: conclude((context, _, error: unknown) =>
+      finished(context, { content: describeError(error), isError: true }),
+    ),
+    answerStopped: conclude((context, event) => stopped(context, event.type === 'tool.finished' ? event : undefined)),
+  },
+});

@@ -1,0 +1,138 @@
+import type { AgentEvent, ApiUsage, AssistantEvent, UserEvent } from '../protocol/events.ts';
+import type { Failure } from '../protocol/failure.ts';
+import type { ApprovalRequest, JournalEntry } from '../protocol/journal.ts';
+import type { Block, Container, Message, ResultContent, StreamEvent, ToolUseBlock } from '../protocol/messages.ts';
+import type { CancelCause } from '../protocol/results.ts';
+import type { Round } from '../protocol/round.ts';
+import type { Scope } from '../protocol/scope.ts';
+import type { AnswerEvent, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
+
+export type Purpose = 'reply' | 'summary';
+
+/** The input of the `model` actor. */
+export interface ModelRequest {
+  scope: Scope;
+  model: string;
+  messages: readonly Message[];
+  container: Container | undefined;
+  purpose: Purpose;
+  stream: boolean;
+}
+
+/** A reply in the making: what an abort or a failure still has to account for. */
+export interface Draft {
+  id: string;
+  model: string;
+  usage: ApiUsage;
+  /** The text so far of a text block that has not closed. */
+  text: string;
+}
+
+export interface ReplyEnd {
+  model: string;
+  stopReason: string;
+  usage: ApiUsage;
+  stopDetails?: { explanation?: string | null; category?: string | null } | undefined;
+  container?: Container | undefined;
+  /** The API removed a last block that it had not finished. */
+  droppedLastBlock?: boolean | undefined;
+  usedMcpServers?: boolean | undefined;
+}
+
+/** What the `model` actor sends: blocks and live events, then `model.done` or `model.failed`. */
+export type ModelEvent =
+  | { type: 'model.live'; events: StreamEvent[]; draft: Draft; ttftMs?: number | undefined }
+  | { type: 'model.block'; id: string; model: string; block: Block; malformed?: boolean | undefined }
+  | ({ type: 'model.done' } & ReplyEnd)
+  | { type: 'model.failed'; failure: Failure };
+
+export type TurnPhase =
+  | 'streaming'
+  | 'streamingFallback'
+  | 'toolExecuting'
+  | 'awaitingApproval'
+  | 'backingOff'
+  | 'modelFallback'
+  | 'aborting';
+
+/** All that leaves a turn goes through this one event, so that nothing can overtake its tombstone. */
+export interface TurnReport {
+  type: 'turn.output';
+  events?: AgentEvent[] | undefined;
+  entries?: JournalEntry[] | undefined;
+  phase?: TurnPhase | undefined;
+}
+
+export interface TurnAsking {
+  type: 'turn.asking';
+  request: ApprovalRequest;
+}
+
+export type TurnEvent = ModelEvent | CallReport | AnswerEvent | { type: 'abort'; cause: CancelCause };
+
+export interface TurnInput {
+  scope: Scope;
+  /** With `serial`, the source of this turn's uuids. */
+  seed: string;
+  serial: number;
+  purpose: Purpose;
+  messages: readonly Message[];
+  container: Container | undefined;
+  model: string;
+  fallbackModels: readonly string[];
+  /** What the run may still spend. */
+  budgetUsd: number | undefined;
+  /** A stored reply whose calls are open. With it, the turn makes no request. */
+  round?: Round | undefined;
+}
+
+export interface LedgerCall {
+  /** The id of the call's actor. */
+  key: string;
+  call: ToolUseBlock;
+  /** Absent when an earlier actor announced the call. */
+  use?: AssistantEvent;
+  /** `open` is left for another actor. */
+  status: 'validating' | 'queued' | 'active' | 'asking' | 'settled' | 'open';
+  traits: Traits;
+  needsReply?: boolean;
+  outcome?: Outcome;
+  answer?: UserEvent;
+  announced?: boolean;
+  recorded?: boolean;
+  /** It is no part of the reply. It is tombstoned as soon as its answer's turn has come. */
+  retracted?: boolean;
+}
+
+export interface ReusableRead {
+  name: string;
+  input: unknown;
+  content: ResultContent;
+}
+
+export interface TurnContext extends TurnInput {
+  uuidsUsed: number;
+  retries: number;
+  overloads: number;
+  /** The model that the turn began with, once another has taken over. */
+  fellBackFrom: string | undefined;
+  failure: Failure | undefined;
+  delayMs: number;
+  draft: Draft | undefined;
+  /** The announced blocks of this attempt that still count. */
+  blocks: readonly AssistantEvent[];
+  calls: readonly LedgerCall[];
+  reusable: readonly ReusableRead[];
+  /** Set once the reply has been handed to the journal. */
+  reply: { stopReason: string; text: string; cutCall?: string | undefined } | undefined;
+  replyStored: boolean;
+}
+
+export interface TurnOutput {
+  /** The model in use at the end. */
+  model: string;
+  fellBackFrom: string | undefined;
+  reply: TurnContext['reply'];
+  hadCalls: boolean;
+  failure: Failure | undefined;
+}

@@ -1,0 +1,114 @@
+import type { Failure } from '../protocol/failure.ts';
+import type { ReplyEnd, TurnContext } from './contract.ts';
+import { conversationSize } from './spend.ts';
+import type { Step } from './step.ts';
+
+const OVERLOADS_BEFORE_FALLBACK = 3;
+const LONGEST_WAIT_MS = 60_000;
+const JITTER = 0.25;
+
+/** Some stop reasons void the reply that they end. */
+export function failureOfStop({ stopReason, stopDetails, usage, usedMcpServers }: ReplyEnd): Failure | undefined {
+  if (stopReason === 'refusal') {
+    const message = stopDetails?.explanation ?? 'The model declined to answer.';
+    return { kind: 'refusal', message, ...(stopDetails?.category && { code: stopDetails.category }) };
+  }
+  if (stopReason === 'schema_enforcement_failed') {
+    const message = 'The reply broke the schema of a strict tool or of the output format, and was discarded.';
+    return { kind: 'unexpected_stop', code: stopReason, message };
+  }
+  if (stopReason !== 'model_context_window_exceeded') return undefined;
+  const window = conversationSize(usage);
+  return {
+    kind: 'prompt_too_long',
+    code: stopReason,
+    message: "The reply filled the model's context window.",
+    ...(window && { window, tokens: window - (usage.output_tokens ?? 0) }),
+    ...(usedMcpServers && { serverMayHaveWritten: true }),
+  };
+}
+
+/** A tombstone cannot undo what an MCP server did, so such a failure is final unless the host allows the retry. */
+function outcomeUnknown({ message, ...failure }: Failure): Failure {
+  const advice = 'An MCP server may already have acted on this request. Set retryServerWrites to repeat it anyway.';
+  return { ...failure, kind: 'outcome_unknown', message: `Outcome unknown: ${message} ${advice}` };
+}
+
+export function noteFailure({ context }: Step, failure: Failure): void {
+  const isFinal = failure.serverMayHaveWritten && !context.scope.settings.retryServerWrites;
+  context.failure = isFinal ? outcomeUnknown(failure) : failure;
+  context.overloads = failure.kind === 'overloaded' ? context.overloads + 1 : 0;
+}
+
+const isRetryable = ({ failure, scope }: TurnContext): boolean =>
+  failure?.kind === 'overloaded'
+    ? !scope.settings.background
+    : failure?.kind === 'broken_stream' || failure?.kind === 'timeout' || failure?.kind === 'unavailable';
+
+const waitIsTooLong = ({ failure }: TurnContext): boolean => (failure?.retryAfterMs ?? 0) > LONGEST_WAIT_MS;
+
+const hasRetriesLeft = ({ retries, scope }: TurnContext): boolean => retries < scope.settings.maxRetries;
+
+export const budgetIsSpent = (context: TurnContext): boolean =>
+  isRetryable(context) && context.budgetUsd !== undefined && context.budgetUsd <= 0;
+
+export function needsAnotherModel(context: TurnContext): boolean {
+  const gaveUp = context.overloads >= OVERLOADS_BEFORE_FALLBACK || (context.overloads > 0 && !hasRetriesLeft(context));
+  return context.fallbackModels.length > 0 && isRetryable(context) && (gaveUp || waitIsTooLong(context));
+}
+
+export const mayRetry = (context: TurnContext): boolean =>
+  isRetryable(context) && hasRetriesLeft(context) && !waitIsTooLong(context);
+
+export const streamBroke = (context: TurnContext): boolean =>
+  context.failure?.kind === 'broken_stream' && context.scope.settings.streamingFallback && mayRetry(context);
+
+function backoffMs({ retries, failure, scope: { settings, port } }: TurnContext): number {
+  const ceiling = Math.min(settings.retryDelayMs * 2 ** retries, settings.maxRetryDelayMs);
+  return Math.ceil(Math.max(failure?.retryAfterMs ?? 0, ceiling * (1 - JITTER * port.random())));
+}
+
+export function planRetry(step: Step): void {
+  const { context, runId } = step;
+  if (!context.failure) return;
+  context.delayMs = backoffMs(context);
+  context.retries += 1;
+  step.events.push({
+    type: 'retry',
+    runId,
+    attempt: context.retries,
+    delayMs: context.delayMs,
+    error: context.failure,
+  });
+  step.phase = 'backingOff';
+}
+
+export function planPlainRequest(step: Step): void {
+  const { context, runId } = step;
+  if (!context.failure) return;
+  context.retries += 1;
+  step.events.push({
+    type: 'fallback',
+    runId,
+    kind: 'streaming',
+    from: context.model,
+    to: context.model,
+    error: context.failure,
+  });
+}
+
+export function switchModel(step: Step): void {
+  const { context, runId } = step;
+  const [to, ...later] = context.fallbackModels;
+  if (!to || !context.failure) return;
+  step.events.push({ type: 'fallback', runId, kind: 'model', from: context.model, to, error: context.failure });
+  context.fellBackFrom ??= context.model;
+  Object.assign(context, { model: to, fallbackModels: later, overloads: 0 });
+  step.phase = 'modelFallback';
+}
+
+export function beginAttempt(step: Step, streamed: boolean): void {
+  step.context.failure = undefined;
+  step.events.push({ type: 'stream_request_start', runId: step.runId, model: step.context.model, streamed });
+  step.phase = streamed ? 'streaming' : 'streamingFallback';
+}

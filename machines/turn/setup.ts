@@ -1,0 +1,174 @@
+import {
+  type ActionFunction,
+  assertEvent,
+  assign,
+  enqueueActions,
+  fromEventObservable,
+  sendParent,
+  setup,
+} from 'xstate';
+import { promiseEffect } from '../protocol/effect.ts';
+import type { AgentEvent } from '../protocol/events.ts';
+import { toFailure } from '../protocol/failure.ts';
+import { synthesised } from '../protocol/results.ts';
+import type { Port } from '../protocol/scope.ts';
+import { toolCallMachine } from '../tool-call/machine.ts';
+import type {
+  ModelEvent,
+  ModelRequest,
+  TurnAsking,
+  TurnContext,
+  TurnEvent,
+  TurnInput,
+  TurnOutput,
+  TurnReport,
+} from './contract.ts';
+import * as ledger from './ledger.ts';
+import * as recovery from './recovery.ts';
+import { acceptReply, chargeUsage, keepPartialReply, takeBlock, tombstoneAttempt } from './reply.ts';
+import { isUnsettled } from './schedule.ts';
+import { Step } from './step.ts';
+
+type CallActor = { src: 'toolCall'; logic: typeof toolCallMachine; id: string | undefined };
+type TurnAction<TParams> = ActionFunction<
+  TurnContext,
+  TurnEvent,
+  TurnEvent,
+  TParams,
+  CallActor,
+  never,
+  never,
+  never,
+  never
+>;
+
+/** Turns a function that fills in a step into an action that carries it out. */
+const act = <TParams = undefined>(fill: (step: Step, event: TurnEvent, params: TParams) => void): TurnAction<TParams> =>
+  enqueueActions<TurnContext, TurnEvent, TParams, TurnEvent, CallActor, never, never, never, never>(
+    ({ context, event, enqueue }, params) => {
+      const step = new Step(context);
+      fill(step, event, params);
+      const { events, entries, phase, asking } = step;
+      enqueue.assign(step.context);
+      for (const key of step.stops) enqueue.stopChild(key);
+      if (events.length > 0 || entries.length > 0 || phase) {
+        enqueue.sendParent({ type: 'turn.output', events, entries, phase } satisfies TurnReport);
+      }
+      if (asking) enqueue.sendParent({ type: 'turn.asking', request: asking } satisfies TurnAsking);
+      for (const input of step.spawns) enqueue.spawnChild('toolCall', { id: input.key, input });
+      for (const [key, command] of step.sends) enqueue.sendTo(key, command);
+    },
+  );
+
+/** The same, for an action that answers one type of event. */
+const actOn = <TType extends TurnEvent['type']>(
+  type: TType,
+  fill: (step: Step, event: Extract<TurnEvent, { type: TType }>) => void,
+): TurnAction<undefined> => {
+  const isOfType = (event: TurnEvent): event is Extract<TurnEvent, { type: TType }> => event.type === type;
+  return act((step, event) => {
+    if (isOfType(event)) fill(step, event);
+  });
+};
+
+function liveEvents(runId: string, { events, ttftMs }: Extract<ModelEvent, { type: 'model.live' }>): AgentEvent[] {
+  return events.map((event) =>
+    event.type === 'message_start' && ttftMs !== undefined
+      ? { type: 'stream_event', runId, event, ttftMs }
+      : { type: 'stream_event', runId, event },
+  );
+}
+
+export const turnSetup = setup({
+  types: {} as { context: TurnContext; events: TurnEvent; input: TurnInput; output: TurnOutput },
+  actors: {
+    model: fromEventObservable<ModelEvent, ModelRequest>(() => {
+      throw new Error('The "model" actor has no implementation. Use createAgent().');
+    }),
+    flushJournal: promiseEffect<void, Port>('flushJournal'),
+    toolCall: toolCallMachine,
+  },
+  delays: {
+    backoff: ({ context }) => context.delayMs,
+    // No wait is needed, but a state that is left at once would never show in a snapshot.
+    handover: 0,
+  },
+  guards: {
+    resumesRound: ({ context }) => context.round !== undefined,
+    replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
+    hasCalls: ({ context }) => context.calls.length > 0,
+    hasUnsettledCalls: ({ context }) => context.calls.some(isUnsettled),
+    allCallsSettled: ({ context }) => !context.calls.some(isUnsettled),
+    isLiveCall: ({ context, event }) =>
+      'key' in event && context.calls.some((c) => c.key === event.key && isUnsettled(c)),
+    replyIsWhole: ({ context }) => context.reply !== undefined,
+    budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
+    needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),
+    streamBroke: ({ context }) => recovery.streamBroke(context),
+    mayRetry: ({ context }) => recovery.mayRetry(context),
+  },
+  actions: {
+    // These two run for every delta, so they build no step.
+    noteDraft: assign(({ event }) => {
+      assertEvent(event, 'model.live');
+      return { draft: event.draft };
+    }),
+    relayLiveEvents: sendParent(({ context, event }): TurnReport => {
+      assertEvent(event, 'model.live');
+      return { type: 'turn.output', events: liveEvents(context.scope.runId, event) };
+    }),
+
+    announceStream: act((step) => recovery.beginAttempt(step, true)),
+    announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
+    takeBlock: actOn('model.block', takeBlock),
+    acceptReply: actOn('model.done', acceptReply),
+    keepPartialReply: act(keepPartialReply),
+    chargeUsage: act((step, event) =>
+      chargeUsage(step, event.type === 'model.done' ? event.usage : (step.context.draft?.usage ?? {})),
+    ),
+    noteReplyStored: assign({ replyStored: true }),
+
+    admitStoredCalls: act((step) => step.context.round && ledger.admitStoredCalls(step, step.context.round)),
+    noteQueued: actOn('call.queued', ledger.noteQueued),
+    startCalls: act(ledger.startCalls),
+    relayEntry: actOn('call.entry', (step, { entry }) => step.entries.push(entry)),
+    relayProgress: actOn('call.progress', (step, { toolUseId, data }) =>
+      step.events.push({ type: 'progress', runId: step.runId, toolUseId, data }),
+    ),
+    relayRequest: actOn('call.asking', ledger.relayRequest),
+    relayAnswer: actOn('answer', ledger.relayAnswer),
+    noteOutcome: actOn('call.settled', ledger.noteOutcome),
+    cancelSiblings: actOn('call.settled', ledger.cancelSiblings),
+    publishResults: act((step) => {
+      ledger.publishResults(step);
+      ledger.buryRetractedCalls(step);
+    }),
+    cancelCalls: act((step, event) => {
+      const cause = event.type === 'abort' ? event.cause : 'failure';
+      // The calls of a reply that never became whole must not run later, so they cannot be left open.
+      const isCutShort = step.context.reply?.stopReason === 'aborted';
+      ledger.cancelCalls(step, cause === 'background' && isCutShort ? 'paused' : cause);
+      step.phase = 'aborting';
+    }),
+
+    noteFailure: actOn('model.failed', (step, { failure }) => recovery.noteFailure(step, failure)),
+    noteVoidReply: actOn('model.done', (step, end) => {
+      const failure = recovery.failureOfStop(end);
+      if (failure) recovery.noteFailure(step, failure);
+    }),
+    noteEarlyEnd: act((step) =>
+      recovery.noteFailure(step, { kind: 'unavailable', message: 'The model actor ended without a stop reason.' }),
+    ),
+    noteCrash: act((step, _, error: unknown) => recovery.noteFailure(step, toFailure(error))),
+    noteBudgetSpent: assign({ failure: { kind: 'over_budget', message: 'maxCostUsd was reached before a retry.' } }),
+    keepFinishedReads: act(ledger.keepFinishedReads),
+    answerOpenCalls: act((step) => {
+      ledger.retractCalls(step, step.context.calls, synthesised.discarded);
+      ledger.publishResults(step);
+    }),
+    tombstoneAttempt: act(tombstoneAttempt),
+    planRetry: act(recovery.planRetry),
+    planPlainRequest: act(recovery.planPlainRequest),
+    switchModel: act(recovery.switchModel),
+  },
+});

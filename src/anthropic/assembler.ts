@@ -1,0 +1,201 @@
+import type { BetaMessage, BetaRawContentBlockDelta } from '@anthropic-ai/sdk/resources/beta';
+import type { ApiUsage } from '../../machines/protocol/events.ts';
+import { type Block, isRecord, type StreamEvent, wellFormed } from '../../machines/protocol/messages.ts';
+import type { Draft, ReplyEnd } from '../../machines/turn/contract.ts';
+
+/** The stream broke the protocol in a way that leaves the reply in doubt. */
+export class MalformedReply extends Error {
+  constructor(how: string) {
+    super(`The reply is broken: ${how}.`);
+  }
+}
+
+export interface FinishedBlock {
+  block: Block;
+  /** Its input was no JSON object, and `{}` stands in for it. */
+  malformed?: boolean;
+}
+
+type Fields = Record<string, unknown>;
+
+interface Part {
+  index: number;
+  fields: Fields;
+  json: string;
+  closed: boolean;
+}
+
+const isBlock = (value: unknown): value is Block & Fields => isRecord(value) && typeof value.type === 'string';
+
+const withoutNulls = (fields: object | undefined): Fields =>
+  Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value != null));
+
+function append(fields: Fields, key: string, more: unknown): void {
+  if (typeof more !== 'string') throw new MalformedReply(`a delta's "${key}" is not text`);
+  fields[key] = (typeof fields[key] === 'string' ? fields[key] : '') + more;
+}
+
+function applyDelta(part: Part, delta: BetaRawContentBlockDelta): void {
+  const { fields } = part;
+  switch (delta.type) {
+    case 'text_delta':
+      return fields.type === 'text' ? append(fields, 'text', delta.text) : undefined;
+    case 'input_json_delta':
+      part.json += delta.partial_json;
+      return;
+    case 'thinking_delta':
+      return fields.type === 'thinking' ? append(fields, 'thinking', delta.thinking) : undefined;
+    case 'signature_delta':
+      fields.signature = delta.signature;
+      return;
+    case 'citations_delta':
+      fields.citations = [...(Array.isArray(fields.citations) ? fields.citations : []), delta.citation];
+      return;
+    case 'compaction_delta':
+      fields.content = delta.content;
+      if ('encrypted_content' in delta) fields.encrypted_content = delta.encrypted_content;
+      return;
+    default:
+      return applyUnknownDelta(fields, delta);
+  }
+}
+
+/** Deltas are named after their block, so one for a newer block type extends the text fields that the two share. */
+function applyUnknownDelta(fields: Fields, delta: Fields): void {
+  if (delta.type !== `${String(fields.type)}_delta`) return;
+  for (const [key, more] of Object.entries(delta)) {
+    if (key !== 'type' && typeof fields[key] === 'string' && typeof more === 'string') append(fields, key, more);
+  }
+}
+
+/** Strict on purpose: a lenient parser would turn half an input into a call that looks whole. */
+function parseInput(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Empty text says nothing, and thinking without its signature was cut and cannot be sent back. */
+function finish(fields: unknown, json = ''): FinishedBlock[] {
+  if (!isBlock(fields)) throw new MalformedReply('a content block has no type');
+  if ((fields.type === 'text' && !fields.text) || (fields.type === 'thinking' && !fields.signature)) return [];
+  if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [{ block: wellFormed(fields) }];
+  const input = /\S/.test(json) ? parseInput(json) : (fields.input ?? {});
+  const block = wellFormed({ ...fields, input: isRecord(input) ? input : {} });
+  return [isRecord(input) ? { block } : { block, malformed: true }];
+}
+
+/** Builds one reply from its events, and never changes an event. */
+export class Assembler {
+  #message: Partial<BetaMessage> | undefined;
+  #usage: ApiUsage = {};
+  #model = '';
+  /** Blocks that are open, or that closed before an earlier one did. */
+  #parts: Part[] = [];
+  #blocksSeen = 0;
+  #ended = false;
+  #droppedLastBlock = false;
+
+  get draft(): Draft {
+    const text = this.#parts[0]?.fields.text;
+    return {
+      id: this.#message?.id ?? '',
+      model: this.#model,
+      usage: this.#usage,
+      text: typeof text === 'string' ? text : '',
+    };
+  }
+
+  /** Set once the reply is whole: it has its stop reason, and every block is closed. */
+  get end(): ReplyEnd | undefined {
+    const { stop_reason: stopReason, stop_details: details, container } = this.#message ?? {};
+    if (!stopReason || !this.#ended || this.#parts.length > 0) return undefined;
+    return {
+      model: this.#model,
+      stopReason,
+      usage: this.#usage,
+      stopDetails: details?.type === 'refusal' ? details : undefined,
+      container: container?.id
+        ? { id: container.id, ...(container.expires_at && { expires_at: container.expires_at }) }
+        : undefined,
+      droppedLastBlock: this.#droppedLastBlock,
+    };
+  }
+
+  /** Returns the blocks that `event` finishes, if any. */
+  take(event: StreamEvent): FinishedBlock[] | undefined {
+    switch (event.type) {
+      case 'content_block_delta':
+        applyDelta(this.#openPart(event.index), event.delta);
+        return undefined;
+      case 'message_start':
+        return this.#start(event.message);
+      case 'content_block_start':
+        this.#open(event.index, event.content_block);
+        return undefined;
+      case 'content_block_stop':
+        return this.#close(event.index, event.incomplete === true);
+      case 'message_delta':
+        this.#message = { ...this.#started(), ...withoutNulls(event.delta) };
+        this.#usage = { ...this.#usage, ...withoutNulls(event.usage) };
+        this.#ended ||= Boolean(event.delta?.stop_reason);
+        return undefined;
+      case 'message_stop':
+        this.#ended = true;
+        return undefined;
+      default:
+        return undefined;
+    }
+  }
+
+  /** A reply that was not streamed, or the end of a stream whose `message_start` held everything. */
+  noteEndOfBody(): void {
+    this.#ended ||= this.#blocksSeen > 0;
+  }
+
+  #started(): Partial<BetaMessage> {
+    if (!this.#message) throw new MalformedReply('it did not begin with message_start');
+    return this.#message;
+  }
+
+  #start(message: BetaMessage): FinishedBlock[] {
+    if (!isRecord(message)) throw new MalformedReply('message_start holds no message');
+    if (this.#blocksSeen > 0) throw new MalformedReply('a second reply began inside the first');
+    const content = message.content ?? [];
+    this.#message = message;
+    this.#model = content.findLast((block) => block.type === 'fallback')?.to.model ?? message.model ?? '';
+    this.#usage = message.usage ?? {};
+    this.#blocksSeen = content.length;
+    this.#droppedLastBlock = Boolean(message.incomplete_content?.length);
+    return content.flatMap((block) => finish(block));
+  }
+
+  #open(index: number, block: object): void {
+    this.#started();
+    if (!isBlock(block)) throw new MalformedReply('a content block has no type');
+    if (this.#parts.some((part) => part.index === index)) throw new MalformedReply(`block ${index} began twice`);
+    if (block.type === 'fallback') this.#model = block.to.model;
+    this.#parts.push({ index, fields: { ...block }, json: '', closed: false });
+    this.#blocksSeen += 1;
+    this.#droppedLastBlock = false;
+  }
+
+  #openPart(index: number): Part {
+    const part = this.#parts.find((candidate) => candidate.index === index);
+    if (!part || part.closed) throw new MalformedReply(`a delta came for block ${index}, which is not open`);
+    return part;
+  }
+
+  #close(index: number, incomplete: boolean): FinishedBlock[] {
+    const part = this.#parts.find((candidate) => candidate.index === index);
+    if (!part) return [];
+    part.closed = true;
+    if (incomplete) this.#parts = this.#parts.filter((other) => other !== part);
+    this.#droppedLastBlock = incomplete;
+    const firstOpen = this.#parts.findIndex(({ closed }) => !closed);
+    const done = this.#parts.splice(0, firstOpen < 0 ? this.#parts.length : firstOpen);
+    return done.flatMap(({ fields, json }) => finish(fields, json));
+  }
+}

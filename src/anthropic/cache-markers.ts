@@ -1,0 +1,110 @@
+import type { BetaCacheControlEphemeral, BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
+import { isThinking, type Message } from '../../machines/protocol/messages.ts';
+
+export type CacheTtl = '5m' | '1h';
+
+export interface Prompt {
+  tools: readonly BetaToolUnion[];
+  system: readonly BetaTextBlockParam[];
+  messages: readonly Message[];
+}
+
+type Marker = BetaCacheControlEphemeral;
+type Markable = { type?: unknown; cache_control?: Marker | null; content?: unknown };
+
+const MOST_MARKERS = 4;
+/** A lookup goes back 20 blocks from a marker, so a longer round needs one where the last request ended. */
+const LOOKBACK = 18;
+
+/** Where a marker is or could be. `place` sorts in the order of the prompt: tools, system, then messages. */
+interface Spot {
+  place: [section: number, item: number, inner?: number];
+  marker: Marker;
+}
+
+const TOOLS = -2;
+const SYSTEM = -1;
+
+function collect(items: readonly Markable[], section: number, spots: Spot[]): void {
+  for (let at = 0; at < items.length; at++) {
+    const item = items[at];
+    if (item?.type === 'tool_result' && Array.isArray(item.content)) {
+      for (const [inner, { cache_control: marker }] of item.content.entries()) {
+        if (marker) spots.push({ place: [section, at, inner], marker });
+      }
+    }
+    if (item?.cache_control) spots.push({ place: [section, at], marker: item.cache_control });
+  }
+}
+
+function hostSpots({ tools, system, messages }: Prompt): Spot[] {
+  const spots: Spot[] = [];
+  collect(tools, TOOLS, spots);
+  collect(system, SYSTEM, spots);
+  messages.forEach(({ content }, at) => collect(content, at, spots));
+  return spots;
+}
+
+/** In order of worth: the end of the prompt, the end of the last request if it is out of reach, the fixed prefix. */
+function wantedPlaces({ tools, system, messages }: Prompt, endIsMarked: boolean): Spot['place'][] {
+  const endOf = (at: number): Spot['place'] => [at, messages[at]?.content.findLastIndex((b) => !isThinking(b)) ?? -1];
+  const last = messages.findLastIndex(({ role }) => role === 'user');
+  const reply = messages.findLastIndex(({ role }, at) => role === 'assistant' && at < last);
+  const before = messages.findLastIndex(({ role }, at) => role === 'user' && at < reply);
+  const blocksSince = messages.slice(before + 1).reduce((sum, { content }) => sum + content.length, 0);
+  const lastTool = tools.findLastIndex((tool) => !('defer_loading' in tool && tool.defer_loading));
+  const places: Spot['place'][] = [
+    ...(endIsMarked ? [] : [endOf(last)]),
+    ...(blocksSince > LOOKBACK ? [endOf(before)] : []),
+    system.length > 0 ? [SYSTEM, system.length - 1] : [TOOLS, lastTool],
+  ];
+  return places.filter(([, item]) => item >= 0);
+}
+
+const byPlace = ({ place: a }: Spot, { place: b }: Spot): number =>
+  a[0] - b[0] || a[1] - b[1] || (a[2] ?? Number.MAX_SAFE_INTEGER) - (b[2] ?? Number.MAX_SAFE_INTEGER);
+
+function marked<T extends Markable>(items: readonly T[], at: number, inner: number | undefined, marker?: Marker): T[] {
+  return items.map((item, index) => {
+    if (index !== at) return item;
+    if (inner === undefined || !Array.isArray(item.content)) return { ...item, cache_control: marker };
+    return { ...item, content: marked(item.content, inner, undefined, marker) };
+  });
+}
+
+function setMarker(prompt: Prompt, [section, at, inner]: Spot['place'], marker: Marker | undefined): Prompt {
+  if (section === TOOLS) return { ...prompt, tools: marked(prompt.tools, at, inner, marker) };
+  if (section === SYSTEM) return { ...prompt, system: marked(prompt.system, at, inner, marker) };
+  const message = prompt.messages[section];
+  if (!message) return prompt;
+  return {
+    ...prompt,
+    messages: prompt.messages.with(section, { ...message, content: marked(message.content, at, inner, marker) }),
+  };
+}
+
+/**
+ * Adds the loop's markers to copies, within the limit that the host's own markers share. Markers go on blocks, since
+ * the top-level form is rejected on older Bedrock models. `topLevel` is the host's use of that form.
+ */
+export function withCacheMarkers(prompt: Prompt, ttl: CacheTtl | false, topLevel: Marker | null | undefined): Prompt {
+  const room = MOST_MARKERS - (topLevel ? 1 : 0);
+  const host = hostSpots(prompt);
+  // Markers in prompts and results pile up as the history grows, and the oldest are worth least.
+  const surplus = host.filter(({ place }) => place[0] >= 0).slice(0, Math.max(0, host.length - room));
+  const kept = host.filter((spot) => !surplus.includes(spot));
+  const marker: Marker = ttl === '1h' ? { type: 'ephemeral', ttl } : { type: 'ephemeral' };
+  const own = (ttl ? wantedPlaces(prompt, Boolean(topLevel)) : [])
+    .map((place) => ({ place, marker }))
+    .filter((spot) => !kept.some((other) => byPlace(spot, other) === 0))
+    .slice(0, Math.max(0, room - kept.length));
+  const spots = [...kept, ...own].sort(byPlace);
+  // The API wants every one-hour marker before any five-minute one.
+  const lastLong = topLevel?.ttl === '1h' ? spots.length : spots.findLastIndex((spot) => spot.marker.ttl === '1h');
+  let result = surplus.reduce((sofar, { place }) => setMarker(sofar, place, undefined), prompt);
+  for (const [at, spot] of spots.entries()) {
+    if (at < lastLong) result = setMarker(result, spot.place, { ...spot.marker, ttl: '1h' });
+    else if (own.includes(spot)) result = setMarker(result, spot.place, spot.marker);
+  }
+  return result;
+}

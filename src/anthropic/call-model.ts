@@ -1,0 +1,177 @@
+import type { BetaMessage, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import { Observable, type Subscriber } from 'rxjs';
+import { afterPendingReads } from '#platform';
+import { type Block, isRecord, type Message, type StreamEvent } from '../../machines/protocol/messages.ts';
+import type { ModelEvent } from '../../machines/turn/contract.ts';
+import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
+import { classify } from './classify.ts';
+import type { Client } from './client.ts';
+import { LiveBatch } from './live-batch.ts';
+import { uniqueCallIds } from './unique-ids.ts';
+
+export interface ModelCall {
+  client: Client;
+  params: MessageCreateParamsBase;
+  /** The history that `params` holds. */
+  history: readonly Message[];
+  stream: boolean;
+  /** Returns a promise while a consumer is too far behind for more to be read. */
+  ready(): Promise<void> | undefined;
+}
+
+/** How long a whole reply waits for its body to end, which lets the connection be used again. */
+const DRAIN_MS = 500;
+const SDK_DEFAULT_TIMEOUT_MS = 600_000;
+/** The SDK's own estimate: an hour for 128,000 tokens. */
+const MS_PER_TOKEN = 3_600_000 / 128_000;
+
+/** The SDK refuses a long request that does not stream unless it is given a timeout. */
+function plainTimeout({ client, params }: ModelCall): number {
+  const chosen = client.timeout !== SDK_DEFAULT_TIMEOUT_MS ? client.timeout : undefined;
+  return chosen ?? Math.max(SDK_DEFAULT_TIMEOUT_MS, Math.ceil(params.max_tokens * MS_PER_TOKEN));
+}
+
+class Attempt {
+  readonly #call: ModelCall;
+  readonly #subscriber: Subscriber<ModelEvent>;
+  readonly #controller = new AbortController();
+  readonly #assembler = new Assembler();
+  readonly #batch = new LiveBatch();
+  readonly #withUniqueId: (block: Block) => Block;
+  readonly #startedAt = performance.now();
+  #ttftMs: number | undefined;
+  #flushIsPlanned = false;
+  #accepted = false;
+  #bodyEnded = false;
+  #drainTimer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(call: ModelCall, subscriber: Subscriber<ModelEvent>) {
+    this.#call = call;
+    this.#subscriber = subscriber;
+    this.#withUniqueId = uniqueCallIds(call.history);
+  }
+
+  async run(): Promise<void> {
+    try {
+      // XState loses events that an observable sends while it is being subscribed to.
+      await Promise.resolve();
+      if (this.#subscriber.closed) return;
+      await (this.#call.stream ? this.#readStream() : this.#readWhole());
+      this.#assembler.noteEndOfBody();
+      this.#conclude(undefined);
+    } catch (error) {
+      this.#conclude(error);
+    }
+  }
+
+  release(): void {
+    clearTimeout(this.#drainTimer);
+    if (!this.#bodyEnded) this.#controller.abort();
+  }
+
+  async #readStream(): Promise<void> {
+    const { client, params } = this.#call;
+    const { signal } = this.#controller;
+    const events = await client.beta.messages.create({ ...params, stream: true }, { signal, maxRetries: 0 });
+    this.#accepted = true;
+    for await (const event of events) {
+      // After an abort the SDK still hands over what it had decoded.
+      if (this.#subscriber.closed) return;
+      this.#take(event);
+      const wait = this.#drainTimer ? undefined : this.#call.ready();
+      if (wait) await wait;
+    }
+    this.#bodyEnded = true;
+  }
+
+  async #readWhole(): Promise<void> {
+    const { client, params } = this.#call;
+    const options = { signal: this.#controller.signal, maxRetries: 0, timeout: plainTimeout(this.#call) };
+    const message: BetaMessage = await client.beta.messages.create({ ...params, stream: false }, options);
+    this.#accepted = this.#bodyEnded = true;
+    if (isRecord(message) && isRecord(message.error)) {
+      const { type, message: text } = message.error;
+      throw Object.assign(new Error(String(text)), { type, error: message });
+    }
+    if (!isRecord(message) || !Array.isArray(message.content)) throw new MalformedReply('its body is not a message');
+    this.#announce(this.#assembler.take({ type: 'message_start', message }));
+    this.#assembler.take({ type: 'message_stop' });
+  }
+
+  #take(event: StreamEvent): void {
+    const isDelta = event.type === 'content_block_delta';
+    if (event.type === 'message_start') {
+      if (this.#drainTimer) throw new MalformedReply('a second reply followed the first');
+      this.#ttftMs = Math.round(performance.now() - this.#startedAt);
+    }
+    const blocks = this.#assembler.take(event);
+    this.#batch.add(event);
+    if (blocks?.length) this.#announce(blocks);
+    else if (this.#batch.isFull) this.#flush();
+    else this.#planFlush();
+    if (!isDelta) this.#watchForEnd();
+  }
+
+  #watchForEnd(): void {
+    clearTimeout(this.#drainTimer);
+    this.#drainTimer = this.#assembler.end && setTimeout(() => this.#conclude(undefined), DRAIN_MS);
+  }
+
+  #planFlush(): void {
+    if (this.#flushIsPlanned) return;
+    this.#flushIsPlanned = true;
+    afterPendingReads(this.#plannedFlush);
+  }
+
+  readonly #plannedFlush = (): void => {
+    this.#flushIsPlanned = false;
+    this.#flush();
+  };
+
+  #flush(unannouncedText = ''): void {
+    if (this.#batch.isEmpty) return;
+    const draft = this.#assembler.draft;
+    if (unannouncedText) draft.text = unannouncedText;
+    this.#subscriber.next({ type: 'model.live', events: this.#batch.take(), draft, ttftMs: this.#ttftMs });
+  }
+
+  #announce(blocks: readonly FinishedBlock[] = []): void {
+    // A listener can abort between a block's last live event and the block, and its text has been seen by then.
+    const first = blocks[0]?.block;
+    this.#flush(first?.type === 'text' ? first.text : '');
+    const { id, model } = this.#assembler.draft;
+    for (const { block, malformed } of blocks) {
+      this.#subscriber.next({ type: 'model.block', id, model, block: this.#withUniqueId(block), malformed });
+    }
+  }
+
+  /** A whole reply counts, whatever happened to the connection after it. */
+  #conclude(error: unknown): void {
+    if (this.#subscriber.closed) return;
+    this.#flush();
+    const { client, params, stream } = this.#call;
+    const usedMcpServers = Boolean(params.mcp_servers?.length);
+    const end = this.#assembler.end;
+    if (end) {
+      this.#subscriber.next({ type: 'model.done', ...end, model: end.model || params.model, usedMcpServers });
+    } else {
+      const secrets = [
+        client.apiKey,
+        client.authToken,
+        ...(params.mcp_servers ?? []).map((s) => s.authorization_token),
+      ];
+      const cause = error ?? new MalformedReply('it ended before its stop reason');
+      const failure = classify(cause, { accepted: this.#accepted, streamed: stream, usedMcpServers, secrets });
+      this.#subscriber.next({ type: 'model.failed', failure });
+    }
+    this.#subscriber.complete();
+  }
+}
+
+/** One request as machine events. Unsubscribing closes the socket. */
+export const callModel = (call: ModelCall): Observable<ModelEvent> =>
+  new Observable<ModelEvent>((subscriber) => {
+    const attempt = new Attempt(call, subscriber);
+    void attempt.run();
+    return () => attempt.release();
+  });

@@ -1,0 +1,80 @@
+import { isToolResult, type Message, type ToolResultBlock } from '../../machines/protocol/messages.ts';
+import { characterTokens, estimate, textTokens } from './estimate.ts';
+import { mapBlocks } from './rounds.ts';
+
+type Content = ToolResultBlock['content'];
+type Inner = Exclude<NonNullable<Content>, string>[number];
+
+/** Room for the note that says what was cut. */
+const NOTE_TOKENS = 60;
+const SMALLEST_CAP = 2 * NOTE_TOKENS;
+/** The API's limit for one image. */
+const LARGEST_IMAGE_BASE64 = 10 * 1024 * 1024;
+
+function charactersWithin(text: string, tokens: number, fromEnd: boolean): number {
+  let count = 0;
+  for (let left = tokens; count < text.length; count++) {
+    left -= characterTokens(text.charCodeAt(fromEnd ? text.length - 1 - count : count));
+    if (left < 0) break;
+  }
+  return count;
+}
+
+/** Keeps both ends: a listing says most at its start, and a log at its end. */
+export function capText(text: string, tokens: number): string {
+  if (textTokens(text) <= tokens) return text;
+  const room = Math.max(0, tokens - NOTE_TOKENS);
+  const head = charactersWithin(text, room * 0.75, false);
+  const tail = charactersWithin(text, room * 0.25, true);
+  const gap = `\n\n[${text.length - head - tail} of ${text.length} characters were cut here to fit the context. Ask for a smaller part to see them.]\n\n`;
+  return (text.slice(0, head) + gap + text.slice(text.length - tail)).toWellFormed();
+}
+
+const isOversized = (block: Inner): boolean =>
+  block.type === 'image' && block.source.type === 'base64' && block.source.data.length > LARGEST_IMAGE_BASE64;
+
+const sizeOf = (content: Content): number =>
+  Array.isArray(content) && content.some(isOversized) ? Number.POSITIVE_INFINITY : estimate(content ?? '');
+
+function capBlocks(blocks: readonly Inner[], tokens: number): Inner[] {
+  const kept: Inner[] = [];
+  let left = tokens - NOTE_TOKENS;
+  for (const block of blocks) {
+    const room = left - estimate({ ...block, text: '' });
+    const capped = block.type === 'text' && room > NOTE_TOKENS ? { ...block, text: capText(block.text, room) } : block;
+    if (isOversized(capped) || estimate(capped) > left) continue;
+    kept.push(capped);
+    left -= estimate(capped);
+  }
+  const lost = blocks.length - kept.length;
+  const text = `[${lost} of this result's ${blocks.length} blocks were cut because they are too large for the context.]`;
+  return lost > 0 ? [...kept, { type: 'text', text }] : kept;
+}
+
+/** The largest cap under which the sizes add up to `total` at most, so that small results stay whole. */
+function fairCap(sizes: readonly number[], total: number): number {
+  let left = total;
+  for (const [at, size] of sizes.toSorted((a, b) => a - b).entries()) {
+    const share = left / (sizes.length - at);
+    if (size > share) return share;
+    left -= size;
+  }
+  return Number.POSITIVE_INFINITY;
+}
+
+/** Caps each result of a message, and their total. A message that is within both is returned as it is. */
+export function capResults(message: Message, perResult: number, total: number): Message {
+  const sizes = message.content.map((block) => (isToolResult(block) ? sizeOf(block.content) : 0));
+  const fair = fairCap(
+    sizes.map((size) => Math.min(size, perResult)),
+    total,
+  );
+  const cap = Math.max(SMALLEST_CAP, Math.min(perResult, fair));
+  return mapBlocks(message, (block, at) => {
+    if (!isToolResult(block) || !block.content || (sizes[at] ?? 0) <= cap + 1) return block;
+    return {
+      ...block,
+      content: typeof block.content === 'string' ? capText(block.content, cap) : capBlocks(block.content, cap),
+    };
+  });
+}

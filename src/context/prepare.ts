@@ -1,0 +1,87 @@
+import type { HistoryInput, Measure, Preparation } from '../../machines/agent/contract.ts';
+import { describeError } from '../../machines/protocol/failure.ts';
+import { isThinking, type Message, openServerCalls } from '../../machines/protocol/messages.ts';
+import { applyEntries, isPrompt, type Session } from '../../machines/protocol/session.ts';
+import { capResults } from './budget.ts';
+import { editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
+import { historyTokens } from './estimate.ts';
+import { runHostStep } from './host-step.ts';
+import type { ContextWorld } from './options.ts';
+import { repairHistory } from './repair.ts';
+import { blocksOf, withoutThinking } from './rounds.ts';
+
+/** Compacting to well below the threshold makes it rare. */
+const TARGET_SHARE = 0.65;
+
+function measure(session: Session, window: number, { options, overhead, maxTokens }: ContextWorld): Measure {
+  const tokens = sizeOf(session, overhead);
+  const ceiling = window - Math.min(window * 0.25, maxTokens + window * 0.05);
+  const { threshold: chosen = ceiling } = options;
+  const asked = chosen <= 1 ? chosen * window : chosen;
+  // A threshold in tokens can lie above a window that an overflow has corrected since.
+  const threshold = Math.floor(asked > window ? ceiling : asked);
+  const fixed = (): number => (overhead + historyTokens(requestOf(session))) * Math.min(1, scaleOf(session, overhead));
+  const isOnlyFixed = session.messages.length === session.request.length;
+  const cannotFit = tokens > threshold && (isOnlyFixed || fixed() > window);
+  return { tokens, window, threshold, target: Math.floor(threshold * TARGET_SHARE), cannotFit };
+}
+
+/** A run that stopped at a pause leaves a reply that the API takes only as the last message. */
+function promptFollowsUnfinishedReply(messages: readonly Message[], unsentFrom: number): boolean {
+  if (!messages.slice(unsentFrom).some(isPrompt)) return false;
+  const sent = messages.slice(0, unsentFrom);
+  const blocks = blocksOf(sent.slice(sent.findLastIndex(isPrompt) + 1));
+  const last = blocks.at(-1);
+  return openServerCalls(blocks).size > 0 || (last !== undefined && isThinking(last));
+}
+
+async function withinBudget(
+  session: Session,
+  unsentFrom: number,
+  window: number,
+  world: ContextWorld,
+): Promise<{ messages: readonly Message[]; error?: string }> {
+  const {
+    budget,
+    maxResultTokens = Math.min(25_000, window * 0.15),
+    maxRoundTokens = Math.min(100_000, window * 0.2),
+  } = world.options;
+  const { messages } = session;
+  const unsent = messages.slice(unsentFrom);
+  if (budget === false || unsent.every(isPrompt)) return { messages };
+  let error: string | undefined;
+  try {
+    const goal = { tokens: maxRoundTokens, request: requestOf(session) };
+    if (budget) return { messages: await runHostStep(budget, messages.slice(0, unsentFrom), unsent, goal, world) };
+  } catch (thrown) {
+    error = `The host's step failed, so the built-in one ran: ${describeError(thrown)}`;
+  }
+  const capped = unsent.map((message) => capResults(message, maxResultTokens, maxRoundTokens));
+  return {
+    messages: capped.every((message, at) => message === unsent[at])
+      ? messages
+      : [...messages.slice(0, unsentFrom), ...capped],
+    error,
+  };
+}
+
+/** What must change before the next request, and the size after that. An ordinary round costs only its new messages. */
+export async function prepareRequest({ session, model }: HistoryInput, world: ContextWorld): Promise<Preparation> {
+  const window = world.windowOf(model);
+  const unsentFrom = session.messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  const { messages: budgeted, error } = await withinBudget(session, unsentFrom, window, world);
+  const wasCapped = budgeted !== session.messages && budgeted.some((message, at) => message !== session.messages[at]);
+  const repaired = promptFollowsUnfinishedReply(budgeted, unsentFrom) ? repairHistory(budgeted) : undefined;
+  if (!wasCapped && !repaired && !session.staleThinking && !error) return { measure: measure(session, window, world) };
+
+  const next = repaired?.messages ?? budgeted;
+  const edit = editTo(session, session.staleThinking ? withoutThinking(next) : next, world.overhead);
+  const after = measure(applyEntries(session, [{ type: 'edited', edit }]), window, world);
+  const sizes = { tokensBefore: sizeOf(session, world.overhead), tokensAfter: after.tokens };
+  return {
+    edit,
+    measure: after,
+    repairs: repaired?.changes,
+    shrinkage: wasCapped || error ? { step: 'budget', ...sizes, error } : undefined,
+  };
+}

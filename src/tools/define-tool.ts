@@ -1,0 +1,76 @@
+import type { BetaTool } from '@anthropic-ai/sdk/resources/beta';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { FromSchema, JSONSchema } from 'json-schema-to-ts';
+import { plainCopy } from '../../machines/protocol/messages.ts';
+import { ConfigurationError } from './configuration-error.ts';
+import type { JsonSchema } from './json-schema.ts';
+import { parseSchema } from './schema.ts';
+import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
+
+/** What a schema lets through. A JSON Schema is inferred from when it is written in place or `as const`. */
+export type InferSchema<TSchema> = TSchema extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<TSchema>
+  : TSchema extends JSONSchema & { type: 'object' }
+    ? FromSchema<TSchema>
+    : Record<string, unknown>;
+
+export interface ToolOptions<TSchema, TContext> extends ToolBehaviour<InferSchema<TSchema>> {
+  name: string;
+  description?: string | undefined;
+  /** A Standard Schema or a JSON Schema. Either way, input is validated. */
+  inputSchema: TSchema;
+  /** What to tell the API, for a Standard Schema whose library cannot write JSON Schema. */
+  jsonSchema?: JsonSchema | undefined;
+  /** More fields of the API's tool definition, such as `strict` or `eager_input_streaming`. */
+  params?: Omit<BetaTool, 'name' | 'description' | 'input_schema'> | undefined;
+  /** Returns text, content blocks or JSON. A throw becomes an error result. */
+  run(input: InferSchema<TSchema>, context: ToolContext<TContext>): unknown;
+  /** Called when the actor ends, if a `tools` factory made this tool. */
+  close?(): unknown;
+}
+
+const EFFECTS: unknown[] = ['read', 'idempotent', 'write'];
+
+export const isEffect = (value: unknown): value is 'read' | 'idempotent' | 'write' => EFFECTS.includes(value);
+
+export function checkTool({
+  name,
+  effect,
+  timeoutMs,
+  run,
+}: ToolBehaviour<never> & { name: unknown; run: unknown }): void {
+  if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name)) {
+    throw new ConfigurationError(
+      `A tool's name must be 1 to 64 letters, digits, "_" or "-", and ${JSON.stringify(name)} is not`,
+    );
+  }
+  const field = (key: string): string => `${key} of tool "${name}"`;
+  if (typeof run !== 'function') throw new ConfigurationError(`${field('run')} must be a function`);
+  if (effect !== undefined && typeof effect !== 'function' && !isEffect(effect)) {
+    throw new ConfigurationError(`${field('effect')} must be read, idempotent, write or a function`);
+  }
+  if (timeoutMs !== undefined && !(timeoutMs > 0))
+    throw new ConfigurationError(`${field('timeoutMs')} must be above 0`);
+}
+
+export function defineTool<const TSchema extends object, TContext = unknown>(
+  options: ToolOptions<TSchema, TContext>,
+): Tool<TContext>;
+export function defineTool(
+  options: Omit<ToolOptions<StandardSchemaV1, unknown>, 'inputSchema'> & { inputSchema: unknown },
+): Tool {
+  checkTool(options);
+  const { name, description, effect, concurrent, cancelsSiblings, timeoutMs } = options;
+  const { json, parse } = parseSchema(options.inputSchema, `Tool "${name}": inputSchema`, options.jsonSchema);
+  return {
+    name,
+    definition: { ...plainCopy({ name, description, ...options.params }), input_schema: { ...json, type: 'object' } },
+    effect,
+    concurrent,
+    cancelsSiblings,
+    timeoutMs,
+    parse,
+    run: (input, context) => options.run(input, context),
+    close: options.close?.bind(options),
+  };
+}

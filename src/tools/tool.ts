@@ -1,0 +1,54 @@
+import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
+import type { AnyActorRef } from 'xstate';
+import type { ApprovalAnswer, ApprovalRequest } from '../../machines/protocol/journal.ts';
+import type { ToolUseBlock } from '../../machines/protocol/messages.ts';
+import type { Port } from '../../machines/protocol/scope.ts';
+import type { Spend } from '../../machines/protocol/usage.ts';
+import type { Effect } from '../../machines/tool-call/contract.ts';
+
+export interface ToolContext<TContext = unknown> {
+  /** Aborted on a cancel, a timeout, a discarded attempt, or a stopped actor. Its `reason` says which. */
+  signal: AbortSignal;
+  /** Sends JSON to the host at once. The model never sees it. */
+  progress(this: void, data: unknown): void;
+  toolUseId: string;
+  sessionId: string;
+  context: TContext;
+}
+
+export interface ToolBehaviour<TInput> {
+  /** Default: `write`. */
+  effect?: Effect | ((input: TInput) => Effect) | undefined;
+  /** Lets a call that is no read run beside others. */
+  concurrent?: boolean | undefined;
+  /** An error cancels the other open calls of the same reply. */
+  cancelsSiblings?: boolean | undefined;
+  /** Default: the agent's `toolTimeoutMs`. */
+  timeoutMs?: number | undefined;
+}
+
+/** What the library's own tools, such as sub-agents, get beside the `ToolContext`. */
+export interface CallLink {
+  call: ToolUseBlock;
+  port: Port;
+  /** The actor that runs this call. */
+  self: AnyActorRef;
+  /** Counts towards the run's usage and budget. */
+  spend(spend: Spend): void;
+  /** Puts a request to this session's host. */
+  ask(request: ApprovalRequest): Promise<ApprovalAnswer>;
+}
+
+/** A tool that the loop runs. `defineTool` makes one. */
+export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
+  readonly name: string;
+  /** What the API is told. */
+  readonly definition: BetaToolUnion;
+  readonly parse: (input: unknown) => Promise<unknown>;
+  readonly run: (input: unknown, context: ToolContext<TContext>, link: CallLink) => unknown;
+  readonly close?: (() => unknown) | undefined;
+}
+
+/** A tool from `defineTool`, one of the SDK's runnable tools, or the definition of a server tool. */
+export type AnyTool<TContext = unknown> = Tool<TContext> | (BetaRunnableTool & ToolBehaviour<never>) | BetaToolUnion;
