@@ -1,0 +1,10 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  ssr: { resolve: { conditions: ['agentchart-source', 'node'] } },
+  test: {
+    include: ['test/integrations/**/*.test.ts'],
+    setupFiles: ['test/support/no-credentials.ts'],
+    testTimeout: 60_000,
+  },
+});
