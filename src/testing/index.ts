@@ -1,4 +1,5 @@
 export { type Cassette, type Exchange, parseCassette } from './cassette.ts';
+export { brokenEventRules, type EventRuleOptions } from './event-rules.ts';
 export type { Fetch } from './fake-fetch.ts';
 export { faults, type StatusOptions, type StreamFaultOptions } from './faults.ts';
 export { type Recorder, record } from './record.ts';

@@ -1,0 +1,210 @@
+import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/protocol/events.ts';
+import { isToolResult, isToolUse } from '../../machines/protocol/messages.ts';
+import { waitingCallId } from '../../machines/protocol/round.ts';
+import { isRecord } from './request.ts';
+
+export interface EventRuleOptions {
+  /** An earlier run or actor left calls open, so this run may begin by answering calls that it did not announce. */
+  resumed?: boolean | undefined;
+  /** The run ended by `background`, `close` or a stopped actor, so calls and approvals may stay open. */
+  handedOver?: boolean | undefined;
+}
+
+type Announced = AssistantEvent | UserEvent;
+
+interface Call {
+  use?: AssistantEvent;
+  answer?: UserEvent;
+  /** An earlier call that was still open when this one was answered. */
+  overtook?: string | undefined;
+}
+
+/** The path of the first value that would not survive `JSON.stringify` and `JSON.parse`. */
+function notJsonAt(value: unknown, parents: readonly unknown[] = []): string | undefined {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) return;
+  const isPlain = isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  if (parents.includes(value) || !(isPlain || Array.isArray(value))) return '';
+  for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    const path = notJsonAt(item, [...parents, value]);
+    if (path !== undefined) return `.${key}${path}`;
+  }
+  return undefined;
+}
+
+const nameOf = ({ message, uuid }: Announced): string => `${message.content[0]?.type} ${uuid}`;
+
+class RunAudit {
+  readonly broken: string[] = [];
+  readonly #options: EventRuleOptions;
+  readonly #uuids = new Set<string>();
+  readonly #live = new Map<string, Announced>();
+  readonly #calls = new Map<string, Call>();
+  readonly #asked = new Set<string>();
+  /** What the request under way has announced. Unset between requests. */
+  #attempt: Announced[] | undefined;
+  #hasRequested = false;
+
+  constructor(options: EventRuleOptions) {
+    this.#options = options;
+  }
+
+  take(event: AgentEvent): void {
+    switch (event.type) {
+      case 'stream_request_start':
+        this.#endAttempt();
+        this.#needAnswers('before the next request');
+        this.#attempt = [];
+        this.#hasRequested = true;
+        return;
+      case 'retry':
+      case 'fallback':
+        return this.#endAttempt();
+      case 'stream_event':
+        return this.#needAttempt(event.type);
+      case 'reply':
+        this.#needAttempt(event.type);
+        this.#attempt = undefined;
+        return;
+      case 'assistant':
+        return this.#takeBlock(event);
+      case 'user':
+        return this.#takeUser(event);
+      case 'tombstone':
+        return this.#takeTombstone(event.message);
+      case 'progress':
+        return this.#needOpenCall(event.toolUseId, event.type);
+      case 'approval_request':
+        this.#needOpenCall(waitingCallId(event), event.type);
+        this.#need(!this.#asked.has(event.toolUseId), `Approval: ${event.toolUseId} was asked twice`);
+        this.#asked.add(event.toolUseId);
+        return;
+      case 'approval_resolved':
+        return this.#need(
+          this.#asked.delete(event.toolUseId) || this.#isResuming,
+          `Approval: ${event.toolUseId} was resolved, but was not waiting`,
+        );
+      case 'result':
+        return this.#takeResult(event);
+      default:
+        return;
+    }
+  }
+
+  get #isResuming(): boolean {
+    return this.#options.resumed === true && !this.#hasRequested;
+  }
+
+  #need(holds: boolean, otherwise: string): void {
+    if (!holds) this.broken.push(otherwise);
+  }
+
+  #isLive(event: Announced | undefined): boolean {
+    return event !== undefined && this.#live.has(event.uuid);
+  }
+
+  #openCalls(): string[] {
+    return [...this.#calls].filter(([, { answer }]) => !answer).map(([id]) => id);
+  }
+
+  #needAnswers(when: string): void {
+    for (const id of this.#openCalls()) {
+      this.broken.push(`Pairing: call ${id} got no result ${when}`);
+      this.#calls.delete(id);
+    }
+  }
+
+  #needAttempt(what: string): void {
+    this.#need(this.#attempt !== undefined, `Retraction: ${what} came while no request was under way`);
+  }
+
+  #needOpenCall(id: string, what: string): void {
+    const call = this.#calls.get(id);
+    const isOpen = call ? !call.answer : this.#isResuming;
+    this.#need(isOpen, `Pairing: ${what} came for ${id}, which is not an open call`);
+  }
+
+  #endAttempt(): void {
+    for (const event of this.#attempt ?? [])
+      this.#need(!this.#isLive(event), `Retraction: ${nameOf(event)} of a discarded attempt has no tombstone`);
+    this.#attempt = undefined;
+  }
+
+  #announce(event: Announced): void {
+    this.#need(!this.#uuids.has(event.uuid), `Identity: uuid ${event.uuid} was announced twice`);
+    this.#uuids.add(event.uuid);
+    this.#live.set(event.uuid, event);
+    this.#attempt?.push(event);
+  }
+
+  #takeBlock(event: AssistantEvent): void {
+    this.#needAttempt(nameOf(event));
+    const first = this.#attempt?.find((earlier) => earlier.type === 'assistant') ?? event;
+    this.#need(first.message.id === event.message.id, `Retraction: ${nameOf(event)} belongs to another generation`);
+    this.#announce(event);
+    const [block] = event.message.content;
+    if (!isToolUse(block)) return;
+    this.#need(!this.#isLive(this.#calls.get(block.id)?.use), `Identity: call ${block.id} was announced twice`);
+    // The id of a tombstoned call is free again, and the new call takes its own place in the order.
+    this.#calls.delete(block.id);
+    this.#calls.set(block.id, { use: event });
+  }
+
+  #takeUser(event: UserEvent): void {
+    this.#announce(event);
+    const id = event.message.content.find(isToolResult)?.tool_use_id;
+    if (id === undefined) return this.#needAnswers('before the next user message');
+    this.#needOpenCall(id, 'a result');
+    const call = this.#calls.get(id) ?? {};
+    const [first] = this.#openCalls();
+    const overtook = call.use && !call.answer && first !== id ? first : undefined;
+    this.#calls.set(id, { ...call, answer: event, overtook });
+  }
+
+  #takeTombstone(message: Announced): void {
+    const live = this.#live.get(message.uuid);
+    if (!live) return this.#need(false, `Retraction: a tombstone names ${nameOf(message)}, which is not live`);
+    const isSame = JSON.stringify(live) === JSON.stringify(message);
+    this.#need(isSame, `Retraction: the tombstone of ${nameOf(message)} differs from what was announced`);
+    this.#live.delete(message.uuid);
+    for (const { id } of message.message.content.filter(isToolUse)) {
+      const isAnswered = this.#calls.get(id)?.answer !== undefined;
+      this.#need(isAnswered, `Retraction: call ${id} was tombstoned before it had a result`);
+    }
+  }
+
+  #takeResult({ reason, error }: ResultEvent): void {
+    const { handedOver = false } = this.#options;
+    const keepsPartialReply = reason === 'aborted_streaming' || reason === 'aborted_tools' || error?.kind === 'store';
+    if (!keepsPartialReply) this.#endAttempt();
+    for (const [id, { use, answer, overtook }] of this.#calls) {
+      const isKept = this.#isLive(answer);
+      const areTogether = !use || !answer || this.#isLive(use) === isKept;
+      this.#need(areTogether, `Retraction: only one of call ${id} and its result was tombstoned`);
+      // No later actor knows of a tombstoned call, so its answer cannot wait for a call that is handed over.
+      this.#need(!overtook || (handedOver && !isKept), `Pairing: the result of ${id} came before that of ${overtook}`);
+    }
+    if (handedOver) return;
+    this.#needAnswers('before the run ended');
+    for (const id of this.#asked) this.broken.push(`Approval: ${id} was never resolved`);
+  }
+}
+
+/** Checks all events of one run, in order, and describes each rule that they break. */
+export function brokenEventRules(events: readonly AgentEvent[], options: EventRuleOptions = {}): string[] {
+  const notJson = events.flatMap((event, at) => {
+    const path = notJsonAt(event);
+    return path === undefined ? [] : [`JSON: event ${at} is not plain JSON at ${event.type}${path}`];
+  });
+  const audit = new RunAudit(options);
+  for (const event of events) audit.take(event);
+  const results = events.filter(({ type }) => type === 'result').length;
+  const last = events.at(-1)?.type;
+  const runs = new Set(events.map(({ runId }) => runId)).size;
+  return [
+    ...notJson,
+    ...audit.broken,
+    ...(results === 1 ? [] : [`Result: the run has ${results} results`]),
+    ...(results === 0 || last === 'result' ? [] : [`Result: ${last} came after the result`]),
+    ...(runs <= 1 ? [] : [`Identity: the events carry ${runs} run ids`]),
+  ];
+}
