@@ -3,6 +3,7 @@ import type { ActorLogic, ActorRefFromLogic, AnyActorRef, AnyActorScope, Snapsho
 import { agentMachine } from '../../machines/agent/machine.ts';
 import type { AgentCommand } from '../../machines/protocol/commands.ts';
 import type { AgentEvent } from '../../machines/protocol/events.ts';
+import type { Port } from '../../machines/protocol/scope.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
@@ -46,17 +47,60 @@ function chartsWith(actors: Effects): typeof agentMachine {
   return agentMachine.provide({ actors: { ...own, flushJournal, turn } });
 }
 
-/** `provide` rebuilds every state node, so all agents with the real effects share one set of charts. */
-let sharedCharts: typeof agentMachine | undefined;
+/** `provide` rebuilds every state node, so all agents with the same effects share one set of charts. */
+const chartsByEffects = new WeakMap<Effects, typeof agentMachine>();
+
+export type AgentCore = Pick<Agent, 'getInitialSnapshot' | 'transition'>;
+
+/** Watches an agent from inside. It outlasts `provide`, and passes to sub-agents that have none. */
+export interface Instrument {
+  /** Gives the same answer for the same `own`, so that charts are shared. */
+  wrapEffects(own: Effects): Effects;
+  wrapLogic(own: AgentCore, name: string | undefined): AgentCore;
+}
+
+/** What an agent is made of. The library's own layers change a part of it to derive a variant. */
+export interface Recipe {
+  blueprint: Blueprint;
+  actors: Effects;
+  instrument?: Instrument | undefined;
+  /** What an instrument calls the agent. */
+  name?: string | undefined;
+}
+
+export interface Owner {
+  recipe: Recipe;
+  actor: Pick<AgentActor, 'getSnapshot'>;
+}
+
+const recipes = new WeakMap<object, Recipe>();
+const owners = new WeakMap<Port, Owner>();
+
+export function recipeOf(agent: object, field: string): Recipe {
+  const recipe = recipes.get(agent);
+  if (!recipe) throw new ConfigurationError(`${field} must be the result of createAgent()`);
+  return recipe;
+}
+
+/** The agent, and the actor, that a port belongs to. */
+export function ownerOf(port: Port): Owner {
+  const owner = owners.get(port);
+  if (!owner) throw new TypeError('This actor was not made from the result of createAgent().');
+  return owner;
+}
 
 /** The charts, with the host's input turned into theirs: what is not plain data goes into a runtime behind a port. */
-function agentFrom(blueprint: Blueprint, actors: Effects): Agent {
-  const charts = actors === effects ? (sharedCharts ??= chartsWith(effects)) : chartsWith(actors);
-  const own: Pick<Agent, 'getInitialSnapshot' | 'restoreSnapshot' | 'provide'> = {
+export function agentFrom(recipe: Recipe): Agent {
+  const { blueprint, instrument, name } = recipe;
+  const actors = instrument?.wrapEffects(recipe.actors) ?? recipe.actors;
+  const charts = chartsByEffects.get(actors) ?? chartsWith(actors);
+  chartsByEffects.set(actors, charts);
+  const core: AgentCore = {
     getInitialSnapshot(scope: AnyActorScope, input) {
       const { sessionId = crypto.randomUUID(), context, messages } = input ?? {};
       if (typeof sessionId !== 'string') throw new TypeError('input.sessionId must be a string.');
       const runtime = new Runtime(blueprint, { sessionId, context }, messages);
+      owners.set(runtime.port, { recipe, actor: scope.self });
       const { settings } = blueprint;
       return charts.getInitialSnapshot(scope, {
         ...runtime.initial(),
@@ -66,18 +110,23 @@ function agentFrom(blueprint: Blueprint, actors: Effects): Agent {
         seed: crypto.randomUUID(),
       });
     },
+    transition: (snapshot, event, scope: AnyActorScope) => charts.transition(snapshot, event, scope),
+  };
+  const own: Pick<Agent, 'restoreSnapshot' | 'provide'> = {
     restoreSnapshot() {
       throw new Error(
         'An agent cannot be restored from a snapshot, which would run its tools again. Pass a store and input.sessionId.',
       );
     },
     provide({ actors: replaced }) {
-      const unknown = Object.keys(replaced).find((name) => !(name in effects));
+      const unknown = Object.keys(replaced).find((key) => !(key in effects));
       if (unknown) throw new ConfigurationError(`actors.${unknown} is not one of ${Object.keys(effects).join(', ')}`);
-      return agentFrom(blueprint, { ...actors, ...replaced });
+      return agentFrom({ ...recipe, actors: { ...recipe.actors, ...replaced } });
     },
   };
-  return Object.assign(Object.create(charts), own);
+  const agent: Agent = Object.assign(Object.create(charts), instrument?.wrapLogic(core, name) ?? core, own);
+  recipes.set(agent, recipe);
+  return agent;
 }
 
 /** Actor logic for any number of sessions: `createActor` it, or invoke it from a machine. */
@@ -85,5 +134,5 @@ export function createAgent<TContext = unknown, const TOutputSchema extends obje
   options: AgentOptions<TContext, TOutputSchema>,
 ): Agent<TContext, TOutputSchema extends object ? InferSchema<TOutputSchema> : undefined>;
 export function createAgent(options: AgentOptions): Agent {
-  return agentFrom(new Blueprint(options), effects);
+  return agentFrom({ blueprint: new Blueprint(options), actors: effects });
 }

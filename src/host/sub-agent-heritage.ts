@@ -1,0 +1,58 @@
+import { remainingBudget } from '../../machines/agent/run.ts';
+import type { Port } from '../../machines/protocol/scope.ts';
+import type { Session } from '../../machines/protocol/session.ts';
+import { Blueprint } from './blueprint.ts';
+import { ownerOf, type Recipe } from './create-agent.ts';
+import type { AgentOptions } from './options.ts';
+import { runtimeOf } from './runtime.ts';
+
+/** The agents above a sub-agent, its parent first, and the tightest limit on depth among the tools between them. */
+export interface Lineage {
+  ancestors: readonly Port[];
+  maxDepth: number;
+}
+
+export const lineages = new WeakMap<Port, Lineage>();
+
+export function lineageBelow(parent: Port, maxDepth: number): Lineage {
+  const above = lineages.get(parent) ?? { ancestors: [], maxDepth };
+  return { ancestors: [parent, ...above.ancestors], maxDepth: Math.min(maxDepth, above.maxDepth) };
+}
+
+/** What the poorest ancestor may still spend, right now. Siblings that run at once draw on the same amount. */
+export const sharedBudget = ({ ancestors }: Lineage): number =>
+  Math.min(...ancestors.map((port) => remainingBudget(ownerOf(port).actor.getSnapshot().context) ?? Infinity));
+
+/** A call's id has no `/`, so the last one always parts the two. */
+export const subSessionId = (sessionId: string, toolUseId: string): string => `${sessionId}/${toolUseId}`;
+
+/**
+ * Tells the open round from earlier ones, and is the same after a crash. A call's id alone does not: it is unique only
+ * within the history, and a gateway that counts ids from zero repeats one that compaction has removed.
+ */
+export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
+
+/** A hook of the parent's is told the parent's session, which is the one that it knows. */
+const asParent = <TCall extends { sessionId: string }, TAnswer>(
+  hook: ((call: TCall) => TAnswer) | undefined,
+  sessionId: string,
+): ((call: TCall) => TAnswer) | undefined => hook && ((call) => hook({ ...call, sessionId }));
+
+/** The child as this parent runs it. What the child leaves open, it takes from the parent and not from the defaults. */
+export function recipeBelow(parentPort: Port, child: Recipe, budget: number): Recipe {
+  const { recipe, actor } = ownerOf(parentPort);
+  const { sessionId, overrides } = actor.getSnapshot().context;
+  const parent = recipe.blueprint.options;
+  const own = child.blueprint.options;
+  const maxCostUsd = Math.min(own.maxCostUsd ?? Infinity, budget);
+  const options: AgentOptions = {
+    ...own,
+    store: parent.store,
+    client: own.client ?? runtimeOf(parentPort).equipment.outfit(overrides).client,
+    canUseTool: own.canUseTool ?? asParent(parent.canUseTool, sessionId),
+    afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),
+    maxCostUsd: maxCostUsd === Infinity ? undefined : maxCostUsd,
+    prices: (parent.prices ?? own.prices) && { ...parent.prices, ...own.prices },
+  };
+  return { ...child, blueprint: new Blueprint(options), instrument: child.instrument ?? recipe.instrument };
+}
