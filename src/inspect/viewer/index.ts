@@ -1,0 +1,50 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
+import type { InspectionEvent } from 'xstate';
+import { Feed } from './feed.ts';
+import { serve } from './serve.ts';
+import { watchAgents } from './watch.ts';
+
+export interface ViewerOptions {
+  /** Default: any free one. */
+  port?: number | undefined;
+}
+
+export interface Viewer {
+  /** For `createActor`. Any number of actors can share it. */
+  readonly inspect: (event: InspectionEvent) => void;
+  /** The part after the `#` is the key to the conversation. */
+  readonly url: string;
+  /** Until then, the viewer keeps the process alive. An open page keeps what it shows. */
+  close(): Promise<void>;
+}
+
+/** Serves a live view of agents on 127.0.0.1. */
+export async function startViewer({ port = 0 }: ViewerOptions = {}): Promise<Viewer> {
+  // Node would take a string for the path of a socket.
+  if (!Number.isInteger(port) || port < 0 || port > 65_535) {
+    throw new RangeError(`The viewer's port must be a whole number from 0 to 65535, not ${JSON.stringify(port)}.`);
+  }
+  const feed = new Feed();
+  const key = randomBytes(12).toString('hex');
+  const server = createServer(serve(feed, key)).listen(port, '127.0.0.1');
+  await once(server, 'listening').catch((cause: Error) => {
+    throw new Error(`The viewer cannot use port ${port} (${cause.message}). Choose another, or give none.`, { cause });
+  });
+  const address = server.address();
+
+  async function close(): Promise<void> {
+    feed.end();
+    const closed = once(server.close(), 'close');
+    await Promise.all([closed, setImmediate().then(() => server.closeAllConnections())]);
+  }
+
+  let closing: Promise<void> | undefined;
+  return {
+    inspect: watchAgents((row) => (closing ? undefined : feed.put(row))),
+    url: `http://127.0.0.1:${typeof address === 'object' ? address?.port : port}/#${key}`,
+    close: () => (closing ??= close()),
+  };
+}

@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import type { Feed } from './feed.ts';
+import { PAGE } from './page.generated.ts';
+
+const HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+};
+
+const FILES = new Map([
+  ['/', { type: 'text/html', body: PAGE.html }],
+  ['/page.css', { type: 'text/css', body: PAGE.css }],
+  ['/page.js', { type: 'text/javascript', body: PAGE.js }],
+]);
+
+/** Any port will do, so that the viewer works through a forwarded one. */
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
+
+/** Another site can point its own name at 127.0.0.1, or ask from its own origin. */
+const isOwn = ({ headers: { host = '', origin } }: IncomingMessage): boolean =>
+  LOOPBACK_HOST.test(host) && (origin === undefined || origin === `http://${host}`);
+
+/** Comparing digests takes a time that says nothing about the key. */
+const digest = (text: string): string => createHash('sha256').update(text).digest('hex');
+
+const head = (response: ServerResponse, status: number, type: string): ServerResponse =>
+  response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` });
+
+/** The page holds no data. The feed does, and needs `key`, because every user of a machine can reach its loopback. */
+export const serve =
+  (feed: Feed, key: string): RequestListener =>
+  (request, response) => {
+    const refuse = (status: number, reason: string): void => void head(response, status, 'text/plain').end(reason);
+    if (!isOwn(request)) return refuse(403, 'The viewer answers only its own page, at 127.0.0.1 or localhost.');
+    if (request.method !== 'GET') return refuse(405, 'The viewer answers only GET.');
+    const [path = '', query] = (request.url ?? '').split('?');
+    const file = FILES.get(path);
+    if (file) return void head(response, 200, file.type).end(file.body);
+    if (path !== '/events') return refuse(404, 'There is no such page.');
+    const given = new URLSearchParams(query).get('key') ?? '';
+    if (digest(given) !== digest(key)) return refuse(403, 'Open the whole of viewer.url, with the part after the #.');
+    feed.join(head(response, 200, 'text/event-stream'));
+  };
