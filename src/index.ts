@@ -36,6 +36,7 @@ export {
   getUsage,
   type Phase,
 } from './host/readers.ts';
+export { type AgentToolOptions, agentTool } from './host/sub-agent.ts';
 export {
   emptyView,
   reduceView,

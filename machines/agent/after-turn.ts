@@ -57,9 +57,11 @@ export function noteTurn(step: Step, last: TurnOutput): void {
   if (!reply) return;
   const pauses = isPause(reply.stopReason) && !last.hadCalls ? run.pauses + 1 : 0;
   const goesOn = run.pauses > 0 || (run.recoveries.continue ?? 0) > 0;
+  const before = goesOn ? run : { text: '', answerFrom: 0 };
   step.changeRun({
     pauses,
-    text: goesOn ? run.text + reply.text : reply.text,
+    text: before.text + reply.text,
+    answerFrom: reply.leadLength === undefined ? before.answerFrom : before.text.length + reply.leadLength,
     failure: storeFailure ?? last.failure ?? failureOfReply(reply.stopReason, pauses),
     recoveries: reply.stopReason === 'max_tokens' ? { continue: run.recoveries.continue ?? 0 } : {},
   });
@@ -70,6 +72,7 @@ export function countTurn(step: Step): void {
   const { turnCount, last } = step.context.run;
   step.changeRun({ turnCount: last?.hadCalls ? turnCount + 1 : Math.max(turnCount, 1), last: undefined });
   step.context.serial += 1;
+  step.context.turnPhase = step.context.session.round ? 'toolExecuting' : 'streaming';
 }
 
 function continuation(stopReason: string | undefined, cutCall: string | undefined): string {

@@ -109,6 +109,8 @@ export interface Run {
   turnCount: number;
   usage: Usage;
   text: string;
+  /** Where the final answer begins in `text`: after what the model wrote between calls. */
+  answerFrom: number;
   /** The fallback that has taken over from the model `from`. */
   fallback?: { from: string; model: string } | undefined;
   /** A model that used tokens under a cap and has no price. */

@@ -46,5 +46,5 @@ export function summaryTurn({ context }: Args): TurnInput {
 
 export const finish = ({ context: { port, run } }: Args): FinishInput => ({
   port,
-  answer: run.reason === 'completed' && run.task === 'converse' ? run.text : undefined,
+  answer: run.reason === 'completed' && run.task === 'converse' ? run.text.slice(run.answerFrom) : undefined,
 });

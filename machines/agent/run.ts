@@ -3,7 +3,7 @@ import type { ResultReason } from '../protocol/events.ts';
 import type { Failure, FailureKind } from '../protocol/failure.ts';
 import type { Work } from '../protocol/journal.ts';
 import { errorResult, synthesised } from '../protocol/results.ts';
-import { type StoredCall, unannouncedCalls } from '../protocol/round.ts';
+import { approvalOf, type Round, type StoredCall, unannouncedCalls } from '../protocol/round.ts';
 import type { Scope } from '../protocol/scope.ts';
 import { NO_USAGE } from '../protocol/usage.ts';
 import { deliver } from './commands.ts';
@@ -16,6 +16,7 @@ export const newRun = (id: string, task: Run['task']): Run => ({
   turnCount: 0,
   usage: NO_USAGE,
   text: '',
+  answerFrom: 0,
   measure: { tokens: 0, window: 0, threshold: 0, target: 0, cannotFit: false },
   compaction: { trigger: 'threshold', target: 0, gained: false, overflows: 0 },
   pauses: 0,
@@ -52,8 +53,12 @@ export function beginRun(step: Step, task: Run['task'], id: string = step.nextUu
   context.repairs = [];
 }
 
-const leftOpen = ({ started }: StoredCall): string =>
-  started ? synthesised.unknownAfterCrash : synthesised.superseded;
+function leftOpen(round: Round | undefined, { call, started }: StoredCall): string {
+  if (started) return synthesised.unknownAfterCrash;
+  const approval = approvalOf(round, call.id);
+  // The start of a read is not recorded, so only a call that lacks its approval is known not to have run.
+  return approval && !approval.answer?.approved ? synthesised.notApproved : synthesised.superseded;
+}
 
 /** Answers calls that another actor or run left open, without running them. */
 export function answerOpenRound(step: Step): void {
@@ -61,7 +66,7 @@ export function answerOpenRound(step: Step): void {
   for (const stored of round ? unannouncedCalls(round) : []) {
     const { uuid, result } = stored.settled ?? {
       uuid: step.nextUuid(),
-      result: errorResult(stored.call, leftOpen(stored)),
+      result: errorResult(stored.call, leftOpen(round, stored)),
     };
     if (!stored.settled) step.record({ type: 'settled', uuid, result });
     step.events.push({ type: 'user', runId: step.runId, uuid, message: { role: 'user', content: [result] } });

@@ -172,6 +172,7 @@ export const toolCallMachine = callSetup.createMachine({
         },
       },
     },
-    settled: { type: 'final', entry: 'reportOutcome' },
+    // Not final: the turn stops this actor on its report, and may itself have ended before a done event could arrive.
+    settled: { description: 'The call has its result, or is left open for another actor', entry: 'reportOutcome' },
   },
 });

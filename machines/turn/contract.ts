@@ -110,6 +110,15 @@ export interface ReusableRead {
   content: ResultContent;
 }
 
+export interface RecordedReply {
+  stopReason: string;
+  text: string;
+  /** How much of `text` came before the reply's last call or server result, if it has one. */
+  leadLength?: number | undefined;
+  /** The tool whose call `max_tokens` cut. */
+  cutCall?: string | undefined;
+}
+
 export interface TurnContext extends TurnInput {
   uuidsUsed: number;
   retries: number;
@@ -124,7 +133,7 @@ export interface TurnContext extends TurnInput {
   calls: readonly LedgerCall[];
   reusable: readonly ReusableRead[];
   /** Set once the reply has been handed to the journal. */
-  reply: { stopReason: string; text: string; cutCall?: string | undefined } | undefined;
+  reply: RecordedReply | undefined;
   replyStored: boolean;
 }
 

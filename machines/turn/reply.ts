@@ -6,6 +6,7 @@ import {
   isToolUse,
   openServerCalls,
   serverCallId,
+  serverResultId,
   textOf,
 } from '../protocol/messages.ts';
 import { synthesised } from '../protocol/results.ts';
@@ -104,7 +105,10 @@ function record(
     ...(tokens && { tokens }),
     ...(container && { container }),
   });
-  step.context.reply = { stopReason, text: textOf(blocks.map(blockOf)), cutCall };
+  const all = blocks.map(blockOf);
+  const lastWork = all.findLastIndex((block) => isToolUse(block) || serverCallId(block) || serverResultId(block));
+  const leadLength = lastWork < 0 ? undefined : textOf(all.slice(0, lastWork)).length;
+  step.context.reply = { stopReason, text: textOf(all), leadLength, cutCall };
 }
 
 export function acceptReply(step: Step, end: ReplyEnd): void {

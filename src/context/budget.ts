@@ -1,15 +1,11 @@
-import { isToolResult, type Message, type ToolResultBlock } from '../../machines/protocol/messages.ts';
+import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
+import { isToolResult, type Message } from '../../machines/protocol/messages.ts';
 import { characterTokens, estimate, textTokens } from './estimate.ts';
 import { mapBlocks } from './rounds.ts';
-
-type Content = ToolResultBlock['content'];
-type Inner = Exclude<NonNullable<Content>, string>[number];
 
 /** Room for the note that says what was cut. */
 const NOTE_TOKENS = 60;
 const SMALLEST_CAP = 2 * NOTE_TOKENS;
-/** The API's limit for one image. */
-const LARGEST_IMAGE_BASE64 = 10 * 1024 * 1024;
 
 function charactersWithin(text: string, tokens: number, fromEnd: boolean): number {
   let count = 0;
@@ -30,24 +26,22 @@ export function capText(text: string, tokens: number): string {
   return (text.slice(0, head) + gap + text.slice(text.length - tail)).toWellFormed();
 }
 
-const isOversized = (block: Inner): boolean =>
-  block.type === 'image' && block.source.type === 'base64' && block.source.data.length > LARGEST_IMAGE_BASE64;
-
-const sizeOf = (content: Content): number =>
-  Array.isArray(content) && content.some(isOversized) ? Number.POSITIVE_INFINITY : estimate(content ?? '');
-
-function capBlocks(blocks: readonly Inner[], tokens: number): Inner[] {
-  const kept: Inner[] = [];
+export function capBlocks<T extends { type: string; text?: string }>(
+  blocks: readonly T[],
+  tokens: number,
+): (T | BetaTextBlockParam)[] {
+  const kept: T[] = [];
   let left = tokens - NOTE_TOKENS;
   for (const block of blocks) {
     const room = left - estimate({ ...block, text: '' });
-    const capped = block.type === 'text' && room > NOTE_TOKENS ? { ...block, text: capText(block.text, room) } : block;
-    if (isOversized(capped) || estimate(capped) > left) continue;
+    const capped =
+      block.text !== undefined && room > NOTE_TOKENS ? { ...block, text: capText(block.text, room) } : block;
+    if (estimate(capped) > left) continue;
     kept.push(capped);
     left -= estimate(capped);
   }
   const lost = blocks.length - kept.length;
-  const text = `[${lost} of this result's ${blocks.length} blocks were cut because they are too large for the context.]`;
+  const text = `[${lost} of ${blocks.length} blocks were cut because they are too large for the context.]`;
   return lost > 0 ? [...kept, { type: 'text', text }] : kept;
 }
 
@@ -64,7 +58,7 @@ function fairCap(sizes: readonly number[], total: number): number {
 
 /** Caps each result of a message, and their total. A message that is within both is returned as it is. */
 export function capResults(message: Message, perResult: number, total: number): Message {
-  const sizes = message.content.map((block) => (isToolResult(block) ? sizeOf(block.content) : 0));
+  const sizes = message.content.map((block) => (isToolResult(block) ? estimate(block.content ?? '') : 0));
   const fair = fairCap(
     sizes.map((size) => Math.min(size, perResult)),
     total,

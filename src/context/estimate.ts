@@ -4,6 +4,8 @@ const ASCII_PER_TOKEN = 4;
 /** The API scales an image down to about this many tokens, whatever its size in bytes. */
 const IMAGE_TOKENS = 1_600;
 const PDF_BASE64_PER_TOKEN = 100;
+/** The API takes no larger image, so one that is larger is counted as text would be, and fits no budget. */
+const LARGEST_IMAGE_BASE64 = 10 * 1024 * 1024;
 
 /** Outside ASCII a character can be a whole token, as in Chinese. */
 export const characterTokens = (code: number): number => (code < 128 ? 1 / ASCII_PER_TOKEN : 1);
@@ -22,8 +24,9 @@ export function estimate(value: unknown): number {
   if (Array.isArray(value)) return value.reduce<number>((sum, item) => sum + estimate(item), 0);
   if (!isRecord(value)) return 1;
   if (isRecord(value.source) && (value.type === 'image' || value.source.type === 'base64')) {
-    const pdf = value.type !== 'image' && typeof value.source.data === 'string' ? value.source.data.length : 0;
-    return Math.max(IMAGE_TOKENS, pdf / PDF_BASE64_PER_TOKEN);
+    const length = typeof value.source.data === 'string' ? value.source.data.length : 0;
+    if (value.type !== 'image') return Math.max(IMAGE_TOKENS, length / PDF_BASE64_PER_TOKEN);
+    return length > LARGEST_IMAGE_BASE64 ? length / ASCII_PER_TOKEN : IMAGE_TOKENS;
   }
   let tokens = 0;
   for (const key in value) tokens += 1 + key.length / ASCII_PER_TOKEN + estimate(value[key]);

@@ -48,6 +48,9 @@ export const withoutThinking = (messages: readonly Message[]): Message[] =>
 export const isServerSummary = (block: Block): boolean =>
   block.type === 'compaction' && Boolean(block.content || block.encrypted_content);
 
-export const NOTE_PREFIX = '[Context note, not from the user]';
+const NOTE_PREFIX = '[Context note, not from the user]';
 
 export const note = (text: string): Message => userText(`${NOTE_PREFIX} ${text}`.toWellFormed());
+
+export const isNote = ({ content: [first] }: Message): boolean =>
+  first?.type === 'text' && first.text.startsWith(NOTE_PREFIX);

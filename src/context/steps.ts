@@ -1,8 +1,17 @@
 import { isToolResult, isToolUse, type Message, textOf, type ToolUseBlock } from '../../machines/protocol/messages.ts';
 import { isPrompt } from '../../machines/protocol/session.ts';
-import { capResults } from './budget.ts';
+import { capBlocks, capResults } from './budget.ts';
 import { estimate, historyTokens } from './estimate.ts';
-import { blocksOf, type HistoryRound, isServerSummary, mapBlocks, note, roundsOf, startOfRecent } from './rounds.ts';
+import {
+  blocksOf,
+  type HistoryRound,
+  isNote,
+  isServerSummary,
+  mapBlocks,
+  note,
+  roundsOf,
+  startOfRecent,
+} from './rounds.ts';
 
 export interface Goal {
   /** How large the messages may be, in estimated tokens. */
@@ -13,6 +22,8 @@ export interface Goal {
 
 /** The share of the goal that goes to the newest rounds, which the light steps leave alone. */
 export const RECENT_SHARE = 0.4;
+
+const SMALLEST_HUGE_PROMPT = 4_000;
 
 const CLEARED =
   '[This old result was cleared to fit the context. Make the call again if you need it and it is safe to repeat.]';
@@ -49,9 +60,22 @@ export function snip(messages: readonly Message[], { request }: Goal, rules: Sni
   return kept.reverse().flat();
 }
 
+/** An earlier prompt that fills the goal by itself would otherwise push out everything before it. */
+function capHugePrompt(message: Message, { tokens, request }: Goal): Message {
+  const isHuge =
+    isPrompt(message) &&
+    !request.includes(message) &&
+    !isNote(message) &&
+    historyTokens([message]) > Math.max(tokens, SMALLEST_HUGE_PROMPT);
+  return isHuge
+    ? { ...message, content: capBlocks(message.content, Math.max(tokens, SMALLEST_HUGE_PROMPT) * RECENT_SHARE) }
+    : message;
+}
+
 /** Clears the bodies of all old results at once, since each edit costs the cache. */
-export function microcompact(messages: readonly Message[], { tokens }: Goal): Message[] {
-  const rounds = roundsOf(messages);
+export function microcompact(messages: readonly Message[], goal: Goal): Message[] {
+  const { tokens } = goal;
+  const rounds = roundsOf(messages.map((message) => capHugePrompt(message, goal)));
   const recent = startOfRecent(rounds, tokens * RECENT_SHARE);
   const clear = (message: Message): Message =>
     mapBlocks(message, (block) => {

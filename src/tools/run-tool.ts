@@ -96,7 +96,8 @@ export function runTool(valid: ValidCall, world: ToolWorld, channel: Channel): (
 
   channel.receive((command) => {
     if (command.type === 'cancel') controller.abort(abortReason(command.cause));
-    else waiting.get(command.request.toolUseId)?.(command.answer);
+    // A sub-agent's own messages to its parent arrive here too.
+    else if (command.type === 'answer') waiting.get(command.request.toolUseId)?.(command.answer);
   });
 
   const ran = attempt(
