@@ -3,7 +3,7 @@ import type { AgentEvent } from '../../machines/protocol/events.ts';
 import type { AgentActor } from './create-agent.ts';
 
 /** RxJS turns a throw in a subscriber into an uncaught exception, which would end the process and every session in it. */
-class Guarded<T> extends Observable<T> {
+export class Guarded<T> extends Observable<T> {
   override lift<R>(operator?: Operator<T, R>): Observable<R> {
     return Object.assign(new Guarded<R>(), { source: this, operator });
   }
