@@ -1,0 +1,3 @@
+import { prose } from './terminal/escape.ts';
+
+export const warn = (message: string): void => console.error(`agentchart: ${prose(message)}`);
