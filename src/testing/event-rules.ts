@@ -79,10 +79,13 @@ class RunAudit {
         this.#asked.add(event.toolUseId);
         return;
       case 'approval_resolved':
-        return this.#need(
-          this.#asked.delete(event.toolUseId) || this.#isResuming,
-          `Approval: ${event.toolUseId} was resolved, but was not waiting`,
-        );
+        // A snapshot shows a request before it is stored and announced, so it can be resolved unannounced.
+        if (!this.#asked.delete(event.toolUseId)) this.#needOpenCall(event.toolUseId, event.type);
+        return;
+      case 'compaction':
+        // The ids of calls that have left the history are free again.
+        this.#needAnswers('before a compaction');
+        return this.#endCalls();
       case 'result':
         return this.#takeResult(event);
       default:
@@ -150,8 +153,9 @@ class RunAudit {
   }
 
   #takeUser(event: UserEvent): void {
-    this.#announce(event);
     const id = event.message.content.find(isToolResult)?.tool_use_id;
+    if (id === undefined) this.#endAttempt();
+    this.#announce(event);
     if (id === undefined) return this.#needAnswers('before the next user message');
     this.#needOpenCall(id, 'a result');
     const call = this.#calls.get(id) ?? {};
@@ -172,20 +176,26 @@ class RunAudit {
     }
   }
 
-  #takeResult({ reason, error }: ResultEvent): void {
-    const { handedOver = false } = this.#options;
-    const keepsPartialReply = reason === 'aborted_streaming' || reason === 'aborted_tools' || error?.kind === 'store';
-    if (!keepsPartialReply) this.#endAttempt();
+  #endCalls(): void {
     for (const [id, { use, answer, overtook }] of this.#calls) {
       const isKept = this.#isLive(answer);
       const areTogether = !use || !answer || this.#isLive(use) === isKept;
       this.#need(areTogether, `Retraction: only one of call ${id} and its result was tombstoned`);
       // No later actor knows of a tombstoned call, so its answer cannot wait for a call that is handed over.
-      this.#need(!overtook || (handedOver && !isKept), `Pairing: the result of ${id} came before that of ${overtook}`);
+      const mayOvertake = this.#options.handedOver === true && !isKept;
+      this.#need(!overtook || mayOvertake, `Pairing: the result of ${id} came before that of ${overtook}`);
     }
-    if (handedOver) return;
-    this.#needAnswers('before the run ended');
-    for (const id of this.#asked) this.broken.push(`Approval: ${id} was never resolved`);
+    this.#calls.clear();
+  }
+
+  #takeResult({ reason, error }: ResultEvent): void {
+    const keepsPartialReply = reason === 'aborted_streaming' || reason === 'aborted_tools' || error?.kind === 'store';
+    if (!keepsPartialReply) this.#endAttempt();
+    if (!this.#options.handedOver) {
+      this.#needAnswers('before the run ended');
+      for (const id of this.#asked) this.broken.push(`Approval: ${id} was never resolved`);
+    }
+    this.#endCalls();
   }
 }
 

@@ -10,3 +10,6 @@ export type { RawResponse, ReplyOptions, Script, ScriptBlock, ScriptContent, Ste
 export { incomplete, pause, ping, reply, text, thinking, toolUse, unclosed } from './script.ts';
 export { type ScriptedModel, type ScriptedModelOptions, scriptedModel } from './scripted-model.ts';
 export { type ConformanceCase, storeConformance } from './store-conformance.ts';
+export { faultSweep, type SweepFinding, type SweepOptions, type SweepReport } from './sweep/fault-sweep.ts';
+export type { SweepFault } from './sweep/injections.ts';
+export type { SweepSubject } from './sweep/trial.ts';

@@ -1,12 +1,21 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ClientOptions } from '@anthropic-ai/sdk';
+import { isBlank } from '../../machines/protocol/messages.ts';
 import { composeReply } from './compose-reply.ts';
 import { clientOn, type Fetch, fakeFetch, type Playback, type SentRequest } from './fake-fetch.ts';
 import { badRequest, faults } from './faults.ts';
 import { fingerprint } from './fingerprint.ts';
 import { playRaw, playStreamed, playWhole, type Split } from './playback.ts';
 import { createPromptCache } from './prompt-cache.ts';
-import { isBlock, isModelRequest, type ModelRequest, parseJson, promptParts, type WireBlock } from './request.ts';
+import {
+  isBlock,
+  isModelRequest,
+  isThinking,
+  type ModelRequest,
+  parseJson,
+  promptParts,
+  type WireBlock,
+} from './request.ts';
 import { brokenRequestRule } from './request-rules.ts';
 import { type Reply, reply, type Script, type ScriptContent, type Step } from './script.ts';
 import { promptTokens } from './tokens.ts';
@@ -41,7 +50,7 @@ export interface ScriptedModel {
 const isContent = (step: Step): step is ScriptContent => typeof step === 'string' || Array.isArray(step);
 
 /** A fault in the script becomes a 400: if `fetch` threw, the client would take it for the network and retry. */
-async function nextStep(script: Script, request: ModelRequest, index: number): Promise<Step> {
+export async function nextStep(script: Script, request: ModelRequest, index: number): Promise<Step> {
   if (typeof script !== 'function')
     return (
       script[index] ?? badRequest(`The script ran out: request ${index + 1} came after its ${script.length} steps`)
@@ -78,8 +87,11 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   function playReply(step: Reply, request: ModelRequest, index: number, tokens: number): Playback {
     const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
     const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
-    if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction')
-      pausedAt.add(fingerprint(composed.message.content.at(-1)));
+    if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction') {
+      // A client has to drop blank text, and may drop thinking from the end.
+      const kept = composed.message.content.filter((block) => !isBlank(block));
+      for (const last of [kept.at(-1), kept.findLast((block) => !isThinking(block))]) pausedAt.add(fingerprint(last));
+    }
     return (request.stream ? playStreamed : playWhole)(composed, step, split);
   }
 

@@ -45,7 +45,7 @@ test.each([
   ['merged generations', [start, words, block('x', { type: 'text' }, 'other'), reply, done], 'another generation'],
   ['an open approval', [start, a, reply, ask, answer('a'), done], 'never resolved'],
   ['a repeated approval', [start, a, reply, ask, ask, resolve, answer('a'), done], 'asked twice'],
-  ['a stray resolution', [resolve, done], 'was not waiting'],
+  ['a stray resolution', [resolve, done], 'approval_resolved came for a'],
   ...[undefined, Number.NaN, 1n, new Date(0), () => {}, cyclic].map((usage) => [
     `a value of type ${typeof usage} that is not JSON`,
     [{ ...done, usage }],
@@ -62,6 +62,17 @@ test.each([
 ])('accepts with %s what is otherwise broken (%#)', (option, events) => {
   expect(brokenEventRules(events)).not.toEqual([]);
   expect(brokenEventRules(events, { [option]: true })).toEqual([]);
+});
+
+test.each([
+  ['a prompt after a discarded attempt', [start, user('p', { type: 'text' }), start, reply, done]],
+  ['an approval that is withdrawn before it is announced', [start, a, reply, resolve, answer('a'), aborted]],
+  [
+    'the id of a compacted call',
+    [start, a, reply, answer('a'), of('compaction'), start, { ...a, uuid: 'x' }, reply, answer('a', 'y'), done],
+  ],
+])('accepts %s', (_, events) => {
+  expect(brokenEventRules(events)).toEqual([]);
 });
 
 test('a resumed run answers old calls only before its first request', () => {

@@ -1,0 +1,48 @@
+import type { AgentEvent } from '../../../machines/protocol/events.ts';
+import { isToolResult, isToolUse, type Message } from '../../../machines/protocol/messages.ts';
+
+/** What the tools had done at a moment when none of them ran. */
+export interface Sample {
+  /** How many events had come by then. */
+  events: number;
+  /** What `observe` gave, as JSON. */
+  world: string;
+}
+
+export interface Ending {
+  /** Every call that counts, with its input and whether it failed. */
+  calls: string;
+  world: string;
+}
+
+export function callsOf(messages: readonly Message[]): string {
+  const blocks = messages.flatMap(({ content }) => content);
+  const failed = new Set(blocks.filter(isToolResult).flatMap((result) => (result.is_error ? result.tool_use_id : [])));
+  return JSON.stringify(blocks.filter(isToolUse).map(({ id, name, input }) => [name, input, failed.has(id)]));
+}
+
+/** The names of the calls among `events`, if all of them were tombstoned. */
+function onlyDiscardedCalls(events: readonly AgentEvent[]): string[] {
+  const gone = events.flatMap((event) => (event.type === 'tombstone' ? event.message.message.content : []));
+  const results = events.flatMap((event) => (event.type === 'user' ? event.message.content : [])).filter(isToolResult);
+  const discarded = gone.filter(isToolUse);
+  return results.length === discarded.length ? discarded.map(({ name }) => name) : [];
+}
+
+/** A tombstone cannot undo a write, so a request whose calls were all taken back must leave the world as it was. */
+export function discardedWrites(samples: readonly Sample[], events: readonly AgentEvent[]): string[] {
+  return samples.flatMap((before, at) => {
+    const after = samples[at + 1];
+    if (!after || after.world === before.world) return [];
+    const names = [...new Set(onlyDiscardedCalls(events.slice(before.events, after.events)))].join(', ');
+    return names
+      ? `Effects: a discarded reply changed the world from ${before.world} to ${after.world}. A tool that writes is declared "read": one of ${names}`
+      : [];
+  });
+}
+
+/** Where a fault changed which calls count, the world may rightly differ. */
+export const differentEnding = (clean: Ending, trial: Ending): string[] =>
+  trial.calls === clean.calls && trial.world !== clean.world
+    ? [`Effects: the same calls as in the clean run left the world as ${trial.world}, not ${clean.world}`]
+    : [];

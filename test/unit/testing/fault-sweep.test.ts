@@ -1,0 +1,109 @@
+import { setImmediate } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { defineTool } from '../../../src/index.ts';
+import { faultSweep, faults, thinking, toolUse } from '../../../src/testing/index.ts';
+
+const tool = (name, effect, run) => defineTool({ name, effect, inputSchema: { type: 'object' }, run });
+
+function mailer(effect, { agent, ...more } = {}) {
+  return () => {
+    const sent = [];
+    const send = async ({ to }, { signal }) => {
+      await setImmediate(undefined, { signal });
+      return sent.push(to);
+    };
+    const tools = [tool('lookup', 'read', () => 'ada'), tool('send', effect, send)];
+    return { agent: { model: 'm', tools, ...agent }, observe: () => sent, ...more };
+  };
+}
+
+const prompt = 'Write to Ada';
+const script = [[toolUse('send', { to: 'ada' })], 'Sent'];
+const sweep = (setup, options) => faultSweep({ prompt, script, setup, ...options });
+const faultsOf = ({ findings }) => [...new Set(findings.map(({ fault }) => fault.split(' ')[0]))];
+
+test('finds a tool that writes but is declared read, and gives the steps that led there', async () => {
+  const report = await sweep(mailer('read'));
+  expect(faultsOf(report)).toEqual(
+    expect.arrayContaining(['cut', 'endEarly', 'errorEvent', 'maxTokens', 'refusal', 'crash']),
+  );
+  expect(report.findings[0]).toEqual({
+    fault: 'cut in request 1, after 4 events',
+    rules: [
+      'Effects: a discarded reply changed the world from [] to ["ada"]. A tool that writes is declared "read": one of send',
+    ],
+    steps: expect.arrayContaining(['tool send ends', 'tombstone of assistant tool_use send', 'result completed']),
+  });
+});
+
+test('finds nothing in the same agent once the tool is declared write', async () => {
+  const { trials, findings } = await sweep(mailer('write'));
+  expect(findings).toEqual([]);
+  expect(trials).toBeGreaterThan(100);
+});
+
+test('finds a tool that is declared idempotent but is not, where the session is resumed', async () => {
+  const report = await sweep(mailer('idempotent'), { faults: ['cut', 'user-cancel', 'crash'] });
+  expect(faultsOf(report)).toEqual(['crash']);
+  expect(report.findings[0].rules).toEqual([expect.stringContaining('["ada","ada"], not ["ada"]')]);
+});
+
+test('finds nothing with thinking, an approval, a tools factory and a fault in the script itself', async () => {
+  const setup = () => {
+    const subject = mailer('write')();
+    const canUseTool = ({ effect }) => (effect === 'read' ? 'allow' : 'ask');
+    return { ...subject, agent: { model: 'm', canUseTool, tools: async () => subject.agent.tools } };
+  };
+  const calls = [thinking('Who?'), toolUse('lookup'), toolUse('send', { to: 'ada' })];
+  const options = { script: [faults.overloaded(), calls, 'Sent'], faults: ['cut', 'maxTokens', 'background'] };
+  expect((await sweep(setup, options)).findings).toEqual([]);
+});
+
+test('every trial but a refusal recovers and completes, and each has its own world closed', async () => {
+  let open = 0;
+  const check = ({ result }) => expect(result.reason).toBe('completed');
+  const setup = mailer('write', { check, close: () => open-- });
+  const report = await sweep(() => (open++, setup()));
+  expect(faultsOf(report)).toEqual(['refusal']);
+  expect(report.findings[0].rules).toEqual([expect.stringMatching(/^Check: .*refusal/)]);
+  expect(open).toBe(0);
+});
+
+test('sees into a Map, and passes on the context and a denial', async () => {
+  const setup = () => {
+    const counts = new Map();
+    const count = (_, { context }) => counts.set(context, (counts.get(context) ?? 0) + 1).size;
+    const tools = [tool('count', 'read', count), tool('send', 'write', () => counts.set('sent', 1).size)];
+    const canUseTool = ({ name }) => (name === 'send' ? 'ask' : 'allow');
+    return { agent: { model: 'm', tools, canUseTool }, context: 'ada', observe: () => counts, approve: () => false };
+  };
+  const { findings } = await sweep(setup, {
+    script: [[toolUse('send')], [toolUse('count')], 'Ok'],
+    faults: ['refusal'],
+  });
+  expect(findings.flatMap(({ rules }) => rules)).toEqual([expect.stringContaining('from [] to [["ada",1]]')]);
+});
+
+test('reports a tool that never ends once it is cancelled', async () => {
+  const hangs = async (_, { signal }) => (await setImmediate(), signal.aborted ? new Promise(() => {}) : 'ok');
+  const setup = () => ({
+    agent: { model: 'm', cancelGraceMs: 1, tools: [tool('send', 'write', hangs)] },
+    observe: () => null,
+  });
+  const { findings } = await sweep(setup, { faults: ['user-cancel'], trialTimeoutMs: 1000 });
+  expect(findings.map(({ rules }) => rules)).toEqual([[expect.stringMatching(/^Hang/)]]);
+});
+
+test('long text adds no trials', async () => {
+  const trials = async (length) =>
+    (await sweep(mailer('write'), { script: ['x'.repeat(length)], faults: ['cut', 'crash'] })).trials;
+  expect(await trials(4000)).toBe(await trials(40));
+});
+
+test('refuses a sweep whose report would mean nothing', async () => {
+  const shared = mailer('write')();
+  await expect(sweep(() => shared)).rejects.toThrow('same fresh world');
+  await expect(sweep(mailer('write'), { script: [script[0]] })).rejects.toThrow('The script ran out');
+  await expect(sweep(mailer('write'), { faults: ['cutt'] })).rejects.toThrow('faults has "cutt"');
+  await expect(sweep(() => ({ agent: { model: 'm' } }))).rejects.toThrow('{ agent, observe }');
+});
