@@ -124,10 +124,7 @@ export const actions = {
     run.noteAborted(step, step.context.session.round !== undefined);
     if (!run.handsOver(step.context.run)) run.answerOpenRound(step);
   }),
-  noteAbortedTurn: act((step) => {
-    const { last } = step.context.run;
-    run.noteAborted(step, last?.hadCalls === true && last.reply?.stopReason !== 'aborted');
-  }),
+  noteAbortedTurn: act((step) => run.noteAborted(step, step.context.run.last?.callsWereOpen === true)),
   answerOpenRound: act(run.answerOpenRound),
   noteMaxTurns: act((step) => step.changeRun({ reason: 'max_turns' })),
   noteMaxBudget: act((step) => step.changeRun({ reason: 'max_budget' })),

@@ -9,7 +9,10 @@ const validCall = ({ context: { scope, call, parsed, traits } }: Args): ValidCal
 const port = ({ context }: Args): CallContext['scope']['port'] => context.scope.port;
 
 const neverStarts = { target: 'settled', actions: 'answerNeverStarted' } as const;
-const neverStartsAfterAll = { target: 'settled', actions: ['withdrawStart', 'answerNeverStarted'] } as const;
+const neverStartsAfterAll = [
+  { guard: 'startedBefore', ...neverStarts },
+  { target: 'settled', actions: ['withdrawStart', 'answerNeverStarted'] },
+] as const;
 
 /** One call, from its closed block to its result. The turn says when it may start. */
 export const toolCallMachine = callSetup.createMachine({

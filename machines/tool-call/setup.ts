@@ -62,6 +62,7 @@ export const callSetup = setup({
     lingeringWriteWait: ({ context }) => context.scope.settings.lingeringWriteWaitMs,
   },
   guards: {
+    startedBefore: ({ context }) => context.started !== undefined,
     writeStartedBefore: ({ context }) => context.started === 'write',
     isInvalid: (_, validation: Validation) => !validation.ok,
     needsVerdict: ({ context }) => context.scope.settings.hasPolicy && !context.verdict,

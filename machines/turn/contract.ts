@@ -135,6 +135,8 @@ export interface TurnContext extends TurnInput {
   /** Set once the reply has been handed to the journal. */
   reply: RecordedReply | undefined;
   replyStored: boolean;
+  /** An abort found a whole reply with calls that had no result. */
+  callsWereOpen: boolean;
 }
 
 export interface TurnOutput {
@@ -143,5 +145,6 @@ export interface TurnOutput {
   fellBackFrom: string | undefined;
   reply: TurnContext['reply'];
   hadCalls: boolean;
+  callsWereOpen: boolean;
   failure: Failure | undefined;
 }

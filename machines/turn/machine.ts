@@ -49,12 +49,14 @@ export const turnMachine = turnSetup.createMachine({
     reusable: [],
     reply: input.round && { stopReason: 'tool_use', text: '' },
     replyStored: input.round !== undefined,
+    callsWereOpen: false,
   }),
-  output: ({ context: { model, fellBackFrom, reply, calls, failure } }) => ({
+  output: ({ context: { model, fellBackFrom, reply, calls, callsWereOpen, failure } }) => ({
     model,
     fellBackFrom,
     reply,
     hadCalls: calls.length > 0,
+    callsWereOpen,
     failure,
   }),
   initial: 'starting',

@@ -120,7 +120,7 @@ export function acceptReply(step: Step, end: ReplyEnd): void {
     synthesised.cut,
     (block) => isToolUse(block) && (!allowsCalls(stopReason) || (block === last && !!isCut)),
   );
-  if (!isPause(stopReason)) trimEnd(step, step.context.blocks.map(blockOf).some(isToolUse));
+  trimEnd(step, isPause(stopReason) || step.context.blocks.map(blockOf).some(isToolUse));
   record(step, end, conversationSize(usage), isCut ? last.name : undefined);
   step.events.push({ type: 'reply', runId: step.runId, model, stopReason, usage });
 }

@@ -147,6 +147,7 @@ export const turnSetup = setup({
       const cause = event.type === 'abort' ? event.cause : 'failure';
       // The calls of a reply that never became whole must not run later, so they cannot be left open.
       const isCutShort = step.context.reply?.stopReason === 'aborted';
+      step.context.callsWereOpen = !isCutShort && step.context.calls.some(isUnsettled);
       ledger.cancelCalls(step, cause === 'background' && isCutShort ? 'paused' : cause);
       step.phase = 'aborting';
     }),

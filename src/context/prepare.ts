@@ -1,6 +1,6 @@
 import type { HistoryInput, Measure, Preparation } from '../../machines/agent/contract.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
-import { isThinking, type Message, openServerCalls } from '../../machines/protocol/messages.ts';
+import { type Message, openServerCalls } from '../../machines/protocol/messages.ts';
 import { applyEntries, isPrompt, type Session } from '../../machines/protocol/session.ts';
 import { capResults } from './budget.ts';
 import { editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
@@ -30,9 +30,7 @@ function measure(session: Session, window: number, { options, overhead, maxToken
 function promptFollowsUnfinishedReply(messages: readonly Message[], unsentFrom: number): boolean {
   if (!messages.slice(unsentFrom).some(isPrompt)) return false;
   const sent = messages.slice(0, unsentFrom);
-  const blocks = blocksOf(sent.slice(sent.findLastIndex(isPrompt) + 1));
-  const last = blocks.at(-1);
-  return openServerCalls(blocks).size > 0 || (last !== undefined && isThinking(last));
+  return openServerCalls(blocksOf(sent.slice(sent.findLastIndex(isPrompt) + 1))).size > 0;
 }
 
 async function withinBudget(

@@ -146,9 +146,12 @@ export function repairHistory(messages: readonly Message[]): { messages: Message
     .map((message) => mapBlocks(message, (block) => cleanBlock(block, message.role, report)))
     .filter(hasContent);
   const closed = closeServerCalls(pairCalls(clean, report), report);
-  const trimmed = closed.map((message, at) => {
-    const goesOn = closed[at + 1]?.role === 'assistant' || openServerCalls(message.content).size > 0;
-    return goesOn ? message : trimThinking(message, report);
-  });
-  return { messages: placeSystemMessages(trimmed.filter(hasContent), report), changes };
+  const trimmed = closed.map((message, at) =>
+    closed[at + 1]?.role === 'assistant' ? message : trimThinking(message, report),
+  );
+  const placed = placeSystemMessages(trimmed.filter(hasContent), report);
+  if (changes.length === 0) return { messages: placed, changes };
+  // One change can call for another, as when a system message becomes a prompt after an open server call.
+  const again = repairHistory(placed);
+  return { messages: again.messages, changes: [...changes, ...again.changes] };
 }

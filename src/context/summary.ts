@@ -1,6 +1,7 @@
 import type { SummaryPlan } from '../../machines/agent/contract.ts';
 import { isToolUse, type Message } from '../../machines/protocol/messages.ts';
 import { historyTokens } from './estimate.ts';
+import { repairHistory } from './repair.ts';
 import { blocksOf, note, roundsOf, startOfRecent, withoutThinking } from './rounds.ts';
 import { type Goal, microcompact, RECENT_SHARE, truncate } from './steps.ts';
 
@@ -38,7 +39,9 @@ export function planSummary(messages: readonly Message[], goal: Goal, brief: Sum
   };
   const fits = (candidate: readonly Message[]): boolean => historyTokens(candidate) <= fit.tokens;
   const cleared = fits(head) ? head : withoutThinking(microcompact(head, fit));
-  return { model: brief.model, keepFrom, messages: [...(fits(cleared) ? cleared : truncate(cleared, fit)), ask] };
+  // The question is a prompt, which cannot follow a server call that is still open.
+  const { messages: asked, changes } = repairHistory([...(fits(cleared) ? cleared : truncate(cleared, fit)), ask]);
+  return { model: brief.model, keepFrom, messages: changes.length > 0 ? withoutThinking(asked) : asked };
 }
 
 export function withSummary(
