@@ -1,5 +1,6 @@
 import { type ActionFunction, enqueueActions } from 'xstate';
 import type { AgentCommand } from '../protocol/commands.ts';
+import { differs } from '../protocol/differs.ts';
 import type { AgentEvent, AgentParentEvent, CompactionTrigger } from '../protocol/events.ts';
 import { toFailure } from '../protocol/failure.ts';
 import type { TurnOutput } from '../turn/contract.ts';
@@ -29,7 +30,7 @@ const act = <TParams = undefined>(fill: (step: Step, params: TParams, event: Eve
   action<TParams>(({ context, event, enqueue, self }, params) => {
     const step = new Step(context);
     fill(step, params, event);
-    enqueue.assign(step.context);
+    if (differs(step.context, context)) enqueue.assign(step.context);
     if (step.entries.length > 0) enqueue(() => context.port.write(step.entries));
     for (const emitted of step.events) {
       enqueue.emit(emitted);
@@ -67,7 +68,6 @@ const COMMANDS = [
 const asksForWork = ({ type }: AgentCommand): boolean => type !== 'abort' && type !== 'close' && type !== 'withdraw';
 
 export const actions = {
-  /** Runs for every delta, so it builds no step. */
   emitTurnEvents: action<undefined>(({ event, enqueue }) => {
     if (event.type === 'turn.output') for (const emitted of event.events ?? []) enqueue.emit(emitted);
   }),

@@ -19,7 +19,7 @@ export interface ModelRequest {
   stream: boolean;
 }
 
-/** A reply in the making: what an abort or a failure still has to account for. */
+/** A reply in the making: what an abort or a failure still has to account for. Its fields may be getters. */
 export interface Draft {
   id: string;
   model: string;

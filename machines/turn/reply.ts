@@ -63,7 +63,8 @@ function disown(step: Step): void {
 export function takeBlock(step: Step, event: BlockEvent): void {
   const { context } = step;
   const { block } = event;
-  if (context.draft?.text) context.draft = { ...context.draft, text: '' };
+  const { draft } = context;
+  if (draft?.text) context.draft = { id: draft.id, model: draft.model, usage: draft.usage, text: '' };
   if (block.type === 'fallback') disown(step);
   const announced = announce(step, event);
   if (isToolUse(block) && context.purpose === 'reply') admitCall(step, announced, block, event.malformed);
@@ -128,7 +129,8 @@ export function acceptReply(step: Step, end: ReplyEnd): void {
 /** Keeps what the user saw of a reply that an abort cut short. */
 export function keepPartialReply(step: Step): void {
   const { draft, model } = step.context;
-  if (draft?.text.trim()) announce(step, { ...draft, block: { type: 'text', text: draft.text.toWellFormed() } });
+  if (draft?.text.trim())
+    announce(step, { id: draft.id, model: draft.model, block: { type: 'text', text: draft.text.toWellFormed() } });
   trimEnd(
     step,
     step.context.calls.some(({ call }) => call.caller && call.caller.type !== 'direct'),

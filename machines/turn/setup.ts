@@ -7,6 +7,7 @@ import {
   sendParent,
   setup,
 } from 'xstate';
+import { differs } from '../protocol/differs.ts';
 import { promiseEffect } from '../protocol/effect.ts';
 import type { AgentEvent } from '../protocol/events.ts';
 import { toFailure } from '../protocol/failure.ts';
@@ -49,7 +50,7 @@ const act = <TParams = undefined>(fill: (step: Step, event: TurnEvent, params: T
       const step = new Step(context);
       fill(step, event, params);
       const { events, entries, phase, asking } = step;
-      enqueue.assign(step.context);
+      if (differs(step.context, context)) enqueue.assign(step.context);
       for (const key of step.stops) enqueue.stopChild(key);
       if (events.length > 0 || entries.length > 0 || phase) {
         enqueue.sendParent({ type: 'turn.output', events, entries, phase } satisfies TurnReport);
@@ -108,7 +109,6 @@ export const turnSetup = setup({
     mayRetry: ({ context }) => recovery.mayRetry(context),
   },
   actions: {
-    // These two run for every delta, so they build no step.
     noteDraft: assign(({ event }) => {
       assertEvent(event, 'model.live');
       return { draft: event.draft };

@@ -8,7 +8,6 @@ import type {
   Preparation,
   Restored,
   Revision,
-  StoreFailed,
 } from '../../machines/agent/contract.ts';
 import { describeError, FailureError } from '../../machines/protocol/failure.ts';
 import type { Port, Scope } from '../../machines/protocol/scope.ts';
@@ -74,7 +73,7 @@ async function finishRun({ port, answer }: FinishInput): Promise<unknown> {
 export const effects = {
   holdSession: fromCallback<EventObject, Port>(({ input, sendBack }) => {
     const runtime = runtimeOf(input);
-    runtime.onStoreFailure = (failure) => sendBack({ type: 'store.failed', failure } satisfies StoreFailed);
+    runtime.send = sendBack;
     return () => runtime.release();
   }),
   loadSession: fromPromise<Restored, Port>(({ input }) => runtimeOf(input).load()),
@@ -100,7 +99,9 @@ export const effects = {
   ),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
-    const { blueprint, gate } = runtimeOf(input.scope.port);
+    const runtime = runtimeOf(input.scope.port);
+    const { blueprint, gate } = runtime;
+    const { runId } = input.scope;
     const { client, system, tools } = outfitOf(input.scope);
     const spec = blueprint.specFor(input.model, input.purpose === 'summary');
     const setup = { system, tools, spec, cache: blueprint.options.cache ?? '5m', format: blueprint.output?.format };
@@ -110,6 +111,12 @@ export const effects = {
       history: input.messages,
       stream: input.stream,
       ready: gate.ready,
+      // The charts are at rest whenever the network is read, so this cannot overtake a block or a tombstone.
+      show: (events) =>
+        runtime.send?.({
+          type: 'turn.output',
+          events: events.map((event) => ({ type: 'stream_event', runId, event })),
+        }),
     });
   }),
 

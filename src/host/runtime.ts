@@ -1,9 +1,10 @@
-import type { Restored } from '../../machines/agent/contract.ts';
-import { type Failure, FailureError } from '../../machines/protocol/failure.ts';
+import type { Restored, StoreFailed } from '../../machines/agent/contract.ts';
+import { FailureError } from '../../machines/protocol/failure.ts';
 import type { JournalEntry } from '../../machines/protocol/journal.ts';
 import type { Port } from '../../machines/protocol/scope.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/protocol/session.ts';
 import { NO_USAGE } from '../../machines/protocol/usage.ts';
+import type { TurnReport } from '../../machines/turn/contract.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
 import { readMessages } from '../context/read-messages.ts';
@@ -38,7 +39,8 @@ export class Runtime {
   readonly gate = new Gate();
   /** Writes that were given up on and have not ended. */
   readonly lingering = new Set<Promise<unknown>>();
-  onStoreFailure: ((failure: Failure) => void) | undefined;
+  /** Sends an event to the agent, while it is alive. */
+  send: ((event: StoreFailed | TurnReport) => void) | undefined;
   #seed: ReturnType<typeof seedFrom>;
   #journal: JournalWriter | undefined;
   #prices: PriceList | undefined;
@@ -79,7 +81,9 @@ export class Runtime {
       if (records.length > 0) this.#seed = seedFrom([]);
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...this.#seed.entries];
       const start = { position: records.length, preamble };
-      this.#journal = new JournalWriter(store, sessionId, start, (failure) => this.onStoreFailure?.(failure));
+      this.#journal = new JournalWriter(store, sessionId, start, (failure) =>
+        this.send?.({ type: 'store.failed', failure }),
+      );
       return records.length > 0 ? { session: stored, repairs: [] } : this.#takeSeed();
     } catch (error) {
       throw new FailureError(storeFailure('The session could not be read', error));
@@ -118,7 +122,7 @@ export class Runtime {
   /** The actor has ended, by `close` or by being stopped. */
   release(): void {
     const { store } = this.blueprint.options;
-    this.onStoreFailure = undefined;
+    this.send = undefined;
     if (store && this.#journal) noteLastAppends(store, this.facts.sessionId, this.flush());
     void this.equipment.close();
   }

@@ -40,11 +40,13 @@ export const untilAborted = (_, { signal }) =>
 /** A tool that takes any object, and lists the inputs that it ran with in `runs`. */
 export function tool(name, effect, run = (_input, _context): unknown => 'ok', more = {}) {
   const runs = [];
+  const started = latch();
   const counted = (input, context) => {
     runs.push(input);
+    started.open();
     return run(input, context);
   };
-  return { ...defineTool({ name, inputSchema: { type: 'object' }, effect, run: counted, ...more }), runs };
+  return { ...defineTool({ name, inputSchema: { type: 'object' }, effect, run: counted, ...more }), runs, started };
 }
 
 /**

@@ -13,7 +13,7 @@ describe('abort', () => {
   it('keeps the text that the user saw, and answers calls truthfully', async () => {
     const [read, write] = [tool('read', 'read', untilAborted), tool('write', 'write')];
     const { ask, actor, messages, model } = await open(
-      [[toolUse('read'), toolUse('write'), pause(50), ...hangs()], 'Fine'],
+      [[toolUse('read'), toolUse('write'), pause(read.started), ...hangs()], 'Fine'],
       { tools: [read, write] },
     );
     const events = await ask('Go', abortOn(actor, liveText('Seen')));

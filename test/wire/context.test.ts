@@ -270,7 +270,7 @@ describe('withheld errors', () => {
     const [read, write] = [tool('read', 'read'), tool('write', 'write')];
     const script = [
       faults.maxTokens([toolUse('write', { n: 1 }), toolUse('write', { n: 2 })]),
-      faults.maxTokens([toolUse('read'), pause(50)]),
+      faults.maxTokens([toolUse('read'), pause(read.started)]),
       'Done',
     ];
     const { ask, history } = await open(script, { tools: [read, write] });

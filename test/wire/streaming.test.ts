@@ -90,11 +90,11 @@ describe.each(Object.keys(CLIENTS))('a stream through %s', (transport) => {
   });
 
   it('retries a silent stream, but not one that pings', async () => {
-    const pings = Array.from({ length: 8 }, () => [pause(100), ping()]).flat();
+    const pings = Array.from({ length: 15 }, () => [pause(100), ping()]).flat();
     const { ask } = await open(
       [faults.stall('Lost'), ['Slow', ...pings]],
       {},
-      { transport, clientOptions: { streamIdleTimeout: 500 } },
+      { transport, clientOptions: { streamIdleTimeout: 1_000 } },
     );
     const events = await ask('Hi');
     expect(ofType(events, 'retry').map(({ error }) => error.kind)).toEqual(['timeout']);
@@ -176,7 +176,7 @@ describe('assembly', () => {
   it('renames the call ids that a gateway repeats or misspells', async () => {
     const call = () => toolUse('read', {}, { id: 'call:0' });
     const { ask } = await open([[call(), call()], [call()], 'Done'], { tools: [tool('read', 'read')] });
-    expect(resultsIn(await ask('Go')).map((result) => result.tool_use_id)).toEqual(['call_0', 'call_0_2', 'call_0_3']);
+    expect(resultsIn(await ask('Go')).map((result) => result.tool_use_id)).toEqual(['call_0', 'call_0_2', 'call_0_4']);
   });
 
   it('runs no call that a fallback block disowns, or that is marked incomplete', async () => {

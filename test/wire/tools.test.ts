@@ -48,9 +48,11 @@ describe('scheduling', () => {
 
   it('keeps to the concurrency limit', async () => {
     let [now, most] = [0, 0];
+    const full = latch();
     const read = tool('read', 'read', async () => {
       most = Math.max(most, ++now);
-      await tick(30);
+      if (now === 3) full.open();
+      await full.then(() => tick());
       now--;
     });
     await resultsOf(
@@ -75,7 +77,14 @@ describe('scheduling', () => {
   it('asks an effect function with the validated input, and takes a bad answer for a write', async () => {
     const sql = tool('sql', ({ effect }) => effect);
     const { ask } = await open(
-      [faults.cut([toolUse('sql', { effect: 'read' }), toolUse('sql', { effect: 'READ' }), pause(100)]), 'Done'],
+      [
+        faults.cut([
+          toolUse('sql', { effect: 'read' }),
+          toolUse('sql', { effect: 'READ' }),
+          pause(() => sql.started.then(() => tick(50))),
+        ]),
+        'Done',
+      ],
       { tools: [sql] },
     );
     await ask('Go');
@@ -126,11 +135,12 @@ describe('errors', () => {
   });
 
   it('cancels running siblings, and those that the model writes later', async () => {
+    const cancelled = latch();
     const tools = [
-      tool('slow', 'read', untilAborted),
+      tool('slow', 'read', (input, context) => untilAborted(input, context).finally(cancelled.open)),
       tool('shell', 'read', () => tick().then(() => Promise.reject(new Error('no'))), { cancelsSiblings: true }),
     ];
-    expect(await resultsOf([toolUse('slow'), toolUse('shell'), pause(200), toolUse('slow')], tools)).toEqual([
+    expect(await resultsOf([toolUse('slow'), toolUse('shell'), pause(cancelled), toolUse('slow')], tools)).toEqual([
       error(/^Interrupted while running because another call/),
       error(/no/),
       error(/^Never started/),
