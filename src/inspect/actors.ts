@@ -1,10 +1,4 @@
-import {
-  type ActorRefLike,
-  type AnyActorRef,
-  type AnyMachineSnapshot,
-  type AnyStateMachine,
-  isMachineSnapshot,
-} from 'xstate';
+import { type ActorRefLike, type AnyActorRef, type AnyMachineSnapshot, type AnyStateMachine } from 'xstate';
 import type { AgentContext } from '../../machines/agent/contract.ts';
 import { agentMachine } from '../../machines/agent/machine.ts';
 import type { CallContext } from '../../machines/tool-call/contract.ts';
@@ -36,12 +30,12 @@ const CHARTS = { agent: agentMachine, turn: turnMachine, toolCall: toolCallMachi
 export const runsChart = ({ logic }: MachineActor, chart: keyof Contexts): boolean =>
   logic.config === CHARTS[chart].config;
 
-export const runsOwnChart = ({ logic }: MachineActor): boolean =>
-  Object.values(CHARTS).some(({ config }) => config === logic.config);
+const OWN_CONFIGS = new Set<object>(Object.values(CHARTS).map(({ config }) => config));
+
+export const runsOwnChart = ({ logic }: MachineActor): boolean => OWN_CONFIGS.has(logic.config);
 
 /** The context of a snapshot, if it is one of that chart. */
 export const contextOf = <TChart extends keyof Contexts>(
   snapshot: AnyMachineSnapshot,
   chart: TChart,
-): Contexts[TChart] | undefined =>
-  isMachineSnapshot(snapshot) && snapshot.machine.config === CHARTS[chart].config ? snapshot.context : undefined;
+): Contexts[TChart] | undefined => (snapshot.machine.config === CHARTS[chart].config ? snapshot.context : undefined);

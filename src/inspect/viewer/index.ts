@@ -18,7 +18,7 @@ export interface Viewer {
   /** The part after the `#` is the key to the conversation. */
   readonly url: string;
   /** Until then, the viewer keeps the process alive. An open page keeps what it shows. */
-  close(): Promise<void>;
+  close(this: void): Promise<void>;
 }
 
 /** Serves a live view of agents on 127.0.0.1. */

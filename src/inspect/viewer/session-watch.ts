@@ -32,7 +32,7 @@ export class SessionWatch {
     this.#log.take(event);
     this.#timeline.take(event);
     // A refused command has a result of its own, in the middle of a run.
-    if (event.type === 'result' && event.runId === this.#runId) this.#timeline.endRequest(event.reason);
+    if (event.type === 'result' && event.runId === this.#runId) this.#endRun(event.reason);
     // Written again, so that it is never the oldest row and dropped.
     if (event.type !== 'stream_event') this.#publish();
   }
@@ -64,8 +64,14 @@ export class SessionWatch {
     const call = contextOf(snapshot, 'toolCall');
     if (call) this.#timeline.noteCall(actorId, call, states.at(-1)?.split('.').at(-1));
     if (agent) this.#label = agent.sessionId;
-    if (agent && !isActive) this.#timeline.endRequest('stopped');
+    if (agent && !isActive) this.#timeline.endRun('stopped');
     this.#publish();
+  }
+
+  /** An actor that ends by a throw sends no last snapshot, and would stay lit. */
+  #endRun(reason: string): void {
+    this.#timeline.endRun(reason);
+    for (const [actorId, [chart]] of this.#statesByActor) if (chart !== 'agent') this.#statesByActor.delete(actorId);
   }
 
   #visit(keys: readonly string[]): void {

@@ -22,18 +22,18 @@ export class Timeline {
   take(event: AgentEvent): void {
     switch (event.type) {
       case 'stream_request_start':
-        this.endRequest('discarded');
+        this.#endRequest('discarded');
         this.#request = this.#open('request', event.model);
         return this.#advance(this.#request, event.streamed ? 'waiting' : 'unstreamed');
       case 'stream_event':
         if (event.event.type !== 'content_block_start' || !this.#request) return;
         return this.#advance(this.#request, event.event.content_block.type);
       case 'reply':
-        return this.endRequest(event.stopReason);
+        return this.#endRequest(event.stopReason);
       case 'retry':
       case 'fallback':
         if (this.#request) this.#sheet.retract(this.#request.subject);
-        return this.endRequest(event.error.kind);
+        return this.#endRequest(event.error.kind);
       case 'tombstone': {
         const [block] = event.message.message.content;
         if (block?.type === 'tool_use') this.#sheet.retract(block.id);
@@ -41,7 +41,13 @@ export class Timeline {
     }
   }
 
-  endRequest(outcome: string): void {
+  endRun(reason: string): void {
+    this.#endRequest(reason);
+    for (const lane of this.#calls.values()) this.#end(lane, 'stopped');
+    this.#calls.clear();
+  }
+
+  #endRequest(outcome: string): void {
     if (this.#request) this.#end(this.#request, outcome);
     this.#request = undefined;
   }

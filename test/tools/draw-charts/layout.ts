@@ -1,4 +1,4 @@
-import Elk from 'elkjs/lib/elk.bundled.js';
+import elk from 'elkjs/lib/elk.bundled.js';
 import type { ElkNode } from 'elkjs/lib/elk-api.js';
 import { nameOf } from '../../../src/inspect/names.ts';
 import { type Line, sizeOf, wrap } from './lettering.ts';
@@ -22,7 +22,9 @@ export function boxLines({ node, signs, isOutside, isFolded, children }: Box, de
 
 /** Only a list wraps. A guard on a line of its own would read as another transition. */
 export const arrowLines = ({ labels }: Arrow): Line[] =>
-  labels.flatMap((text) => (text.includes(',') ? wrap(text, 'label', LABEL_WIDTH) : { style: 'label', text }));
+  labels
+    .map((label, at) => (at < labels.length - 1 ? `${label},` : label))
+    .flatMap((text) => (text.includes(', ') ? wrap(text, 'label', LABEL_WIDTH) : { style: 'label', text }));
 
 const spacing = (detail: Detail): Record<string, string> => ({
   'elk.spacing.nodeNode': '16',
@@ -47,7 +49,7 @@ function nodeFor(box: Box, detail: Detail): ElkNode {
 
 /** All coordinates in the result are the picture's own, however deep a state lies. */
 export const layOut = ({ boxes, arrows }: Picture, detail: Detail): Promise<ElkNode> =>
-  new Elk().layout({
+  new elk.default().layout({
     id: 'picture',
     layoutOptions: {
       ...spacing(detail),

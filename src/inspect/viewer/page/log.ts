@@ -2,7 +2,7 @@ import type { EntryRow } from '../rows.ts';
 import { byId, element, showList } from './dom.ts';
 
 const lines = new WeakMap<EntryRow, HTMLElement>();
-const clock = new Intl.DateTimeFormat('en-GB', { minute: '2-digit', second: '2-digit', fractionalSecondDigits: 2 });
+const clock = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
 
 function lineFor(entry: EntryRow): HTMLElement {
   const line =

@@ -1,0 +1,84 @@
+import { execFile } from 'node:child_process';
+import { appendFile, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { startViewer } from 'agentchart/viewer';
+import type { Browser, Locator } from 'playwright-core';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { SUBJECTS } from '../tools/draw-charts/files.ts';
+import { launchChromium } from './support/chromium.ts';
+import { openPage } from './support/open-page.ts';
+
+let browser: Browser;
+
+beforeAll(async () => {
+  browser = await launchChromium();
+});
+afterAll(() => browser.close());
+
+/** Text as Chromium really sets it, which the layout only estimates. */
+const clashesIn = (chart: Locator) =>
+  chart.evaluate((svg: SVGSVGElement) => {
+    const texts = [...svg.querySelectorAll('text')];
+    const clashes = texts.length > 10 ? [] : ['The picture has next to no text.'];
+    for (const text of texts) {
+      const { x, y, width, height } = text.getBBox();
+      const group = text.parentElement;
+      const frame = group?.matches('.state, .group') ? group.querySelector('rect').getBBox() : svg.viewBox.baseVal;
+      if (x < frame.x || x + width > frame.x + frame.width) clashes.push(`${text.textContent} leaves its frame`);
+      for (const other of [...texts, ...svg.querySelectorAll<SVGRectElement>('.state rect')]) {
+        const box = other.getBBox();
+        const overlaps = x < box.x + box.width && box.x < x + width && y < box.y + box.height && box.y < y + height;
+        if (overlaps && other.parentElement !== group)
+          clashes.push(`${text.textContent} overlaps ${other.parentElement?.textContent}`);
+      }
+      for (const path of svg.querySelectorAll('path')) {
+        const points = [...path.getAttribute('d').matchAll(/(\d+),(\d+)/g)].map(([, x, y]) => ({ x: +x, y: +y }));
+        const crosses = points.slice(1).some((to, at) => {
+          const [xs, ys] = [
+            [points[at].x, to.x],
+            [points[at].y, to.y],
+          ];
+          return (
+            Math.min(...xs) < x + width && x < Math.max(...xs) && Math.min(...ys) < y + height && y < Math.max(...ys)
+          );
+        });
+        if (crosses && path.parentElement !== group) clashes.push(`an arrow runs through ${text.textContent}`);
+      }
+    }
+    return clashes;
+  });
+
+it.each(SUBJECTS)('draws $name for the docs with no label on another, on a box or under an arrow', async ({ name }) => {
+  const page = await openPage(browser, 'about:blank');
+  await page.setContent(await readFile(`docs/charts/${name}.svg`, 'utf8'));
+  expect(await clashesIn(page.locator('svg'))).toEqual([]);
+});
+
+it('fits every chart into the viewer on a laptop, with clear labels at no less than 70% of their size', async () => {
+  const viewer = await startViewer();
+  onTestFinished(viewer.close);
+  const page = await openPage(browser, viewer.url);
+  for (const { name } of SUBJECTS) {
+    await page.locator(`[value="chart-${name}"]`).click();
+    const chart = page.locator(`#chart-${name} svg`);
+    const { x, y, width, height } = await chart.boundingBox();
+    expect([x + width <= 1366, y + height <= 768], name).toEqual([true, true]);
+    expect(await chart.evaluate((svg: SVGSVGElement) => svg.getScreenCTM().a), name).toBeGreaterThan(0.7);
+    expect(await clashesIn(chart), name).toEqual([]);
+  }
+});
+
+it('draws the same files each time, and fails the check for one that differs', async () => {
+  const root = await mkdtemp(join(tmpdir(), 'charts-'));
+  onTestFinished(() => rm(root, { recursive: true }));
+  const draw = (...flags: string[]) =>
+    promisify(execFile)(process.execPath, ['--import', 'tsx', 'test/tools/draw-charts.ts', '--root', root, ...flags]);
+  await draw();
+  await appendFile(join(root, 'docs/charts/turn.svg'), '<!-- changed -->');
+  await expect(draw('--check')).rejects.toMatchObject({
+    code: 1,
+    stderr: 'docs/charts/turn.svg is out of date. Run `npm run charts`.\n',
+  });
+});
