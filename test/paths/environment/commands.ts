@@ -1,0 +1,30 @@
+const prompt =
+  (more) =>
+  ({ uuid }) => ({ type: 'prompt', content: 'Go.', uuid, ...more });
+const plain = (command) => () => command;
+const answer =
+  (command) =>
+  ({ pending = 'nobody' }) => ({ ...command, toolUseId: pending });
+
+/** What a host can send. The oracle is told which commands are `invalid`; the charts must find out. */
+export const COMMANDS = {
+  prompt: prompt({}),
+  steer: prompt({ delivery: 'steer' }),
+  interrupt: prompt({ delivery: 'interrupt' }),
+  'prompt with an id': prompt({ id: 'once' }),
+  'blank prompt': prompt({ content: ' ', invalid: 'invalid_prompt' }),
+  withdraw: ({ lastUuid }) => ({ type: 'withdraw', uuid: lastUuid }),
+  cancel: plain({ type: 'abort' }),
+  'abort to interrupt': plain({ type: 'abort', reason: 'interrupt' }),
+  background: plain({ type: 'abort', reason: 'background' }),
+  close: plain({ type: 'close' }),
+  continue: plain({ type: 'continue' }),
+  compact: plain({ type: 'compact' }),
+  configure: plain({ type: 'configure', model: 'other' }),
+  'bad configure': plain({ type: 'configure', model: '', invalid: 'configuration' }),
+  approve: answer({ type: 'approve' }),
+  edit: answer({ type: 'approve', input: { path: 'edited' } }),
+  deny: answer({ type: 'deny', message: 'No.' }),
+  'bad approve': answer({ type: 'approve', input: 1n, invalid: 'configuration' }),
+  'bad deny': answer({ type: 'deny', message: 7, invalid: 'configuration' }),
+};

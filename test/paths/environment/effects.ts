@@ -1,0 +1,118 @@
+import { FailureError } from '../../../machines/protocol/failure.ts';
+import { TOOL_TIMEOUT_MS, TOOLS } from './tools.ts';
+
+export const STORE_FAILURE = { kind: 'store', message: 'store' };
+
+const ok = () => ({ output: undefined });
+const throws = () => ({ error: new Error('internal') });
+const storeFails = () => ({ error: new FailureError(STORE_FAILURE) });
+
+/** A stand-in for any edit: it puts a marker before the history, so that a lost or repeated edit shows. */
+function edit({ messages, request }, marker) {
+  const message = { role: 'user', content: [{ type: 'text', text: marker }] };
+  return { parts: [message, [0, messages.length]], request: request.map((at) => at + 1) };
+}
+
+const measure = (tokens, cannotFit = false) => ({
+  tokens,
+  window: 100_000,
+  threshold: 80_000,
+  target: 50_000,
+  cannotFit,
+});
+
+const shrinkage = (step, world, tokensAfter, error) => ({ step, tokensBefore: world.tokens, tokensAfter, error });
+
+const shrinksTo =
+  (size) =>
+  ({ step, session }, world) => ({
+    output: { edit: edit(session, step), shrinkage: shrinkage(step, world, size(world.tokens)) },
+  });
+
+const fits = shrinksTo(() => 10_000);
+
+function validated({ call }, verdict) {
+  const { cancelsSiblings = false, ...traits } = TOOLS[call.name];
+  return { output: { cancelsSiblings, traits: { ...traits, timeoutMs: TOOL_TIMEOUT_MS }, ...verdict } };
+}
+
+const finishes =
+  (isError) =>
+  ({ call }) => ({ send: { type: 'tool.finished', content: `${call.name} ${isError ? 'failed' : 'ran'}`, isError } });
+
+/** The answers that each effect can give, from its input. The first is the usual one. */
+export const EFFECTS = {
+  holdSession: { 'store fails': () => ({ send: { type: 'store.failed', failure: STORE_FAILURE } }) },
+  loadSession: { ok: (_, world) => ({ output: world.restored }), 'store fails': storeFails },
+  startRun: { ok, throws },
+  flushJournal: { ok, 'store fails': storeFails },
+  closeSession: { ok, 'store fails': storeFails },
+  finishRun: { ok: ({ answer }) => ({ output: answer && 'parsed' }), 'store fails': storeFails, throws },
+  prepareRequest: {
+    ok: (_, world) => ({ output: { measure: measure(world.tokens) } }),
+    'caps a result': ({ session }, world) => ({
+      output: {
+        measure: measure(world.tokens - 1),
+        edit: edit(session, 'budget'),
+        shrinkage: shrinkage('budget', world, world.tokens - 1),
+      },
+    }),
+    'cannot fit': () => ({ output: { measure: measure(120_000, true) } }),
+    'store fails': storeFails,
+  },
+  compactHistory: {
+    ok(input, world) {
+      if (input.step !== 'autocompact') return { output: {} };
+      if (input.compaction.summary) return fits(input, world);
+      return { output: { plan: { model: 'writer', messages: input.session.messages.slice(0, 1), keepFrom: 1 } } };
+    },
+    fits,
+    helps: shrinksTo((tokens) => tokens - 1000),
+    'gains nothing': () => ({ output: {} }),
+    'reports an error': ({ step }, world) => ({ output: { shrinkage: shrinkage(step, world, world.tokens, 'no') } }),
+    throws,
+  },
+  mendHistory: {
+    ok: ({ session }) => ({ output: { edit: edit(session, 'mended'), repairs: ['mended'] } }),
+    'finds nothing': () => ({ output: {} }),
+    throws,
+  },
+
+  validateInput: {
+    ok: (input) => validated(input, { ok: true, parsed: input.input }),
+    invalid: (input) => validated(input, { ok: false, problem: 'Bad input.' }),
+    throws,
+    'breaks its contract': () => ({ output: undefined, crashes: true }),
+  },
+  authorize: {
+    ok: ({ call }, world) => ({ output: { decision: world.asksFor(call.name) ? 'ask' : 'allow' } }),
+    asks: () => ({ output: { decision: 'ask' } }),
+    denies: () => ({ output: { decision: 'deny', message: 'Not here.' } }),
+    throws,
+  },
+  awaitLingeringWrites: { ok, throws },
+  runTool: {
+    ok: finishes(false),
+    fails: finishes(true),
+    throws,
+    progress: () => ({ send: { type: 'tool.progress', data: 'half' } }),
+    spends: () => ({
+      send: {
+        type: 'tool.spent',
+        spend: {
+          model: 'sub',
+          input_tokens: 0,
+          output_tokens: 5,
+          cache_creation_input_tokens: 0,
+          cache_read_input_tokens: 0,
+        },
+      },
+    }),
+    'sub-agent asks': () => ({
+      send: { type: 'tool.asking', request: { toolUseId: 'sub_0', name: 'sub', input: {} } },
+    }),
+  },
+};
+
+/** These wait for the journal. Once the store has failed, they fail until the next run starts. */
+export const WAITS_FOR_STORE = new Set(['flushJournal', 'prepareRequest', 'finishRun', 'closeSession']);

@@ -1,0 +1,35 @@
+import { callTo, requestFor, TOOLS } from './tools.ts';
+
+const queued = (uuid, id) => ({
+  type: 'queued',
+  prompt: { uuid, ...(id && { id }), content: [{ type: 'text', text: 'Go.' }], delivery: 'queue' },
+});
+
+function entriesOfCall({ name, asked, answer, started, settled }) {
+  const call = callTo(name, 0);
+  const result = { type: 'tool_result', tool_use_id: call.id, content: `${name} ran` };
+  return [
+    asked && { type: 'asked', request: requestFor(call) },
+    answer && { type: 'answered', toolUseId: call.id, answer },
+    started && { type: 'started', toolUseId: call.id, effect: TOOLS[name].effect },
+    settled && { type: 'settled', uuid: `stored result of ${name}`, result },
+  ];
+}
+
+/** The journal of an actor that died after its prompt, or after a reply with the given `calls` or `stopReason`. */
+export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'tool_use', waiting }) {
+  const content = [{ type: 'text', text: 'Hallo.' }, ...calls.map(({ name }) => callTo(name, 0))];
+  return [
+    queued('stored prompt', 'once'),
+    { type: 'delivered', uuid: 'stored prompt' },
+    stopReason && {
+      type: 'replied',
+      uuids: content.map((_, at) => `stored ${at}`),
+      content,
+      model: 'main',
+      stopReason,
+    },
+    ...calls.flatMap(entriesOfCall),
+    waiting && queued('prompt 0'),
+  ].filter(Boolean);
+}

@@ -1,0 +1,148 @@
+import { applyEntries, EMPTY_SESSION } from '../../../machines/protocol/session.ts';
+import { COMMANDS } from './commands.ts';
+import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
+import { LIVE_STEPS, modelStep } from './model.ts';
+import { storedJournal } from './stored.ts';
+
+const SETTINGS = {
+  model: 'main',
+  fallbackModels: [],
+  maxTurns: 10,
+  maxCostUsd: undefined,
+  maxRetries: 1,
+  retryDelayMs: 500,
+  maxRetryDelayMs: 1500,
+  streamingFallback: true,
+  background: false,
+  retryServerWrites: false,
+  maxConcurrency: 10,
+  cancelGraceMs: 2000,
+  lingeringWriteWaitMs: 7000,
+  hasPolicy: false,
+  hasStore: false,
+};
+
+/** These do nothing in an ordinary run. They act only as a detour that the scenario explores. */
+const USUALLY_SILENT = new Set(['holdSession', 'after toolTimeout', 'after lingeringWriteWait']);
+
+/** A host's answer to a request is no detour, since the run cannot go on without it. */
+const ANSWERS = new Set(['approve', 'edit', 'deny']);
+
+const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
+
+/** Says which moves are possible now, and what each one sends. Its public fields are part of the state key. */
+export class World {
+  #scenario;
+  #prompts = 0;
+  #requests = 0;
+  #request;
+  /** Counts the moves of the opening that have been made. */
+  opened = 0;
+  /** The reply of the script that is being given, and how far it has come. */
+  reply = -1;
+  step = 0;
+  storeIsBroken = false;
+  isClosed = false;
+
+  constructor(scenario) {
+    this.#scenario = scenario;
+    this.detours = scenario.detours ?? 1;
+    this.tokens = scenario.tokens ?? 30_000;
+    this.settings = { ...SETTINGS, hasStore: scenario.stored !== undefined, ...scenario.settings };
+  }
+
+  get journal() {
+    return this.#scenario.stored ? storedJournal(this.#scenario.stored) : [];
+  }
+
+  get restored() {
+    return { session: applyEntries(EMPTY_SESSION, this.journal), repairs: this.#scenario.stored.repairs ?? [] };
+  }
+
+  get input() {
+    const seed = '00000000-0000-4000-8000-000000000000';
+    return { session: EMPTY_SESSION, repairs: [], settings: this.settings, sessionId: 'session', seed, price };
+  }
+
+  asksFor(tool) {
+    return this.#scenario.asks?.includes(tool) ?? false;
+  }
+
+  #nextStep(wait) {
+    const { replies = ['text, end_turn'] } = this.#scenario;
+    const { purpose, stream } = wait.input;
+    if (wait !== this.#request) {
+      this.#request = wait;
+      this.#requests += 1;
+      this.step = 0;
+      if (purpose === 'reply') this.reply = Math.min(this.reply + 1, replies.length - 1);
+    }
+    const script = purpose === 'reply' ? replies[this.reply] : (this.#scenario.summary ?? 'text, end_turn');
+    return script.split(', ').filter((step) => stream || !(step in LIVE_STEPS))[this.step];
+  }
+
+  #usualAnswer(wait) {
+    if (USUALLY_SILENT.has(wait.name)) return undefined;
+    if (wait.name === 'model') return this.#nextStep(wait);
+    if (wait.clock) return 'fires';
+    return this.storeIsBroken && WAITS_FOR_STORE.has(wait.name) ? 'store fails' : 'ok';
+  }
+
+  #move(wait, name, cost) {
+    return { type: `${wait?.label ?? 'host'}: ${name}`, wait, name, cost };
+  }
+
+  /** The moves of the opening come as soon as they can. An effect that is not explored gets its usual answer at once. */
+  forcedMove(waits) {
+    const { opening = ['prompt'], explore } = this.#scenario;
+    const [name, label] = opening[this.opened]?.split(': ').reverse() ?? [];
+    const opened = waits.find((wait) => wait.label === label);
+    if (name && (opened || !label)) return { ...this.#move(opened, name, 0), opens: true };
+    const isForced = (wait) =>
+      !USUALLY_SILENT.has(wait.name) && (name || (!explore[wait.name] && wait.name !== 'after cancelGrace'));
+    const wait = waits.find(isForced);
+    return wait && this.#move(wait, this.#usualAnswer(wait), 0);
+  }
+
+  choices(waits, isAsked) {
+    const { explore, commands = [] } = this.#scenario;
+    const answers = waits.flatMap((wait) => {
+      const usual = this.#usualAnswer(wait);
+      const isBound = this.storeIsBroken && (WAITS_FOR_STORE.has(wait.name) || wait.name === 'holdSession');
+      const others = (isBound ? [] : (explore[wait.name] ?? [])).filter((name) => name !== usual);
+      return [...(usual ? [this.#move(wait, usual, 0)] : []), ...others.map((name) => this.#move(wait, name, 1))];
+    });
+    // A prompt that is sent after `close` reaches no chart: `query` answers it.
+    const sendable = commands.filter((name) => !this.isClosed || COMMANDS[name]({}).type !== 'prompt');
+    const sent = sendable.map((name) => this.#move(undefined, name, isAsked && ANSWERS.has(name) ? 0 : 1));
+    return waits.length === 0 ? [] : [...answers, ...sent].filter(({ cost }) => cost <= this.detours);
+  }
+
+  /** Makes a move, and gives the command or the effect's answer. */
+  take({ wait, name, cost, opens }, pending) {
+    this.detours -= cost;
+    if (opens) this.opened += 1;
+    if (!wait) return this.#command(name, pending);
+    if (wait.clock) return {};
+    if (wait.name === 'model') {
+      this.step += 1;
+      return modelStep(name, wait.input.model, this.#requests);
+    }
+    if (name === 'store fails' && wait.name !== 'loadSession') this.storeIsBroken = true;
+    if (wait.name === 'startRun') this.storeIsBroken = false;
+    const answer = EFFECTS[wait.name][name](wait.input, this);
+    this.tokens = answer.output?.shrinkage?.tokensAfter ?? this.tokens;
+    return answer;
+  }
+
+  #command(name, pending) {
+    const command = COMMANDS[name]({
+      uuid: `prompt ${this.#prompts + 1}`,
+      lastUuid: `prompt ${this.#prompts}`,
+      pending,
+    });
+    if (command.type === 'prompt') this.#prompts += 1;
+    this.isClosed ||= command.type === 'close';
+    return command;
+  }
+}

@@ -1,0 +1,95 @@
+import { createActor, SimulatedClock } from 'xstate';
+import { conflict } from './regions.ts';
+
+const MOST_MICROSTEPS_A_MOVE = 500;
+
+const rigs = new WeakMap();
+
+/** The effects and timers of a call carry its tool's name, since several calls run at once. */
+function labelOf(name, owner) {
+  const call = owner.getSnapshot().context.call;
+  return call ? `${name}(${call.name})` : name;
+}
+
+/** An effect that does nothing until a move answers it. Unlike a promise it answers at once, so a path needs no `await`. */
+export const handDriven = (name) => ({
+  getInitialSnapshot: (_, input) => ({ status: 'active', input }),
+  start({ input }, { self, system }) {
+    const effect = { name, label: labelOf(name, self._parent), input, ref: self };
+    rigs.get(system).waits.set(self, effect);
+    rigs.get(system).seen.started.push(effect);
+  },
+  transition(snapshot, event, { self, system }) {
+    const { waits, seen } = rigs.get(system);
+    if (event.type === 'end' || event.type === 'xstate.stop') {
+      waits.delete(self);
+      return event.snapshot ?? { status: 'stopped' };
+    }
+    seen.signals.push({ label: waits.get(self).label, event });
+    return snapshot;
+  },
+  getPersistedSnapshot: (snapshot) => snapshot,
+});
+
+const nothingSeen = () => ({ events: [], entries: [], signals: [], started: [], problems: [], microsteps: 0 });
+
+/** A real agent actor with its real turn and call actors, and all that it does to the world. */
+export class Rig {
+  /** The effects and timers that are running. */
+  waits = new Map();
+  seen = nothingSeen();
+  taken = new Set();
+
+  constructor(chart, { price, ...input }) {
+    const port = { write: (entries) => this.seen.entries.push(...entries), price, random: () => 0 };
+    this.actor = createActor(chart, {
+      input: { ...input, port },
+      clock: { setTimeout: (fire, ms) => this.#startTimer(fire, ms), clearTimeout: (id) => this.waits.delete(id) },
+      inspect: (event) => event.type === '@xstate.microstep' && this.#noteMicrostep(event._transitions),
+    });
+    rigs.set(this.actor.system, this);
+    this.actor.on('*', (event) => this.seen.events.push(event));
+    this.actor.subscribe({ error: (error) => this.seen.problems.push(`the agent died: ${error?.stack}`) });
+    this.actor.start();
+  }
+
+  /** Each timer has a clock of its own, so that timers can fire in any order and no state depends on the time. */
+  #startTimer(fire, ms) {
+    const timer = Object.values(this.actor.system.getSnapshot()._scheduledEvents).find((it) => !this.waits.has(it));
+    const name = `after ${timer.event.type.split('.')[2]}`;
+    const clock = new SimulatedClock();
+    clock.setTimeout(() => this.waits.delete(timer) && fire(), ms);
+    this.waits.set(timer, { name, label: labelOf(name, timer.source), input: ms, clock });
+    return timer;
+  }
+
+  #noteMicrostep(transitions) {
+    for (const transition of transitions) this.taken.add(transition);
+    if (conflict(transitions)) this.seen.problems.push(`two regions leave on ${transitions[0].eventType}`);
+    if (++this.seen.microsteps < MOST_MICROSTEPS_A_MOVE) return;
+    this.seen.problems.push('the charts never come to rest');
+    throw new Error('The charts never come to rest.');
+  }
+
+  /** An answer has an event to `send` to the chart, an `output` or an `error`. A timer needs none. */
+  answer({ ref, clock, input }, answer) {
+    if (clock) return clock.increment(input);
+    if (answer.send) ref._parent.send(answer.send);
+    if ('error' in answer) ref.send({ type: 'end', snapshot: { status: 'error', error: answer.error } });
+    if ('output' in answer) ref.send({ type: 'end', snapshot: { status: 'done', output: answer.output } });
+  }
+
+  /** What has happened since the last call. */
+  collect() {
+    const { seen } = this;
+    this.seen = nothingSeen();
+    return seen;
+  }
+
+  /** The snapshots of the agent, its turn and the turn's calls. */
+  snapshots(actor = this.actor) {
+    const snapshot = actor.getSnapshot();
+    if (!snapshot.machine) return [];
+    return [snapshot, ...Object.values(snapshot.children).flatMap((child) => this.snapshots(child))];
+  }
+}

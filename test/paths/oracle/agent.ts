@@ -1,0 +1,192 @@
+import { resultEventLine } from './lines.ts';
+import { ExpectedRun } from './run.ts';
+import { ExpectedSession } from './session.ts';
+
+const AT_REST = ['idle', 'aborted', 'failed'];
+
+/**
+ * What an agent must do, as plain code that shares nothing with the charts. A wait is `[detail, next]`: what the effect
+ * or timer must have been given, and what follows from its answer. Public fields are part of the state key.
+ */
+export class ExpectedAgent {
+  #stored;
+  session = new ExpectedSession();
+  state = 'idle';
+  waits = {};
+  deferred = [];
+  isHeld = false;
+  compactedAt = 0;
+
+  constructor(settings, stored) {
+    this.settings = settings;
+    this.#stored = stored;
+    if (settings.hasStore) this.#load();
+  }
+
+  collect() {
+    return this.session.collect();
+  }
+
+  get allWaits() {
+    const { run } = this;
+    const owners = [this, run, run?.turn, ...(run?.turn?.calls ?? [])];
+    const hold = this.state === 'closed' ? {} : { holdSession: ['', () => this.run?.storeFails()] };
+    return Object.assign(hold, ...owners.map((owner) => owner?.waits));
+  }
+
+  answer(label, answer) {
+    if (answer.crashes) this.run.crashTurn();
+    else this.allWaits[label][1](answer);
+    this.run?.advance();
+  }
+
+  command(command) {
+    if (this.state === 'restoring') this.#deferEarly(command);
+    else if (this.state === 'unreadable') this.#whileUnreadable(command);
+    else if (this.state === 'running' || AT_REST.includes(this.state)) this.#obey(command);
+    this.run?.advance();
+  }
+
+  #replayDeferred() {
+    for (const command of this.deferred.splice(0)) this.command(command);
+  }
+
+  #deferEarly(command) {
+    if (command.type === 'withdraw') {
+      this.deferred = this.deferred.filter(({ type, uuid }) => type !== 'prompt' || uuid !== command.uuid);
+    }
+    this.deferred.push(command);
+  }
+
+  #load() {
+    this.state = 'restoring';
+    const next = ({ error }) => {
+      this.waits = {};
+      this.state = error ? 'unreadable' : 'idle';
+      if (!error) this.session.load(this.#stored);
+      for (const { type } of error ? this.deferred : []) {
+        if (!['abort', 'withdraw', 'close'].includes(type)) this.#refuse('store');
+      }
+      if (error) this.deferred = this.deferred.filter(({ type }) => type === 'close');
+      this.#replayDeferred();
+    };
+    this.waits = { loadSession: ['', next] };
+  }
+
+  #whileUnreadable(command) {
+    if (command.type === 'close') return this.#close();
+    if (command.type === 'abort' || command.type === 'withdraw') return;
+    this.deferred.push(command);
+    this.#load();
+  }
+
+  #refuse(error) {
+    this.session.emit(resultEventLine({ reason: 'error', text: '', turnCount: 0, tokens: 0, error }));
+  }
+
+  #obey(command) {
+    const { session, run } = this;
+    if (command.invalid) return this.#refuse(command.invalid);
+    switch (command.type) {
+      case 'prompt':
+        return this.#prompt(command);
+      case 'withdraw':
+        if (session.queue.some(({ uuid }) => uuid === command.uuid)) session.store(`withdrawn ${command.uuid}`);
+        session.queue = session.queue.filter(({ uuid }) => uuid !== command.uuid);
+        return;
+      case 'configure':
+        session.chosenModel = command.model;
+        session.store('configured');
+        return run?.isPreparing && run.prepare();
+      case 'approve':
+      case 'deny':
+        return this.#answerRequest(command);
+      case 'compact':
+        return run || session.round.length > 0 ? this.deferred.push(command) : this.#beginRun('compact').start();
+      case 'continue':
+        return run ? (run.stop || run.reason) && this.deferred.push(command) : this.#continue();
+      case 'close':
+        return run ? this.#halt('background', true) : this.#close();
+      case 'abort':
+        if (!run && session.round.length > 0 && command.reason !== 'background') this.#beginRun('converse');
+        return this.run && this.#halt(command.reason ?? 'user-cancel');
+    }
+  }
+
+  #prompt({ uuid, id, delivery = 'queue' }) {
+    const { queue, promptIds } = this.session;
+    if (promptIds.includes(id)) return;
+    if (id) promptIds.push(id);
+    const ahead = delivery === 'interrupt' ? queue.filter((prompt) => prompt.delivery === 'interrupt') : queue;
+    queue.splice(ahead.length, 0, { uuid, delivery });
+    this.session.store(`queued ${uuid}`);
+    this.isHeld = false;
+    if (!this.run) this.#runNextPrompt();
+    else if (delivery === 'interrupt' && !this.run.reason) this.#halt('interrupt');
+  }
+
+  #answerRequest(command) {
+    if (!this.session.pendingApprovals().some(({ id }) => id === command.toolUseId)) return;
+    if (!this.run) this.#beginRun('converse').start();
+    const approval = this.session.storeAnswer(command);
+    this.run.turn?.calls.find(({ name }) => name === approval.waiting).takeAnswer(approval);
+  }
+
+  /** Work that a crash or a handover left comes before waiting prompts. Work that was cancelled or failed does not. */
+  #continue() {
+    const { round, owes, work, queue } = this.session;
+    const isOwed = owes !== undefined && (work === 'open' || (work === 'cancelled' && queue.length === 0));
+    if (round.length > 0 || isOwed) this.#beginRun('converse').start();
+    else if (queue.length > 0) this.#runNextPrompt();
+  }
+
+  #halt(reason, closes) {
+    const willClose = closes || this.deferred.some(({ type }) => type === 'close');
+    this.deferred = willClose ? [{ type: 'close' }] : [];
+    this.isHeld = reason !== 'interrupt';
+    this.run.halt(reason);
+  }
+
+  takeCompactCommand() {
+    const count = this.deferred.length;
+    this.deferred = this.deferred.filter(({ type }) => type !== 'compact');
+    return this.deferred.length < count;
+  }
+
+  #beginRun(task) {
+    const { session } = this;
+    this.state = 'running';
+    this.isHeld = false;
+    session.spent = { tokens: 0, usd: 0 };
+    if (session.repairs.length > 0) session.emit(`repair ${session.repairs.join()}`);
+    session.repairs = [];
+    this.run = new ExpectedRun(this, task);
+    return this.run;
+  }
+
+  #runNextPrompt() {
+    this.#beginRun('converse').start();
+    this.session.abandonRound();
+    this.session.deliver(this.session.queue[0], 'delivered');
+  }
+
+  endRun(result) {
+    this.session.emit(resultEventLine(result));
+    this.session.spent = undefined;
+    this.run = undefined;
+    this.state = result.error ? 'failed' : result.reason.startsWith('aborted') ? 'aborted' : 'idle';
+    if (this.deferred.some(({ type }) => type === 'close')) this.#close();
+    else if (!this.isHeld && this.session.queue.length > 0) this.#runNextPrompt();
+    this.#replayDeferred();
+  }
+
+  #close() {
+    this.state = 'closing';
+    const next = ({ error }) => {
+      this.waits = {};
+      this.state = 'closed';
+      this.closeError = error?.failure.kind;
+    };
+    this.waits = { closeSession: ['', next] };
+  }
+}

@@ -1,0 +1,194 @@
+import { TOOL_TIMEOUT_MS, TOOLS, toolOf } from '../environment/tools.ts';
+import { resultLine, told } from './texts.ts';
+
+/** What must happen to one call. `record` is the part that outlives its turn. */
+export class ExpectedCall {
+  #session;
+  #settings;
+  waits = {};
+  /** `unchecked`, `queued`, `working`, `asking`, and `over` once it has a result or is left open. */
+  stage = 'over';
+
+  constructor(session, settings, record) {
+    this.#session = session;
+    this.#settings = settings;
+    this.record = record;
+    this.startedEarlier = record.started;
+    this.mustAsk = session.approval(record.id) !== undefined;
+  }
+
+  get name() {
+    return this.record.name;
+  }
+
+  get tool() {
+    return TOOLS[this.name];
+  }
+
+  get isOpen() {
+    return this.stage !== 'over';
+  }
+
+  get #path() {
+    return this.editedPath ?? this.name;
+  }
+
+  #wait(waits) {
+    this.waits = Object.fromEntries(Object.entries(waits).map(([name, wait]) => [`${name}(${this.name})`, wait]));
+  }
+
+  end(text, isError = true) {
+    this.stage = 'over';
+    this.waits = {};
+    if (text) this.record.result = resultLine(this.name, text, isError);
+  }
+
+  /** The call fails without running, which stops only the calls after it. */
+  #refuse(text) {
+    this.end(text);
+    if (this.tool.cancelsSiblings) this.cancels = 'later';
+  }
+
+  begin() {
+    this.stage = 'unchecked';
+    this.#validate();
+  }
+
+  #validate() {
+    const next = ({ output, error }) => {
+      if (error) this.cancel('failure');
+      else if (this.startedEarlier && this.tool.effect === 'write') this.#refuse(told.unknown);
+      else if (!output.ok) this.#refuse(output.problem);
+      else this.#queue();
+    };
+    this.#wait({ validateInput: [this.#path, next] });
+  }
+
+  #queue() {
+    this.stage = 'queued';
+    this.isChecked = true;
+    this.waits = {};
+  }
+
+  /** The turn lets it go ahead. */
+  clear(replyIsStored, earlierResult) {
+    this.stage = 'working';
+    this.clearance = { replyIsStored, earlierResult };
+    if (!this.#settings.hasPolicy || this.isAuthorised) return this.#proceed();
+    const next = ({ output = { decision: 'deny', message: 'The permission check failed.' } }) => {
+      if (output.decision === 'deny') return this.#refuse(told.denied(output.message));
+      this.isAuthorised = true;
+      this.mustAsk ||= output.decision === 'ask' && !this.isApproved;
+      this.#proceed();
+    };
+    this.#wait({ authorize: [this.#path, next] });
+  }
+
+  #proceed() {
+    const { replyIsStored, earlierResult } = this.clearance;
+    if (this.mustAsk && !replyIsStored) return this.#queue();
+    if (this.mustAsk) {
+      this.#session.storeRequest(this.record.id, this.name);
+      return this.#wait({ flushJournal: this.#orFail(() => this.#ask(this.record.id)) });
+    }
+    if (earlierResult && !this.editedPath) return this.#finish(earlierResult, false);
+    if (this.tool.effect === 'read') return this.#run();
+    if (!this.tool.exclusive) return this.#storeStart();
+    this.#wait({
+      awaitLingeringWrites: this.#orFail(() => this.#storeStart()),
+      'after lingeringWriteWait': [this.#settings.lingeringWriteWaitMs, () => this.#refuse(told.blocked)],
+    });
+  }
+
+  #orFail(next) {
+    return ['', ({ error }) => (error ? this.cancel('failure') : next())];
+  }
+
+  #ask(id) {
+    this.stage = 'asking';
+    if (!this.isRunning) this.waits = {};
+    const approval = this.#session.approval(id);
+    if (approval.answer) this.takeAnswer(approval);
+    else this.#session.due('approvals', `asks ${toolOf(id)}`);
+  }
+
+  takeAnswer({ id, answer }) {
+    const isOwn = id === this.record.id;
+    if (isOwn ? this.stage !== 'asking' : !this.isRunning || this.cause) return;
+    this.stage = 'working';
+    if (!isOwn) return this.#session.due('signals', `runTool(${this.name}) answer ${answer.approved}`);
+    if (!answer.approved) return this.#refuse(told.denied(answer.message));
+    this.mustAsk = false;
+    this.isApproved = true;
+    if (!answer.input) return this.#proceed();
+    this.editedPath = answer.input.path;
+    this.isAuthorised = false;
+    this.#validate();
+  }
+
+  #storeStart() {
+    this.#session.store(`started ${this.name} ${this.tool.effect}`);
+    this.record.started = true;
+    this.#wait({ flushJournal: this.#orFail(() => this.#run()) });
+  }
+
+  #run() {
+    this.isRunning = true;
+    this.#waitForTool({ 'after toolTimeout': [TOOL_TIMEOUT_MS, () => this.cancel('timeout')] });
+  }
+
+  #waitForTool(timer) {
+    this.#wait({ runTool: [this.#path, (answer) => this.#hearFromTool(answer)], ...timer });
+  }
+
+  #hearFromTool({ send, error }) {
+    if (error) return this.#finish(error.message, true);
+    if (send.type === 'tool.progress') return this.#session.emit(`progress ${this.name} ${send.data}`);
+    if (send.type === 'tool.spent') return this.#session.spend(send.spend.model, send.spend.output_tokens);
+    if (send.type === 'tool.finished') {
+      return this.cause && send.isError ? this.#stop(send.content) : this.#finish(send.content, send.isError);
+    }
+    if (this.cause) return;
+    this.#session.storeRequest(send.request.toolUseId, this.name);
+    this.#ask(send.request.toolUseId);
+  }
+
+  #finish(text, isError) {
+    const note = this.editedPath ? `The user changed this call's input to {"path":"${this.editedPath}"}\n\n` : '';
+    this.end(note + text, isError);
+    if (isError && this.tool.cancelsSiblings) this.cancels = 'all';
+    if (!isError && !note) this.ownResult = text;
+  }
+
+  /** Only `background` can leave a call open, and only if the turn `mayLeaveOpen`. */
+  cancel(cause, mayLeaveOpen = true) {
+    if (!this.isOpen || this.cause) return;
+    this.cause = cause;
+    this.staysOpen = cause === 'background' && mayLeaveOpen;
+    if (this.isRunning) {
+      this.stage = 'working';
+      this.#session.due(
+        'signals',
+        `runTool(${this.name}) cancel ${mayLeaveOpen || cause !== 'background' ? cause : 'paused'}`,
+      );
+      return this.#waitForTool({ 'after cancelGrace': [this.#settings.cancelGraceMs, () => this.#stop()] });
+    }
+    // What an earlier actor started may have taken effect, so only this actor's own start is taken back.
+    if (this.record.started && !this.startedEarlier) {
+      this.#session.store(`unstarted ${this.name}`);
+      this.record.started = false;
+    }
+    if (this.staysOpen) this.end();
+    else if (!this.startedEarlier) this.end(told.neverStarted(cause));
+    else this.end(this.tool.effect === 'write' ? told.unknown : told.interruptedWrite(cause));
+  }
+
+  #stop(lastWords) {
+    const { cause, tool } = this;
+    if (this.staysOpen && tool.effect !== 'write') return this.end();
+    const what = tool.effect === 'read' ? told.interruptedRead : lastWords ? told.interruptedWrite : told.stillRunning;
+    const limit = cause === 'timeout' ? ` Its time limit is ${TOOL_TIMEOUT_MS} ms.` : '';
+    this.end(`${what(cause)}${limit}${lastWords ? `\n\nThe tool reported: ${lastWords}` : ''}`);
+    if (cause === 'timeout' && tool.cancelsSiblings) this.cancels = 'all';
+  }
+}

@@ -1,0 +1,33 @@
+import { entryLine, eventLine, signalLine, waitLine } from './lines.ts';
+
+const isAboutApproval = ({ type }) => type.startsWith('approval_');
+
+function difference(what, expected, actual) {
+  const [due, seen] = [expected, actual].map((lines) => JSON.stringify(lines));
+  return due === seen ? [] : [`${what}:\n  expected ${due}\n  but saw  ${seen}`];
+}
+
+const inAnyOrder = (what, expected, actual) => difference(what, expected.toSorted(), actual.toSorted());
+
+/** Where one move's outcome differs from what the oracle says is due. */
+export function differences(oracle, due, seen, waits, [agent, ...children]) {
+  const { turn } = oracle.run ?? {};
+  const phase = turn?.purpose === 'reply' ? turn.phase : undefined;
+  const dueWaits = Object.entries(oracle.allWaits).map(([label, [detail]]) => `${label} ${detail}`);
+  const dueChildren = turn ? ['turn', ...turn.openCalls.map(({ name }) => name)] : [];
+  return [
+    ...difference('events', due.events, seen.events.filter((event) => !isAboutApproval(event)).map(eventLine)),
+    ...difference('approvals', due.approvals, seen.events.filter(isAboutApproval).map(eventLine)),
+    ...inAnyOrder('journal entries', due.entries, seen.entries.map(entryLine)),
+    ...inAnyOrder('signals to tools', due.signals, seen.signals.map(signalLine)),
+    ...inAnyOrder('running effects and timers', dueWaits, waits.map(waitLine)),
+    ...inAnyOrder(
+      'child actors',
+      dueChildren,
+      children.map(({ context }) => context.call?.name ?? 'turn'),
+    ),
+    ...difference('state', oracle.state, agent.matches('running') ? 'running' : agent.value),
+    ...difference('phase', phase, phase && agent.context.turnPhase),
+    ...difference('error on closing', oracle.closeError, agent.output?.error?.kind),
+  ];
+}

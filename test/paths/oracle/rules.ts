@@ -1,0 +1,170 @@
+import { isDeepStrictEqual } from 'node:util';
+import { applyEntries, EMPTY_SESSION } from '../../../machines/protocol/session.ts';
+import { brokenHistoryRule } from '../../../src/testing/history-rules.ts';
+import { WAITS_FOR_STORE } from '../environment/effects.ts';
+import { TOOLS } from '../environment/tools.ts';
+
+const blocksOf = (messages) => messages.flatMap(({ content }) => content);
+
+/** What a host would have seen of a stored session. A result is announced only after those of the calls before it. */
+function storedTranscript(journal) {
+  const { messages, round } = applyEntries(EMPTY_SESSION, journal);
+  const announced =
+    round?.calls.slice(
+      0,
+      round.calls.findIndex(({ settled }) => !settled),
+    ) ?? [];
+  return [...blocksOf(messages), ...announced.map(({ settled }) => settled.result)].map((block) => ({ block }));
+}
+
+/** The promises that hold on every path, checked on what the host, the store and the tools see, with no model of the loop. */
+export class Rules {
+  #settings;
+  #journal;
+  /** How many entries of the journal a flush has confirmed. */
+  #durable;
+  #flushes = new Map();
+  /** The announced blocks that no tombstone has taken back. */
+  #transcript;
+  #uuids = new Set();
+  #callsRun = new Set();
+  #prompts = new Map();
+  #openRun;
+  #endedRuns = new Set();
+  #unchecked = [];
+  #problems = [];
+
+  constructor(settings, journal) {
+    this.#settings = settings;
+    this.#journal = journal;
+    this.#durable = journal.length;
+    this.#transcript = storedTranscript(journal);
+  }
+
+  #require(holds, rule) {
+    if (!holds) this.#problems.push(`broken rule: ${rule}`);
+  }
+
+  noteMove(wait, answer) {
+    if (wait && !answer.error) this.#durable = Math.max(this.#durable, this.#flushes.get(wait) ?? 0);
+    if (answer.type === 'prompt') this.#prompts.set(answer.uuid, answer.id);
+    if (answer.type === 'withdraw') this.#prompts.delete(answer.uuid);
+  }
+
+  follow({ events, entries, started }, waits) {
+    this.#journal.push(...entries);
+    for (const { edit } of entries) if (edit) this.#transcript.unshift({ block: edit.parts[0].content[0] });
+    for (const event of events) this.#hear(event);
+    for (const effect of started) {
+      if (WAITS_FOR_STORE.has(effect.name)) this.#flushes.set(effect, this.#journal.length);
+      if (effect.name === 'runTool') this.#checkStart(effect.input.call, waits);
+    }
+    this.#unchecked = started.filter(({ name }) => name === 'model');
+    return this.#problems;
+  }
+
+  get #unanswered() {
+    const blocks = this.#transcript.map(({ block }) => block);
+    return blocks.filter(({ type, id }) => type === 'tool_use' && !blocks.some((it) => it.tool_use_id === id));
+  }
+
+  #hear(event) {
+    const { type, runId } = event;
+    this.#require(runId, 'every event names its run');
+    this.#require(!this.#endedRuns.has(runId), 'a run has one result, and it is the last event');
+    this.#require(type === 'result' || runId === (this.#openRun ??= runId), 'a run ends before the next begins');
+    if (type === 'assistant' || type === 'user') this.#announce(event);
+    if (type === 'tombstone') {
+      const at = this.#transcript.findIndex((it) => isDeepStrictEqual(it.event, event.message));
+      this.#require(at >= 0, 'a tombstone repeats an event that still counts');
+      this.#transcript.splice(at, 1);
+    }
+    if (type === 'approval_request') {
+      this.#require(
+        this.#replyIsDurable(event.parentToolUseId ?? event.toolUseId),
+        'a call asks only once its reply is stored',
+      );
+    }
+    if (type !== 'result') return;
+    this.#endedRuns.add(runId);
+    this.#prompts.delete(runId);
+    if (runId === this.#openRun) this.#openRun = undefined;
+  }
+
+  #announce(event) {
+    const [block] = event.message.content;
+    this.#require(!this.#uuids.has(event.uuid), 'no message is announced twice');
+    this.#uuids.add(event.uuid);
+    this.#prompts.delete(event.uuid);
+    if (block.type === 'tool_result') {
+      this.#require(
+        this.#unanswered.some(({ id }) => id === block.tool_use_id),
+        'a result answers an open call',
+      );
+    }
+    // The history holds one whole reply and then its results, though results can come while the reply still streams.
+    const last = this.#transcript.findLastIndex((it) => it.block.type !== 'tool_result');
+    const joinsReply = event.type === 'assistant' && this.#transcript[last]?.event?.message.id === event.message.id;
+    this.#transcript.splice(joinsReply ? last + 1 : this.#transcript.length, 0, { event, block });
+  }
+
+  #isDurable(isWanted) {
+    return this.#journal.slice(0, this.#durable).some(isWanted);
+  }
+
+  #replyIsDurable(callId) {
+    return this.#isDurable(({ type, content }) => type === 'replied' && content.some(({ id }) => id === callId));
+  }
+
+  #checkStart({ id, name }, waits) {
+    const { effect, exclusive } = TOOLS[name];
+    const running = waits.filter((wait) => wait.name === 'runTool').map(({ input }) => TOOLS[input.call.name]);
+    const later = this.#transcript.slice(this.#transcript.findIndex(({ block }) => block.id === id) + 1);
+    const ahead = later.filter(
+      ({ block }) => this.#callsRun.has(block.id) && (exclusive || TOOLS[block.name].exclusive),
+    );
+    const ranBefore = this.#callsRun.has(id);
+    this.#callsRun.add(id);
+    this.#require(running.length <= this.#settings.maxConcurrency, 'no more calls run than the limit allows');
+    this.#require(running.length === 1 || !running.some((tool) => tool.exclusive), 'an exclusive call runs alone');
+    this.#require(ahead.length === 0, 'no call overtakes an exclusive one, and an exclusive one overtakes none');
+    if (effect === 'read') return;
+    const isStart = ({ type, toolUseId }) => type === 'started' && toolUseId === id;
+    this.#require(
+      this.#replyIsDurable(id) && this.#isDurable(isStart),
+      'no write runs before its reply and its start are stored',
+    );
+    if (effect !== 'write') return;
+    const count = (type) => this.#journal.filter((entry) => entry.type === type && entry.toolUseId === id).length;
+    this.#require(!ranBefore && count('started') - count('unstarted') === 1, 'no write runs twice');
+  }
+
+  #checkRequest({ purpose, messages }) {
+    const problem = brokenHistoryRule(messages);
+    this.#require(!problem, `every request is valid (${problem})`);
+    if (purpose === 'summary') return;
+    const shown = this.#transcript.map(({ block }) => block);
+    this.#require(isDeepStrictEqual(blocksOf(messages), shown), 'the history is what was announced and not taken back');
+    const isPrompt = ({ type }) => type === 'delivered';
+    this.#require(!this.#journal.slice(this.#durable).some(isPrompt), 'a prompt is stored before its request goes out');
+  }
+
+  /** The checks that cost more, for the last move only. */
+  audit({ value, context: { session, inbox } }) {
+    for (const { input } of this.#unchecked) this.#checkRequest(input);
+    const isWaiting = ([uuid, id]) =>
+      [...session.queue, ...inbox].some((it) => it.uuid === uuid) || session.promptIds.includes(id);
+    this.#require([...this.#prompts].every(isWaiting), 'no prompt is lost');
+    if (session === EMPTY_SESSION) return this.#problems;
+    const reloaded = applyEntries(EMPTY_SESSION, JSON.parse(JSON.stringify(this.#journal)));
+    this.#require(isDeepStrictEqual(reloaded, session), 'the journal folds to the live session');
+    if (value.running) return this.#problems;
+    const leftOpen = reloaded.round?.calls.map(({ call }) => call.id) ?? [];
+    this.#require(this.#openRun === undefined, 'every run ends in a result');
+    this.#require(
+      this.#unanswered.every(({ id }) => leftOpen.includes(id)),
+      'every call has a result, or is open in the journal',
+    );
+    return this.#problems;
+  }
+}

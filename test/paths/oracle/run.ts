@@ -1,0 +1,275 @@
+import { ExpectedTurn, failureOf } from './turn.ts';
+
+/** The failures that are withheld, with their remedy and how often it is tried. */
+const REMEDIES = {
+  max_tokens: ['continue', 3],
+  prompt_too_long: ['compact', 3],
+  request_too_large: ['compact', 3],
+  media_refused: ['replace media', 4],
+  stale_thinking: ['strip thinking', 1],
+};
+
+const REASONS = {
+  max_tokens: 'max_output_tokens',
+  prompt_too_long: 'prompt_too_long',
+  request_too_large: 'prompt_too_long',
+  refusal: 'refusal',
+};
+
+const LIGHT_STEPS = ['snip', 'microcompact', 'collapse'];
+const MOST_PAUSES = 20;
+
+/** What must happen from the start of a run to its result. */
+export class ExpectedRun {
+  #agent;
+  #session;
+  #settings;
+  waits = {};
+  turnCount = 0;
+  text = '';
+  pauses = 0;
+  tries = {};
+
+  constructor(agent, task) {
+    this.#agent = agent;
+    this.#session = agent.session;
+    this.#settings = agent.settings;
+    this.task = task;
+  }
+
+  get #models() {
+    const chosen = this.#session.chosenModel ?? this.#settings.model;
+    const all = [chosen, ...this.#settings.fallbackModels.filter((model) => model !== chosen)];
+    return this.fallback?.from === chosen ? all.slice(all.indexOf(this.fallback.to)) : all;
+  }
+
+  #wait(name, detail, next) {
+    this.isPreparing = false;
+    this.waits = { [name]: [detail, ({ output, error }) => (error ? this.#release(failureOf(error)) : next(output))] };
+  }
+
+  start() {
+    this.#wait('startRun', '', () => {
+      if (this.#session.round.length > 0) this.waits = { 'after handover': [0, () => this.#beginTurn()] };
+      else if (this.task === 'converse' && this.#session.owes?.startsWith('the rest')) this.#askToGoOn();
+      else this.prepare();
+    });
+  }
+
+  #askToGoOn(cutCall) {
+    const about = cutCall ?? (this.#session.owes.endsWith('abort') ? 'an abort' : 'the limit');
+    this.#session.addUserMessage('noted', `note about ${about}`);
+    this.#wait('flushJournal', '', () => this.prepare());
+  }
+
+  prepare() {
+    const steering = this.#session.queue.filter(({ delivery }) => delivery === 'steer' && this.task === 'converse');
+    for (const prompt of steering) this.#session.deliver(prompt, 'steered');
+    this.#wait('prepareRequest', this.#models[0], (preparation) => {
+      const { tokens, threshold, window, cannotFit } = this.#notePreparation(preparation);
+      const { maxCostUsd } = this.#settings;
+      const hasGrown = tokens > this.#agent.compactedAt + window / 20;
+      if (maxCostUsd && this.#session.spent.isUnpriced) this.#release({ kind: 'configuration' });
+      else if (this.#session.spent.usd >= maxCostUsd) this.#finish('max_budget');
+      else if (this.#agent.takeCompactCommand() || this.task === 'compact') this.#compact('manual', 'autocompact');
+      else if (tokens > threshold && hasGrown && !cannotFit) this.#compact('threshold', 'snip');
+      else this.#beginTurn();
+    });
+    this.isPreparing = true;
+  }
+
+  #notePreparation(preparation) {
+    this.#revise(preparation, 'threshold');
+    this.measure = { ...preparation.measure };
+    if (this.measure.tokens <= this.measure.threshold) this.#agent.compactedAt = 0;
+    return this.measure;
+  }
+
+  #revise({ edit, repairs, shrinkage }, trigger) {
+    if (edit) this.#session.store(`edited ${edit.parts[0].content[0].text}`);
+    if (repairs) this.#session.emit(`repair ${repairs}`);
+    if (!shrinkage) return;
+    this.#session.emit(`compaction ${shrinkage.step} ${trigger} ${shrinkage.tokensAfter} ${Boolean(shrinkage.error)}`);
+  }
+
+  #beginTurn() {
+    if (this.resultsGoBack || this.turnCount === 0) this.turnCount += 1;
+    this.#openTurn('reply', this.#models);
+  }
+
+  #openTurn(purpose, models) {
+    this.waits = {};
+    this.isPreparing = false;
+    this.firstModel = models[0];
+    this.turn = new ExpectedTurn(this.#session, this.#settings, { models, purpose });
+  }
+
+  /** Draws the consequences of a move. */
+  advance() {
+    const { turn } = this;
+    turn?.advance();
+    if (!turn?.isOver) return;
+    this.turn = undefined;
+    if (turn.purpose === 'reply') this.#afterTurn(turn);
+    else this.#afterSummary(turn);
+  }
+
+  crashTurn() {
+    this.turn = undefined;
+    this.#session.abandonRound();
+    this.#release({ kind: 'internal' });
+  }
+
+  storeFails() {
+    if (!this.turn) return;
+    this.storeFailed = true;
+    this.turn.abort('failure');
+  }
+
+  #failureOfReply({ stopReason }) {
+    if (stopReason === 'max_tokens') return { kind: 'max_tokens' };
+    return stopReason === 'something_new' || this.pauses > MOST_PAUSES ? { kind: 'unexpected_stop' } : undefined;
+  }
+
+  #afterTurn({ reply, models, calls, failure: turnFailure, hadOpenCalls }) {
+    if (models[0] !== this.firstModel && this.firstModel === this.#models[0]) {
+      this.fallback = { from: this.#session.chosenModel ?? this.#settings.model, to: models[0] };
+    }
+    this.resultsGoBack = calls.length > 0;
+    if (reply) {
+      const goesOn = this.pauses > 0 || this.tries.continue;
+      this.text = (goesOn ? this.text : '') + reply.text;
+      this.answer = (goesOn && !this.resultsGoBack ? this.answer : '') + reply.answer;
+      this.pauses = reply.stopReason === 'pause_turn' && !this.resultsGoBack ? this.pauses + 1 : 0;
+      this.tries = reply.stopReason === 'max_tokens' ? { continue: this.tries.continue } : {};
+    }
+    const failure = this.storeFailed ? { kind: 'store' } : (turnFailure ?? (reply && this.#failureOfReply(reply)));
+    if (this.stop) this.#finish(hadOpenCalls ? 'aborted_tools' : 'aborted_streaming');
+    else if (this.resultsGoBack && this.turnCount >= this.#settings.maxTurns) this.#finish('max_turns');
+    else if (failure) this.#recover(failure, reply);
+    else if (this.resultsGoBack || reply.stopReason === 'pause_turn') this.prepare();
+    else this.#finish('completed');
+  }
+
+  #recover(failure, reply) {
+    const [remedy, most] = REMEDIES[failure.kind] ?? [];
+    if (!remedy || this.tries[remedy] === most) return this.#release(failure);
+    this.tries[remedy] = (this.tries[remedy] ?? 0) + 1;
+    this.withheld = failure;
+    if (remedy === 'continue') return this.#askToGoOn(reply.cutCall);
+    if (remedy === 'compact') return this.#overflow();
+    this.#wait('mendHistory', `${failure.kind} ${this.tries['replace media'] === 4}`, (revision) => {
+      if (!revision.edit) return this.#release(failure);
+      this.#revise(revision);
+      this.prepare();
+    });
+  }
+
+  #overflow() {
+    if (this.withheld.kind === 'prompt_too_long') this.#session.store('overflowed');
+    this.#wait('prepareRequest', this.#models[0], (preparation) => {
+      if (preparation.measure.cannotFit) return this.#release(this.withheld);
+      this.#notePreparation(preparation);
+      this.#compact('overflow', 'snip');
+    });
+  }
+
+  #compact(trigger, firstStep) {
+    const { tokens, target } = this.measure;
+    const goal = Math.min(target, Math.floor(trigger === 'threshold' ? tokens : tokens * 0.6));
+    this.compaction = { trigger, goal, overflows: 0 };
+    this.#compactionStep(firstStep);
+  }
+
+  #noteStep(output) {
+    this.#revise(output, this.compaction.trigger);
+    if (output.edit) this.compaction.gained = true;
+    if (output.shrinkage) this.measure.tokens = output.shrinkage.tokensAfter;
+    if (output.shrinkage?.error) this.compaction.failed = true;
+  }
+
+  #compactionStep(step, summary = '') {
+    const { trigger, goal, overflows } = this.compaction;
+    this.#wait('compactHistory', `${step} ${trigger} ${goal} ${overflows} ${summary}`, (output) => {
+      this.#noteStep(output);
+      const writer = output.plan?.model;
+      if (writer) this.#openTurn('summary', [writer, ...this.#models]);
+      else if (step === 'autocompact') this.#truncateIfRefused();
+      else if (step === 'truncate' || output.shrinkage?.tokensAfter <= goal) this.#endCompaction();
+      else this.#compactionStep(LIGHT_STEPS[LIGHT_STEPS.indexOf(step) + 1] ?? 'autocompact');
+    });
+  }
+
+  #afterSummary({ reply, failure }) {
+    if (this.stop) return this.#finish('aborted_streaming');
+    if (this.storeFailed) return this.#release({ kind: 'store' });
+    if (REASONS[failure?.kind] === 'prompt_too_long' && this.compaction.overflows < 2) {
+      this.compaction.overflows += 1;
+      return this.#compactionStep('autocompact');
+    }
+    if (reply?.stopReason === 'end_turn' && reply.text) return this.#compactionStep('autocompact', reply.text);
+    this.#noteStep({ shrinkage: { step: 'autocompact', tokensAfter: this.measure.tokens, error: true } });
+    this.#truncateIfRefused();
+  }
+
+  #truncateIfRefused() {
+    const { trigger, gained } = this.compaction;
+    const isTooLong = !gained || this.measure.tokens > this.measure.threshold;
+    if (trigger === 'overflow' && isTooLong) this.#compactionStep('truncate');
+    else this.#endCompaction();
+  }
+
+  #endCompaction() {
+    const { trigger, gained, failed } = this.compaction;
+    this.#agent.compactedAt = this.measure.tokens;
+    if (this.task === 'compact') return failed ? this.#release({ kind: 'unexpected_stop' }) : this.#finish('completed');
+    if (trigger === 'overflow' && !gained) this.#release(this.withheld);
+    else this.prepare();
+  }
+
+  /** `abort`, `close`, or a prompt that interrupts. The first reason stands. */
+  halt(reason) {
+    this.stop ??= reason;
+    if (this.reason) return this.#hurryIfCancelled();
+    if (this.turn) return this.turn.abort(this.stop);
+    const hasOpenCalls = this.#session.round.length > 0;
+    if (this.stop !== 'background') this.#session.abandonRound();
+    this.#finish(hasOpenCalls ? 'aborted_tools' : 'aborted_streaming');
+  }
+
+  #noteFailure({ kind }) {
+    this.error = kind;
+    if (!this.stop) this.#agent.isHeld = true;
+    return REASONS[kind] ?? 'error';
+  }
+
+  #release(failure) {
+    this.#finish(failure.kind === 'over_budget' ? 'max_budget' : this.#noteFailure(failure));
+  }
+
+  #finish(reason) {
+    this.reason = reason;
+    this.isPreparing = false;
+    if (this.task === 'converse') {
+      const isDone = reason === 'completed' || reason === 'refusal';
+      this.#session.work = isDone ? 'done' : this.stop === 'background' ? 'open' : 'cancelled';
+      this.#session.store(`ended ${this.#session.work}`);
+    }
+    const next = ({ output, error }) => {
+      if (error) this.reason = this.#noteFailure(failureOf(error));
+      this.#end(output);
+    };
+    this.waits = { finishRun: [reason === 'completed' && this.task === 'converse' ? this.answer : 'no answer', next] };
+    this.#hurryIfCancelled();
+  }
+
+  #hurryIfCancelled() {
+    if (!this.stop || this.stop === 'background') return;
+    this.waits['after cancelGrace'] = [this.#settings.cancelGraceMs, () => this.#end()];
+  }
+
+  #end(output) {
+    const { reason, text, turnCount, error } = this;
+    this.#agent.endRun({ reason, text, turnCount, tokens: this.#session.spent.tokens, output, error });
+  }
+}

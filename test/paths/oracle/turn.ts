@@ -1,0 +1,268 @@
+import { ExpectedCall } from './call.ts';
+import { blockLine } from './lines.ts';
+import { told } from './texts.ts';
+
+const RETRIED = ['broken_stream', 'timeout', 'unavailable', 'overloaded'];
+
+const VOID_STOPS = {
+  refusal: 'refusal',
+  schema_enforcement_failed: 'unexpected_stop',
+  model_context_window_exceeded: 'prompt_too_long',
+};
+
+const STOPS_THAT_RUN_CALLS = ['tool_use', 'end_turn', 'max_tokens', 'pause_turn'];
+
+const textOf = (lines) => lines.map((line) => /^text (.*)/.exec(line)?.[1] ?? '').join('');
+
+export const failureOf = (error) => error.failure ?? { kind: 'internal' };
+
+/** What must happen in one turn: a request, its retries, and the calls of the reply that counts. */
+export class ExpectedTurn {
+  #session;
+  #settings;
+  waits = {};
+  /** The announced blocks that still count, as lines. */
+  blocks: string[] = [];
+  calls: ExpectedCall[] = [];
+  earlierReads = {};
+  retries = 0;
+  overloads = 0;
+
+  constructor(session, settings, { models, purpose }) {
+    this.#session = session;
+    this.#settings = settings;
+    this.models = models;
+    this.purpose = purpose;
+    if (session.round.length === 0) {
+      this.#request(true);
+      return;
+    }
+    this.reply = { stopReason: 'tool_use', text: '', answer: '' };
+    this.replyIsStored = true;
+    this.calls = session.round.filter(({ isAnnounced }) => !isAnnounced).map((record) => this.#newCall(record));
+    for (const call of this.calls) if (!call.record.result) call.begin();
+  }
+
+  #newCall(record) {
+    return new ExpectedCall(this.#session, this.#settings, record);
+  }
+
+  get openCalls() {
+    return this.calls.filter(({ isOpen }) => isOpen);
+  }
+
+  get isOver() {
+    return Object.keys(this.waits).length === 0 && this.openCalls.length === 0;
+  }
+
+  /** What `getPhase` must say, where that is settled. */
+  get phase() {
+    if (this.isAborting) return 'aborting';
+    if (!this.reply) return this.activity;
+    const stages = this.openCalls.map(({ stage }) => stage);
+    if (stages.length === 0) return undefined;
+    const onlyWaits = stages.includes('asking') && stages.every((stage) => stage === 'asking' || stage === 'queued');
+    return onlyWaits ? 'awaitingApproval' : 'toolExecuting';
+  }
+
+  /** Nothing of a summary is shown but why it takes long. */
+  #show(line) {
+    if (this.purpose === 'reply') this.#session.emit(line);
+  }
+
+  #request(streamed) {
+    this.activity = streamed ? 'streaming' : 'streamingFallback';
+    this.failure = undefined;
+    this.#show(`request ${this.models[0]} ${streamed}`);
+    this.waits = { model: [`${this.purpose} ${this.models[0]} ${streamed}`, (answer) => this.#hear(answer)] };
+  }
+
+  #hear({ send, error }) {
+    if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });
+    if (send.type === 'model.failed') return this.#discard(send.failure);
+    if (send.type === 'model.block') return this.#takeBlock(send.block);
+    if (send.type === 'model.live') {
+      this.unfinished = { text: send.draft.text, tokens: send.draft.usage.output_tokens };
+      return this.#show(`live ${send.events[0].type}`);
+    }
+    this.unfinished = { tokens: send.usage.output_tokens };
+    if (send.stopReason in VOID_STOPS) this.#discard({ kind: VOID_STOPS[send.stopReason] });
+    else this.#accept(send.stopReason);
+  }
+
+  #announce(line) {
+    this.blocks.push(line);
+    this.#show(`assistant ${line}`);
+  }
+
+  #takeBlock(block) {
+    if (this.unfinished) this.unfinished.text = '';
+    if (block.type === 'fallback') {
+      this.#dropThinking(0);
+      this.#retract(this.calls, told.discarded);
+    }
+    this.#announce(blockLine(block));
+    if (block.type !== 'tool_use' || this.purpose !== 'reply') return;
+    const call = this.#newCall({ name: block.name, id: block.id });
+    if (this.calls.some(({ cancels }) => cancels)) call.end(told.neverStarted('sibling'));
+    else call.begin();
+    this.calls.push(call);
+  }
+
+  #dropThinking(from) {
+    for (const line of this.blocks.slice(from)) if (line === 'thinking') this.#show('tombstone assistant thinking');
+    this.blocks = this.blocks.filter((line, at) => at < from || line !== 'thinking');
+  }
+
+  #retract(calls, why) {
+    for (const call of calls) {
+      if (call.isOpen) call.end(why);
+      call.isRetracted = true;
+      this.blocks = this.blocks.filter((line) => line !== `call ${call.name}`);
+    }
+  }
+
+  #charge() {
+    if (this.unfinished) this.#session.spend(this.models[0], this.unfinished.tokens);
+    this.unfinished = undefined;
+  }
+
+  #keep(stopReason) {
+    this.#charge();
+    this.#dropThinking(this.blocks.findLastIndex((line) => line !== 'thinking') + 1);
+    if (stopReason === 'aborted' && this.blocks.length === 0) return;
+    const lastCall = this.blocks.findLastIndex((line) => line.startsWith('call '));
+    this.reply = { stopReason, text: textOf(this.blocks), answer: textOf(this.blocks.slice(lastCall + 1)) };
+    const records = this.calls.filter(({ isRetracted }) => !isRetracted).map(({ record }) => record);
+    if (this.purpose === 'reply') this.#session.addReply(stopReason, this.blocks, records);
+  }
+
+  #accept(stopReason) {
+    const cut = this.calls.find(({ name }) => stopReason === 'max_tokens' && this.blocks.at(-1) === `call ${name}`);
+    this.#retract(STOPS_THAT_RUN_CALLS.includes(stopReason) ? [cut].filter(Boolean) : this.calls, told.cut);
+    this.#keep(stopReason);
+    this.reply.cutCall = cut?.name;
+    this.#show(`reply ${stopReason}`);
+    const next = ({ error }) => {
+      this.waits = {};
+      if (error) this.failure = failureOf(error);
+      if (error) this.abort('failure');
+      else this.replyIsStored = true;
+    };
+    this.waits = this.calls.some(({ isRetracted }) => !isRetracted) ? { flushJournal: ['', next] } : {};
+  }
+
+  abort(cause) {
+    if (this.isAborting) return;
+    this.isAborting = true;
+    this.waits = {};
+    const wasWhole = this.reply !== undefined;
+    this.hadOpenCalls = wasWhole && this.openCalls.length > 0;
+    if (!wasWhole) {
+      if (this.unfinished?.text) this.#announce(`text ${this.unfinished.text}`);
+      this.#keep('aborted');
+    }
+    for (const call of this.calls) call.cancel(cause, wasWhole);
+  }
+
+  #onlyReadsUpTo(call) {
+    const upTo = this.calls.slice(0, this.calls.indexOf(call) + 1);
+    return upTo.every(({ tool, isChecked }) => isChecked && tool.effect === 'read');
+  }
+
+  #discard(failure) {
+    this.#charge();
+    for (const call of this.calls) {
+      if (call.ownResult && this.#onlyReadsUpTo(call)) this.earlierReads[call.name] = call.ownResult;
+      if (call.isOpen) call.end(told.discarded);
+      if (!call.record.isAnnounced) this.#session.announceResult(call.record);
+    }
+    for (const line of this.blocks) this.#show(`tombstone assistant ${line}`);
+    for (const { record } of this.calls) this.#show(`tombstone ${record.result}`);
+    this.blocks = [];
+    this.calls = [];
+    this.waits = {};
+    this.#recover(failure);
+  }
+
+  #recover({ kind, retryAfterMs = 0, serverMayHaveWritten }) {
+    const settings = this.#settings;
+    this.failure = { kind: serverMayHaveWritten && !settings.retryServerWrites ? 'outcome_unknown' : kind };
+    this.overloads = kind === 'overloaded' ? this.overloads + 1 : 0;
+    if (!RETRIED.includes(this.failure.kind) || (kind === 'overloaded' && settings.background)) return;
+    if (this.#session.spent.usd >= settings.maxCostUsd) {
+      this.failure = { kind: 'over_budget' };
+      return;
+    }
+    const isExhausted = this.retries >= settings.maxRetries;
+    const waitIsTooLong = retryAfterMs > 60_000;
+    if (this.models.length > 1 && (waitIsTooLong || this.overloads >= (isExhausted ? 1 : 3))) {
+      this.#session.emit(`fallback model ${this.models[0]} ${this.models[1]} ${kind}`);
+      this.models = this.models.slice(1);
+      this.overloads = 0;
+      return this.#pause('modelFallback', 'after handover', 0);
+    }
+    if (isExhausted || waitIsTooLong) return;
+    this.retries += 1;
+    if (kind === 'broken_stream' && settings.streamingFallback) {
+      this.#session.emit(`fallback streaming ${this.models[0]} ${this.models[0]} ${kind}`);
+      return this.#request(false);
+    }
+    const ms = Math.max(
+      retryAfterMs,
+      Math.min(settings.retryDelayMs * 2 ** (this.retries - 1), settings.maxRetryDelayMs),
+    );
+    this.#session.emit(`retry ${this.retries} ${ms} ${kind}`);
+    this.#pause('backingOff', 'after backoff', ms);
+  }
+
+  #pause(activity, timer, ms) {
+    this.activity = activity;
+    this.waits = { [timer]: [ms, () => this.#request(true)] };
+  }
+
+  /** Draws the consequences of a move: cancelled siblings, results whose turn has come, and calls that may start. */
+  advance() {
+    do {
+      for (const call of this.calls) {
+        if (!call.cancels || call.hasCancelled || this.isAborting) continue;
+        call.hasCancelled = true;
+        for (const other of this.calls.slice(call.cancels === 'later' ? this.calls.indexOf(call) : 0))
+          other.cancel('sibling');
+      }
+      this.#publish();
+    } while (!this.isAborting && this.#startOne());
+  }
+
+  #publish() {
+    let isNext = true;
+    for (const { record, isRetracted } of this.calls) {
+      if (record.result && this.reply && !record.isStored && !isRetracted) this.#session.storeResult(record);
+      isNext &&= Boolean(record.result);
+      const isDue = isNext || (isRetracted && this.openCalls.length === 0);
+      if (isDue && !record.isAnnounced) this.#session.announceResult(record);
+    }
+    const gone = this.calls.filter(({ isRetracted, record }) => isRetracted && record.isAnnounced);
+    for (const { name, record } of gone) {
+      this.#show(`tombstone assistant call ${name}`);
+      this.#show(`tombstone ${record.result}`);
+    }
+    this.calls = this.calls.filter((call) => !gone.includes(call));
+  }
+
+  #startOne() {
+    const open = this.openCalls;
+    const busy = open.filter(({ stage }) => stage === 'working' || stage === 'asking').length;
+    // A call whose input has not been checked yet could turn out to be exclusive.
+    const isExclusive = ({ stage, tool }) => stage === 'unchecked' || tool.exclusive;
+    const call = open.find(
+      (it, at) =>
+        it.stage === 'queued' &&
+        (this.replyIsStored || (it.tool.effect === 'read' && !it.mustAsk)) &&
+        !open.slice(0, at).some(isExclusive) &&
+        (it.tool.exclusive ? at === 0 && busy === 0 : busy < this.#settings.maxConcurrency),
+    );
+    call?.clear(this.replyIsStored, this.#onlyReadsUpTo(call) ? this.earlierReads[call.name] : undefined);
+    return call !== undefined;
+  }
+}

@@ -1,0 +1,57 @@
+import { describe, expect, it } from 'vitest';
+import { charts, declared, nameOfNode, nodes } from './harness/charts.ts';
+import { leavesItsRegion } from './harness/regions.ts';
+import { replay } from './harness/trial.ts';
+import { simplePaths, walk } from './harness/walk.ts';
+import { scenarios } from './scenarios/all.ts';
+
+const takesSimplePaths = ({ simplePaths: when }) => when === 'always' || (when === 'slow' && process.env.SLOW_PATHS);
+
+const walks = new Map();
+
+function walked(scenario) {
+  if (!walks.has(scenario)) walks.set(scenario, walk(scenario));
+  return walks.get(scenario);
+}
+
+const simplePathCounts = new Map();
+
+describe.each(Object.entries(scenarios))('%s keeps the rules', (_, list) => {
+  it.each(list)('on every edge of $name', (scenario) => {
+    // The walk throws at the first broken rule, with the moves that led to it.
+    expect(walked(scenario).taken.size).toBeGreaterThan(0);
+  });
+
+  for (const scenario of list.filter(takesSimplePaths)) {
+    it(`on every simple path of ${scenario.name}`, { timeout: 1_800_000 }, () => {
+      const paths = simplePaths(walked(scenario).graph);
+      for (const path of paths) expect(replay(scenario, path).played).toEqual(path);
+      simplePathCounts.set(scenario, paths.length);
+    });
+  }
+});
+
+const sum = (list, count) => list.reduce((total, item) => total + count(item), 0);
+
+it('takes every transition that the charts declare', () => {
+  const taken = new Set(Object.values(scenarios).flatMap((list) => list.flatMap((it) => [...walked(it).taken])));
+  const covered = (transitions) => `${transitions.filter((it) => taken.has(it)).length}/${transitions.length}`;
+  const lines = Object.entries(scenarios).map(([chart, list]) =>
+    [
+      `${chart}: ${covered([...declared.keys()].filter(({ source }) => source.machine === charts[chart]))} transitions`,
+      `${list.length} scenarios`,
+      `${sum(list, (it) => walked(it).states)} states`,
+      `${sum(list, (it) => walked(it).paths)} edge paths`,
+      `${sum(list, (it) => simplePathCounts.get(it) ?? 0)} simple paths`,
+    ].join(', '),
+  );
+  // Reporters can hide what a passing test logs.
+  process.stdout.write(`\n${lines.join('\n')}\ntransitions covered: ${covered([...declared.keys()])}\n`);
+  expect([...declared].filter(([it]) => !taken.has(it)).map(([, name]) => name)).toEqual([]);
+  expect(taken.size).toBe(declared.size);
+});
+
+// XState settles conflicts between eventless transitions before it reports them, so no path could show one.
+it('has no eventless transition that leaves a parallel region', () => {
+  expect(nodes.filter(({ always }) => always?.some(leavesItsRegion)).map(nameOfNode)).toEqual([]);
+});

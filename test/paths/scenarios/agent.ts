@@ -1,0 +1,177 @@
+const STOPS = ['cancel', 'background', 'close', 'interrupt'];
+const ANSWERS = ['approve', 'deny'];
+const NO_EFFECT = ['blank prompt', 'prompt with an id', 'bad configure', 'bad approve', 'bad deny'];
+const EVERY_COMMAND = [...STOPS, ...ANSWERS, ...NO_EFFECT, 'prompt', 'withdraw', 'continue', 'compact', 'configure'];
+
+const eachStepOfARun = { startRun: [], prepareRequest: [], model: [], finishRun: [], closeSession: [] };
+
+const pendingWrite = {
+  calls: [
+    { name: 'write', asked: true },
+    { name: 'read', settled: true },
+  ],
+};
+
+/** Every command in a resting state, once with open calls, once with a waiting prompt and once with work that is owed. */
+const resting = (state, opening) =>
+  Object.entries({
+    'open calls': pendingWrite,
+    'a waiting prompt': { stopReason: 'end_turn', waiting: true },
+    'no reply': {},
+  }).map(([what, stored]) => ({
+    name: `${state} with ${what}`,
+    stored,
+    opening,
+    explore: {},
+    commands: EVERY_COMMAND,
+  }));
+
+const recovery = (name, replies, explore, more) => ({ name, replies, explore, commands: ['cancel'], ...more });
+
+const everyCompactionStep = ['fits', 'helps', 'gains nothing', 'reports an error', 'throws'];
+
+/** Each scenario opens one side of the agent, so that none of them is large. */
+export const agent = [
+  {
+    name: 'commands before the journal is read',
+    stored: { stopReason: 'end_turn', repairs: ['seed'] },
+    opening: [],
+    explore: { loadSession: ['store fails'] },
+    commands: [...STOPS, ...ANSWERS, 'prompt', 'withdraw', 'continue', 'compact', 'configure'],
+    detours: 2,
+  },
+  {
+    name: 'an unreadable journal',
+    stored: pendingWrite,
+    opening: ['loadSession: store fails'],
+    replies: ['end_turn'],
+    explore: { loadSession: ['store fails'] },
+    commands: [...ANSWERS, 'continue'],
+    detours: 2,
+  },
+  ...resting('idle', []),
+  ...resting('aborted', ['continue', 'background']),
+  ...resting('failed', ['continue', 'startRun: throws']),
+  {
+    name: 'every command at each step of a run',
+    opening: ['prompt with an id', 'prompt'],
+    explore: eachStepOfARun,
+    commands: EVERY_COMMAND,
+  },
+  {
+    name: 'a queue, and stops',
+    replies: ['end_turn'],
+    explore: { model: [], finishRun: [] },
+    commands: [...STOPS, 'prompt', 'continue'],
+    detours: 3,
+  },
+  {
+    name: 'steering and configuring',
+    replies: ['read, tool_use', 'end_turn'],
+    explore: { prepareRequest: [], runTool: [], finishRun: [] },
+    commands: ['steer', 'withdraw', 'configure', 'compact'],
+    detours: 2,
+  },
+  {
+    name: 'each effect of a run fails',
+    opening: ['prompt', 'prompt'],
+    explore: {
+      startRun: ['throws'],
+      prepareRequest: ['store fails', 'caps a result'],
+      model: ['rejected', 'refusal'],
+      finishRun: ['store fails', 'throws'],
+      closeSession: ['store fails'],
+      holdSession: ['store fails'],
+    },
+    commands: ['close', 'continue'],
+    detours: 2,
+  },
+  {
+    name: 'answers while a round resumes',
+    stored: pendingWrite,
+    opening: ['continue'],
+    replies: ['end_turn'],
+    explore: { startRun: [], 'after handover': [], finishRun: [] },
+    commands: [...STOPS, ...ANSWERS, 'bad approve', 'bad deny'],
+  },
+  {
+    name: 'a round that a crash left',
+    stored: {
+      calls: [{ name: 'read', settled: true }, { name: 'write', started: true }, { name: 'grep' }],
+      waiting: true,
+    },
+    opening: [],
+    explore: { validateInput: ['breaks its contract'] },
+    commands: ['continue', 'prompt', 'cancel', 'compact'],
+    detours: 2,
+  },
+  {
+    name: 'a reply that an abort cut',
+    replies: ['words, text, end_turn'],
+    explore: { model: [], flushJournal: ['store fails'] },
+    commands: ['cancel', 'continue'],
+    detours: 3,
+  },
+
+  recovery('the output limit', ['text, max_tokens'], { model: ['end_turn'], flushJournal: ['store fails'] }),
+  recovery('pauses', ['text, pause_turn'], {}),
+  recovery('a pause that ends', ['text, pause_turn', 'text, end_turn'], { model: [] }),
+  ...['media_refused', 'stale_thinking'].map((failure) =>
+    recovery(failure, [failure], { model: ['end_turn'], mendHistory: ['finds nothing', 'throws'] }),
+  ),
+  recovery(
+    'an overflow',
+    ['prompt_too_long', 'end_turn'],
+    {
+      prepareRequest: ['cannot fit', 'caps a result', 'store fails'],
+      compactHistory: everyCompactionStep,
+    },
+    { detours: 2, tokens: 70_000 },
+  ),
+  recovery('an overflow that stays', ['request_too_large'], { model: ['fills the window'] }),
+  recovery(
+    'an overflow without a summary',
+    ['prompt_too_long', 'end_turn'],
+    { compactHistory: everyCompactionStep },
+    { summary: 'rejected' },
+  ),
+
+  {
+    name: 'a history above the threshold',
+    tokens: 90_000,
+    explore: { prepareRequest: ['cannot fit'], compactHistory: everyCompactionStep },
+    commands: ['prompt'],
+    detours: 2,
+  },
+  {
+    name: 'a summary that goes wrong',
+    opening: ['prompt', 'finishRun: ok', 'compact'],
+    explore: {
+      model: ['end_turn', 'max_tokens', 'prompt_too_long', 'overloaded', 'breaks its contract'],
+      holdSession: ['store fails'],
+    },
+    detours: 2,
+  },
+  { name: 'a summary that never fits', tokens: 90_000, summary: 'prompt_too_long', explore: {} },
+  {
+    name: 'every command during a summary',
+    tokens: 90_000,
+    opening: ['prompt with an id'],
+    summary: 'start, end_turn',
+    explore: { model: [] },
+    commands: EVERY_COMMAND,
+  },
+
+  ...Object.entries({
+    'the limit of turns': { maxTurns: 2 },
+    'the limit of cost': { maxCostUsd: 2 },
+    'a model without a price': { maxCostUsd: 2, model: 'unpriced' },
+  }).map(([name, settings]) => ({ name, settings, replies: ['read, tool_use'], explore: { model: ['timeout'] } })),
+  {
+    name: 'a fallback lasts for its run',
+    settings: { fallbackModels: ['spare'] },
+    replies: ['long wait', 'read, tool_use', 'end_turn'],
+    explore: { model: [] },
+    commands: ['configure', 'prompt'],
+  },
+];

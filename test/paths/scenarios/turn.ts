@@ -1,0 +1,117 @@
+const threeCalls = (calls, more) => ({
+  name: `three calls: ${calls}`,
+  replies: [`${calls}, tool_use`, 'end_turn'],
+  explore: { model: ['broken_stream', 'max_tokens'], flushJournal: [], runTool: ['fails'] },
+  commands: ['cancel', 'background'],
+  ...more,
+});
+
+const failing = (name, settings, model, more) => ({
+  name,
+  settings,
+  replies: ['start, text, end_turn'],
+  explore: { model, 'after backoff': [], 'after handover': [] },
+  detours: 2,
+  ...more,
+});
+
+/** Replies with calls in flight, and requests that fail. */
+export const turn = [
+  threeCalls('read, grep, write'),
+  threeCalls('read, write, grep'),
+  threeCalls('post, read, put'),
+  threeCalls('read, probe, shell', {
+    explore: { model: [], runTool: ['fails'], 'after toolTimeout': ['fires'] },
+    commands: ['cancel'],
+    detours: 2,
+  }),
+  threeCalls('read, shell, grep', {
+    explore: { validateInput: ['invalid'], runTool: ['fails'] },
+    commands: ['cancel'],
+  }),
+  threeCalls('read, grep, list', {
+    settings: { maxConcurrency: 2 },
+    explore: { model: ['timeout'], runTool: [] },
+    commands: [],
+  }),
+  threeCalls('grep, post, write', {
+    settings: { hasPolicy: true },
+    asks: ['grep', 'post'],
+    explore: { flushJournal: [], runTool: [] },
+    commands: ['approve', 'cancel'],
+  }),
+  {
+    name: 'reads that a retry repeats',
+    settings: { hasPolicy: true },
+    replies: ['read, post, grep, broken_stream', 'read, post, grep, tool_use', 'end_turn'],
+    explore: { model: [], runTool: ['fails'] },
+  },
+  {
+    name: 'a cut call behind a call that is handed over',
+    replies: ['read, write, grep, max_tokens', 'end_turn'],
+    explore: { flushJournal: ['store fails'], runTool: ['progress'], holdSession: ['store fails'] },
+    commands: ['background', 'continue'],
+    detours: 2,
+  },
+  {
+    name: 'a reply that ends anywhere',
+    replies: ['start, thinking, words, text, read, thinking, tool_use', 'end_turn'],
+    explore: {
+      model: ['refusal', 'schema_enforcement_failed', 'unknown stop', 'max_tokens', 'overloaded'],
+      runTool: [],
+    },
+    commands: ['cancel', 'background'],
+  },
+  {
+    name: 'a fallback block',
+    replies: ['thinking, text, read, write, fallback, grep, tool_use', 'end_turn'],
+    explore: { model: ['timeout'], runTool: [] },
+    commands: ['cancel'],
+  },
+  {
+    name: 'a reply without streaming',
+    replies: ['broken_stream', 'grep, fallback, text, read, tool_use', 'end_turn'],
+    settings: { maxRetries: 2 },
+    explore: { model: ['broken_stream', 'refusal', 'ends early', 'throws'], runTool: [] },
+    commands: ['cancel'],
+  },
+  {
+    name: 'a turn with one call',
+    replies: ['start, read, tool_use', 'start, read, tool_use', 'end_turn'],
+    settings: { maxTurns: 1, fallbackModels: ['spare'] },
+    explore: {
+      model: ['broken_stream', 'overloaded', 'refusal', 'max_tokens'],
+      flushJournal: ['store fails'],
+      runTool: ['fails'],
+      'after backoff': [],
+      'after handover': [],
+    },
+    commands: ['cancel', 'background'],
+    detours: 2,
+    simplePaths: 'slow',
+  },
+  failing(
+    'each failure',
+    {},
+    ['broken_stream', 'timeout', 'short wait', 'long wait', 'rejected', 'ends early', 'throws'],
+    {
+      commands: ['cancel'],
+    },
+  ),
+  failing(
+    'overload with two fallbacks',
+    { maxRetries: 3, fallbackModels: ['spare', 'last'] },
+    ['unavailable', 'long wait'],
+    {
+      replies: ['overloaded'],
+      commands: ['cancel'],
+    },
+  ),
+  failing('overload in the background', { background: true, fallbackModels: ['spare'] }, ['overloaded', 'timeout']),
+  failing('no fallback to a plain request', { streamingFallback: false }, [
+    'broken_stream',
+    'breaks after an MCP call',
+  ]),
+  failing('MCP calls may be repeated', { retryServerWrites: true }, ['breaks after an MCP call']),
+  failing('a budget that a failed attempt spends', { maxCostUsd: 1 }, ['timeout', 'rejected']),
+];
