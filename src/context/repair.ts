@@ -98,6 +98,7 @@ function pairCalls(messages: readonly Message[], report: Report): Message[] {
 /** A server call must have its result before the next prompt, and a result must have its call. */
 function closeServerCalls(messages: readonly Message[], report: Report): Message[] {
   const made = new Set<string>();
+  const ended = new Set<string>();
   const abandoned = new Set<string>();
   const open = new Set<string>();
   for (const message of messages) {
@@ -108,8 +109,11 @@ function closeServerCalls(messages: readonly Message[], report: Report): Message
     mapBlocks(message, (block) => {
       const [call, answered] = [serverCallId(block), serverResultId(block)];
       if (call && abandoned.has(call)) return report(`Removed the server call ${call}, which has no result.`);
+      if (call && made.has(call)) return report(`Removed a repeat of the server call ${call}.`);
       if (call) made.add(call);
       if (answered && !made.has(answered)) return report(`Removed a server result for ${answered}, which has no call.`);
+      if (answered && ended.has(answered)) return report(`Removed a second server result for ${answered}.`);
+      if (answered) ended.add(answered);
       if (!isToolUse(block) || !block.caller || block.caller.type === 'direct' || made.has(block.caller.tool_id))
         return block;
       return { ...block, caller: { type: 'direct' } };
