@@ -61,6 +61,7 @@ export const compacting = agentSetup.createStateConfig({
         input: inputs.summaryTurn,
         onDone: [
           { guard: 'isStopping', target: '#finishing', actions: 'noteAbortedBetweenTurns' },
+          { guard: 'storeFailed', target: '#finishing', actions: 'releaseFailure' },
           {
             guard: { type: 'summaryOverflowed', params: output },
             target: 'autocompacting',

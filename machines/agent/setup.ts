@@ -79,6 +79,7 @@ export const agentSetup = setup({
     reachedMaxTurns: ({ context: { run, settings } }) =>
       run.last?.hadCalls === true && run.turnCount >= settings.maxTurns,
     recoversBy: ({ context }, recovery: Recovery) => recoveryFor(context.run) === recovery,
+    storeFailed: ({ context }) => context.run.failure?.kind === 'store',
     hasFailure: ({ context }) => context.run.failure !== undefined,
     modelMustGoOn: ({ context: { run } }) => run.last?.hadCalls === true || isPause(run.last?.reply?.stopReason),
     editsHistory: (_, { edit }: Revision) => edit !== undefined,

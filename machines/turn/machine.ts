@@ -64,7 +64,7 @@ export const turnMachine = turnSetup.createMachine({
     starting: {
       description: 'Take up the open calls of a stored reply, or make a request',
       always: [
-        { guard: 'resumesRound', target: 'attempt.model.finished', actions: ['admitStoredCalls', 'startCalls'] },
+        { guard: 'resumesRound', target: 'attempt.model.finished', actions: 'admitStoredCalls' },
         { target: 'attempt' },
       ],
     },
