@@ -1,0 +1,66 @@
+// The part of the AI SDK's UI protocol (version 7) that is used here, written out so that nothing depends on `ai`.
+
+export type PromptPart =
+  { type: 'text'; text: string } | { type: 'file'; mediaType: string; url: string; filename?: string };
+
+/** These are the same as a chunk and as a part. */
+export type WholePart =
+  | { type: 'source-url'; sourceId: string; url: string; title?: string }
+  | { type: 'source-document'; sourceId: string; mediaType: string; title: string }
+  | { type: 'steering-message'; id: string; parts: PromptPart[] };
+
+export interface CallFields {
+  toolCallId: string;
+  providerExecuted?: true;
+  toolMetadata?: { parentToolUseId: string };
+}
+
+export interface Approval {
+  id: string;
+  requestReason?: string;
+}
+
+export type Outcome = { output: unknown; preliminary?: true } | { errorText: string };
+
+export type ToolState =
+  | { state: 'input-streaming' | 'input-available' }
+  | { state: 'approval-requested'; approval: Approval }
+  | { state: 'approval-responded'; approval: Approval & { approved: true } }
+  | { state: 'output-denied'; approval: Approval & { approved: false } }
+  | { state: 'output-available'; output: unknown; preliminary?: true; approval?: Approval & { approved: true } }
+  | { state: 'output-error'; errorText: string; approval?: Approval & { approved: true } };
+
+export type ChatPart =
+  | PromptPart
+  | WholePart
+  | { type: 'step-start' }
+  | { type: 'text' | 'reasoning'; text: string; state: 'streaming' | 'done' }
+  | ({ type: `tool-${string}`; input: unknown } & CallFields & ToolState);
+
+/** Assignable to the AI SDK's `UIMessage`. */
+export interface ChatMessage {
+  id: string;
+  role: 'user' | 'assistant';
+  parts: ChatPart[];
+}
+
+export type LastChunk =
+  | { type: 'finish'; finishReason: 'stop' | 'length' | 'tool-calls' | 'other' }
+  | { type: 'abort' }
+  | { type: 'error'; errorText: string };
+
+export type Chunk =
+  | WholePart
+  | LastChunk
+  | { type: 'start'; messageId: string }
+  | { type: 'start-step' | 'finish-step' | 'reset-step' }
+  | { type: `${'text' | 'reasoning'}-${'start' | 'end'}`; id: string }
+  | { type: `${'text' | 'reasoning'}-delta`; id: string; delta: string }
+  | ({ type: 'tool-input-start'; toolName: string } & CallFields)
+  | { type: 'tool-input-delta'; toolCallId: string; inputTextDelta: string }
+  | ({ type: 'tool-input-available'; toolName: string; input: unknown } & CallFields)
+  | { type: 'tool-approval-request'; approvalId: string; toolCallId: string; reason?: string | undefined }
+  | { type: 'tool-approval-response'; approvalId: string; approved: boolean }
+  | { type: 'tool-output-available'; toolCallId: string; output: unknown; preliminary?: true }
+  | { type: 'tool-output-error'; toolCallId: string; errorText: string }
+  | { type: 'tool-output-denied'; toolCallId: string };

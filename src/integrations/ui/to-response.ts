@@ -1,0 +1,56 @@
+import type { AgentEvent } from '../../../machines/protocol/events.ts';
+import { toFailure } from '../../../machines/protocol/failure.ts';
+import { type ErrorTextOptions, failureChunk } from './error-text.ts';
+import { Reply } from './reply.ts';
+
+interface EventObserver {
+  next(event: AgentEvent): void;
+  error(error: unknown): void;
+  complete(): void;
+}
+
+export type AgentEventSource =
+  Iterable<AgentEvent> | AsyncIterable<AgentEvent> | { subscribe(observer: EventObserver): { unsubscribe(): void } };
+
+export interface UIResponseOptions extends ErrorTextOptions {
+  /** The id of the assistant message. Default: the one that `loadChatMessages` gives the reply to the run's prompt. */
+  messageId?: string | undefined;
+}
+
+/** Reads on when the client has gone, because leaving a `query` early would abort its run. */
+async function drain(
+  events: Iterable<AgentEvent> | AsyncIterable<AgentEvent>,
+  observer: EventObserver,
+  reply: Reply,
+): Promise<void> {
+  for await (const event of events) {
+    observer.next(event);
+    if (reply.hasEnded) return;
+  }
+  observer.complete();
+}
+
+/**
+ * The run that the first event belongs to, as a response in the AI SDK's UI message stream. It ends at that run's
+ * `result`, or when the run waits for an approval. The client's pace and its leaving do not affect the run.
+ */
+export function toUIResponse(events: AgentEventSource, options: UIResponseOptions = {}): Response {
+  const reply = new Reply(options.messageId, options);
+  let runId: string | undefined;
+  const observer: EventObserver = {
+    next(event) {
+      runId ??= event.runId;
+      if (event.runId === runId && !reply.hasEnded) reply.take(event);
+    },
+    error(error) {
+      if (!reply.hasEnded) reply.end(failureChunk(options, toFailure(error)));
+    },
+    complete: () => observer.error(new Error('The events ended before the result of their run.')),
+  };
+  let subscription: { unsubscribe(): void } | undefined;
+  const response = reply.respond(undefined, () => subscription?.unsubscribe());
+  if ('subscribe' in events) subscription = events.subscribe(observer);
+  else drain(events, observer, reply).catch((error: unknown) => observer.error(error));
+  if (reply.hasEnded) subscription?.unsubscribe();
+  return response;
+}

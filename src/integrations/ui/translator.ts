@@ -1,0 +1,190 @@
+import type { AgentEvent } from '../../../machines/protocol/events.ts';
+import type { ApprovalRequest } from '../../../machines/protocol/journal.ts';
+import { type Block, isToolResult, type StreamEvent, serverResultId } from '../../../machines/protocol/messages.ts';
+import { deltaText, itemFor, readResult, shownProgress, sourcesOf } from './blocks.ts';
+import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
+import {
+  answerChunks,
+  type Call,
+  closingChunk,
+  deltaChunk,
+  isSettled,
+  outcomeChunks,
+  type Prose,
+  requestChunks,
+} from './items.ts';
+import { promptParts } from './prompt-parts.ts';
+import type { Chunk, Outcome } from './protocol.ts';
+import { Steps } from './steps.ts';
+
+/** Prose shows once it has text: the API can leave it empty, and then no `assistant` event follows. */
+const isShown = (item: Prose | Call): boolean => item.kind === 'call' || item.text !== '';
+
+const isStartOf = (whole: Prose | Call, live: Prose | Call): boolean =>
+  whole.kind === 'call'
+    ? live.kind === 'call' && live.fields.toolCallId === whole.fields.toolCallId
+    : live.kind === whole.kind && isShown(live) && whole.text.startsWith(live.text);
+
+/** Turns what an agent does into the parts of one assistant message. */
+export class Translator {
+  readonly steps: Steps;
+  readonly #send: (chunks: Chunk[]) => void;
+  readonly #options: ErrorTextOptions;
+  /** The blocks that are being streamed, by index. Only an `assistant` event makes one last. */
+  readonly #live = new Map<number, Prose | Call>();
+  readonly #calls = new Map<string, Call>();
+  readonly #asking = new Set<Call>();
+  #proseCount = 0;
+
+  constructor(send: (chunks: Chunk[]) => void, options: ErrorTextOptions) {
+    this.steps = new Steps(send);
+    this.#send = send;
+    this.#options = options;
+  }
+
+  get awaitsApproval(): boolean {
+    return this.#asking.size > 0;
+  }
+
+  hasAsked(toolUseId: string): boolean {
+    return this.#calls.get(toolUseId)?.approval !== undefined;
+  }
+
+  take(event: AgentEvent): void {
+    switch (event.type) {
+      case 'stream_event':
+        return this.#takeLive(event.event);
+      case 'assistant':
+        return this.addBlock(event.uuid, event.message.content[0]);
+      case 'user':
+        if (event.message.content.some(isToolResult)) return event.message.content.forEach((b) => this.addResult(b));
+        if (!event.synthetic && event.uuid !== event.runId) this.addSteering(event.uuid, event.message.content);
+        return;
+      case 'progress': {
+        const output = shownProgress(event.data);
+        if (output !== undefined) this.#setOutcome(event.toolUseId, () => ({ output, preliminary: true }));
+        return;
+      }
+      case 'approval_request':
+        return this.ask(event);
+      case 'approval_resolved':
+        return this.answer(event.toolUseId, event.outcome === 'approved');
+      case 'tombstone':
+        return this.#bury(event.message.uuid, event.message.message.content[0]);
+      case 'stream_request_start':
+      case 'reply':
+      case 'retry':
+      case 'fallback':
+      case 'result':
+        return this.endReply();
+      default:
+        return;
+    }
+  }
+
+  endReply(): void {
+    for (const item of this.#live.values()) this.steps.retract(item);
+    this.#live.clear();
+    this.steps.applyRetractions();
+    this.steps.endStep();
+  }
+
+  addBlock(uuid: string, block: Block): void {
+    if (serverResultId(block)) return this.addResult(block);
+    const whole = itemFor(block, String(this.#proseCount++));
+    if (!whole || !isShown(whole)) return;
+    const [index = -1, live] = [...this.#live].find(([, item]) => isStartOf(whole, item)) ?? [];
+    this.#live.delete(index);
+    const item = live ?? whole;
+    if (live && whole.text.length > live.text.length) this.#extend(live, whole.text.slice(live.text.length));
+    Object.assign(item, { uuid, text: whole.text });
+    if (item.kind === 'call' && 'input' in block) {
+      item.input = block.input;
+      this.#calls.set(item.fields.toolCallId, item);
+    }
+    if (live) this.#send([closingChunk(item)]);
+    else this.steps.addToReply(item);
+    for (const part of sourcesOf(block, uuid)) this.steps.add({ kind: 'whole', uuid, part });
+  }
+
+  addResult(block: Block): void {
+    if (!('tool_use_id' in block)) return;
+    // A stored session has no record of a withdrawn request but the result that follows it.
+    for (const { fields } of this.#asking) {
+      const waitingId = fields.toolMetadata?.parentToolUseId ?? fields.toolCallId;
+      if (waitingId === block.tool_use_id) this.answer(fields.toolCallId, false);
+    }
+    const result = readResult(block);
+    this.#setOutcome(block.tool_use_id, ({ name }) =>
+      'error' in result ? { errorText: toolErrorText(this.#options, name, result.error) } : result,
+    );
+  }
+
+  addSteering(id: string, content: readonly Block[]): void {
+    this.steps.add({ kind: 'whole', part: { type: 'steering-message', id, parts: promptParts(content) } });
+  }
+
+  /** A sub-agent's call is no part of this reply, so its request brings a part of its own. */
+  ask({ toolUseId, name, input, message, parentToolUseId }: ApprovalRequest): void {
+    // A resumed call stores and announces its request again, even one that has its answer.
+    if (this.hasAsked(toolUseId)) return;
+    const fields = { toolCallId: toolUseId, ...(parentToolUseId && { toolMetadata: { parentToolUseId } }) };
+    const known = this.#calls.get(toolUseId);
+    const call: Call = known ?? { kind: 'call', uuid: toolUseId, name, input, fields, text: '' };
+    call.approval = { id: toolUseId, ...(message && { requestReason: message }) };
+    call.outcome = undefined;
+    this.#calls.set(toolUseId, call);
+    this.#asking.add(call);
+    if (known) this.#send(requestChunks(call));
+    else this.steps.add(call);
+  }
+
+  answer(toolUseId: string, approved: boolean): void {
+    const call = this.#calls.get(toolUseId);
+    if (!call || !this.#asking.delete(call)) return;
+    call.approved = approved;
+    // The result of a sub-agent's call goes to the sub-agent, so its part would stay open for ever.
+    if (approved && call.fields.toolMetadata) call.outcome = { output: { approved } };
+    this.#send([...answerChunks(call), ...outcomeChunks(call)]);
+  }
+
+  #setOutcome(toolUseId: string, outcomeOf: (call: Call) => Outcome): void {
+    const call = this.#calls.get(toolUseId);
+    if (!call || isSettled(call) || this.#asking.has(call)) return;
+    call.outcome = outcomeOf(call);
+    this.#send(outcomeChunks(call));
+  }
+
+  #bury(uuid: string, block: Block | undefined): void {
+    this.steps.retract(uuid);
+    if (block && 'id' in block) this.#calls.delete(block.id);
+    // A server call of an earlier step outlives the attempt that answered it, and the next attempt answers it again.
+    const answered = block && this.#calls.get(serverResultId(block) ?? '');
+    if (answered) answered.outcome = undefined;
+  }
+
+  #takeLive(event: StreamEvent): void {
+    if (!('index' in event)) return;
+    const live = this.#live.get(event.index);
+    if (event.type === 'content_block_delta') return live && this.#extend(live, deltaText(event, live));
+    if (live && (event.type === 'content_block_start' || event.incomplete)) {
+      this.steps.retract(live);
+      this.#live.delete(event.index);
+    }
+    if (event.type === 'content_block_stop') {
+      if (live && !isShown(live)) this.#live.delete(event.index);
+      return;
+    }
+    const item = itemFor(event.content_block, String(this.#proseCount++));
+    if (item) this.#live.set(event.index, item);
+    if (item && isShown(item)) this.steps.addToReply(item);
+  }
+
+  #extend(item: Prose | Call, text: string): void {
+    if (!text) return;
+    const wasShown = isShown(item);
+    item.text += text;
+    if (wasShown) this.#send([deltaChunk(item, text)]);
+    else this.steps.addToReply(item);
+  }
+}
