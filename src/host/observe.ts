@@ -1,5 +1,6 @@
-import { Observable, type Observer, type Operator, type Subscription } from 'rxjs';
+import type { Observer, Operator, Subscription } from 'rxjs';
 import type { AgentEvent } from '../../machines/protocol/events.ts';
+import { Observable } from '../platform/observable.ts';
 import type { AgentActor } from './create-agent.ts';
 
 /** RxJS turns a throw in a subscriber into an uncaught exception, which would end the process and every session in it. */

@@ -1,0 +1,40 @@
+// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--runs 7] [--warm-ups 2]
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { startApi } from './harness.mjs';
+import { workloads } from './workloads.mjs';
+
+const many = { type: 'string', multiple: true };
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    workload: many,
+    only: many,
+    runs: { type: 'string', default: '7' },
+    'warm-ups': { type: 'string', default: '2' },
+  },
+});
+const parts = {
+  peers: async () => (await import('./peers.mjs')).comparePeers,
+  ways: async () => (await import('./ways.mjs')).compareWays,
+  limits: async () => (await import('./limits.mjs')).measureLimits,
+};
+
+if (Number.parseInt(process.versions.node, 10) < 22 && (values.only?.includes('ai') ?? true)) {
+  throw new Error('The peer "ai" needs Node 22 or later. Use that, or leave it out with --only agent.');
+}
+if (!existsSync(new URL('node_modules', import.meta.url)))
+  execSync('npm ci', { cwd: new URL('.', import.meta.url), stdio: 'inherit' });
+
+console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`);
+const api = await startApi();
+const options = {
+  names: values.workload ?? Object.keys(workloads),
+  only: values.only,
+  runs: Number(values.runs),
+  warmUps: Number(values['warm-ups']),
+};
+for (const part of positionals.length > 0 ? positionals : Object.keys(parts)) await (await parts[part]())(api, options);
+api.stop();

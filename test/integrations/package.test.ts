@@ -1,0 +1,99 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+
+const LONG = 900_000;
+const scratch = mkdtempSync(join(tmpdir(), 'agentchart-package-'));
+const { name, version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const packed = join(scratch, `${name}-${version}.tgz`);
+
+// What npm tells its scripts about this project would otherwise steer the installs into it.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([key]) => !/^npm_(config_(local_)?prefix|package_|lifecycle_)/i.test(key)),
+);
+const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+
+const ANSWER = `
+  import { createAgent, observe, query } from 'agentchart';
+  import { scriptedModel } from 'agentchart/testing';
+  import { Observable } from 'rxjs';
+  import { createActor } from 'xstate';
+  await Promise.all(['node', 'inspect', 'viewer', 'mcp', 'otel', 'ui'].map((entry) => import('agentchart/' + entry)));
+  const actor = createActor(createAgent({ model: 'm', client: scriptedModel(['It works']).client })).start();
+  for await (const event of query(actor, 'Hi')) if (event.type === 'result') console.log(event.text, observe(actor) instanceof Observable);
+`;
+
+beforeAll(() => run('.', 'npm', 'pack', '--pack-destination', scratch), LONG);
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+it('passes publint and attw', { timeout: LONG }, async () => {
+  expect(await run('.', 'npx', 'publint', packed, '--strict')).toContain('All good');
+  await expect(run('.', 'npx', 'attw', packed, '--profile', 'esm-only')).resolves.toContain('agentchart/temporal');
+});
+
+describe.each([
+  ['the packed file', packed],
+  ['a git URL', `git+${pathToFileURL(process.cwd()).href}`],
+])('installed from %s into an empty folder', (_, source) => {
+  const host = mkdtempSync(join(scratch, 'host-'));
+  beforeAll(async () => {
+    writeFileSync(join(host, 'package.json'), '{ "type": "module" }');
+    await run(host, 'npm', 'install', source);
+  }, LONG);
+
+  it('imports, answers and runs its command, with no further install', async () => {
+    expect(await run(host, 'node', '--input-type=module', '-e', ANSWER)).toBe('It works true\n');
+    expect(await run(host, 'npx', '--no', '--', 'agentchart', '--help')).toContain('--output-format');
+  });
+
+  it('brings one copy of xstate and of the SDK, and no optional peer', async () => {
+    const installed = (await run(host, 'npm', 'ls', '--all', '--parseable'))
+      .split('\n')
+      .map((path) => path.split('node_modules/').at(-1));
+    expect(
+      installed.filter((found) => /^(xstate|@anthropic-ai\/sdk|pg|@temporalio|@statelyai|@modelcontext)/.test(found)),
+    ).toEqual(['@anthropic-ai/sdk', 'xstate']);
+  });
+
+  it('bundles for the browser, without the Node transport', async () => {
+    const stdin = { contents: "export * from 'agentchart'", resolveDir: host };
+    const { metafile } = await build({
+      stdin,
+      bundle: true,
+      platform: 'browser',
+      format: 'esm',
+      write: false,
+      metafile: true,
+    });
+    expect(Object.keys(metafile.inputs).filter((path) => /agentchart\/dist\/src\/platform|undici/.test(path))).toEqual([
+      expect.stringMatching(/web\.js$/),
+    ]);
+  });
+
+  it('has types that hold without the source', async () => {
+    writeFileSync(
+      join(host, 'host.ts'),
+      readFileSync('test/types/public.ts', 'utf8').replace(
+        "'vitest'",
+        JSON.stringify(join(process.cwd(), 'node_modules/expect-type/dist/index.js')),
+      ),
+    );
+    await run(host, 'npm', 'install', 'zod');
+    const flags = [
+      '--ignoreConfig',
+      '--noEmit',
+      '--strict',
+      '--skipLibCheck',
+      '--module',
+      'nodenext',
+      '--target',
+      'es2023',
+    ];
+    expect(await run('.', 'npx', 'tsc', ...flags, join(host, 'host.ts'))).toBe('');
+  });
+});
