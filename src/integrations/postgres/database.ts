@@ -1,0 +1,51 @@
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { escapeIdentifier, type Pool, type QueryResultRow } from 'pg';
+import { isRecord } from '../../../machines/protocol/messages.ts';
+
+/** A fixed-size name for any string. JSON escapes NUL and lone surrogates, which Postgres would refuse or merge. */
+export const keyOf = (name: string): string => createHash('sha256').update(JSON.stringify(name)).digest('hex');
+
+export const codeOf = (error: unknown): string => (isRecord(error) && typeof error.code === 'string' ? error.code : '');
+
+/** A lost connection, a server that is stopping, starting, full or not yet promoted, or a transaction that lost a race. */
+const PASSING_STATES = /^(08...|57P0[123]|53300|25006|40001|40P01)$/;
+const PASSING_SOCKET_ERRORS = /^E(CONN(REFUSED|RESET|ABORTED)|PIPE|TIMEDOUT|NOENT|(HOST|NET)UNREACH|AI_AGAIN)$/;
+/** `pg` gives its own errors no code. */
+const PASSING_MESSAGES = /^(Connection terminated|Query read timeout|timeout exceeded when trying|timeout expired)/;
+
+const mayPass = (error: unknown): boolean =>
+  PASSING_STATES.test(codeOf(error)) ||
+  PASSING_SOCKET_ERRORS.test(codeOf(error)) ||
+  (error instanceof Error && PASSING_MESSAGES.test(error.message));
+
+/** One schema on the host's pool. */
+export class Database {
+  readonly pool: Pool;
+  readonly schemaName: string;
+  /** The schema's name, quoted for SQL. */
+  readonly schema: string;
+  readonly channel: string;
+  readonly #retryForMs: number;
+
+  constructor(pool: Pool, schemaName: string, retryForMs: number) {
+    this.pool = pool;
+    this.schemaName = schemaName;
+    this.schema = escapeIdentifier(schemaName);
+    this.channel = `agentchart_${keyOf(schemaName).slice(0, 16)}`;
+    this.#retryForMs = retryForMs;
+  }
+
+  /** Rides out a restart. A statement may have been committed before it failed, so each must be safe to repeat. */
+  async query<TRow extends QueryResultRow>(sql: string, values: unknown[] = []): Promise<TRow[]> {
+    const deadline = performance.now() + this.#retryForMs;
+    for (let waitMs = 50; ; waitMs = Math.min(waitMs * 2, 1_000)) {
+      try {
+        return (await this.pool.query<TRow>(sql, values)).rows;
+      } catch (error) {
+        if (!mayPass(error) || performance.now() >= deadline) throw error;
+        await sleep(waitMs * (0.5 + Math.random() / 2));
+      }
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentEvent } from '../../../machines/protocol/events.ts';
+import type { Database } from './database.ts';
+
+export interface FeedHead {
+  /** The position of the next batch. */
+  length: number;
+  /** The position of the first batch of the run that is under way. */
+  runStart: number;
+  /** The uuid of the last message before that run: empty if there is none, and `null` in a new feed. */
+  anchor: string | null;
+}
+
+export interface Batch {
+  key: string;
+  owner: string;
+  events: readonly AgentEvent[];
+  /** The head once this batch is in. */
+  head: FeedHead;
+}
+
+export interface FeedPage extends FeedHead {
+  events: AgentEvent[];
+  /** The position after the last batch that was read. */
+  next: number;
+  /** The batch that was asked for has been cleaned up. */
+  hasGap: boolean;
+}
+
+interface Waiting {
+  batch: Batch;
+  resolve: (isOwner: boolean) => void;
+  reject: (error: unknown) => void;
+}
+
+const PAGE_BATCHES = 500;
+const NO_FEED: FeedHead = { length: 0, runStart: 0, anchor: null };
+
+/** The tables of live events. Each session has one feed: a numbered log that only its latest owner can extend. */
+export class Feeds {
+  readonly #db: Database;
+  readonly #flushMs: number;
+  readonly #keepMs: number;
+  #waiting: Waiting[] = [];
+  #isWriting = false;
+  #lastWriteAt = 0;
+  #isSweepPlanned = false;
+
+  constructor(db: Database, { flushMs, keepMs }: { flushMs: number; keepMs: number }) {
+    this.#db = db;
+    this.#flushMs = flushMs;
+    this.#keepMs = keepMs;
+  }
+
+  async take(key: string, owner: string): Promise<void> {
+    await this.#db.query(
+      `INSERT INTO ${this.#db.schema}.feeds (key, owner) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET owner = $2`,
+      [key, owner],
+    );
+  }
+
+  /** A page from position `from` or, without one, all of the run that is under way. */
+  async read(key: string, from?: number): Promise<FeedPage> {
+    const { schema } = this.#db;
+    const rows = await this.#db.query<FeedHead & { position: number | null; events: string | null }>(
+      `SELECT length, run_start AS "runStart", anchor, position, events FROM ${schema}.feeds feed LEFT JOIN LATERAL (
+         SELECT position, events FROM ${schema}.batches
+         WHERE key = feed.key AND position >= coalesce($2, feed.run_start) ORDER BY position LIMIT $3
+       ) page ON true WHERE key = $1 ORDER BY position`,
+      [key, from, from === undefined ? null : PAGE_BATCHES],
+    );
+    const { length, runStart, anchor } = rows[0] ?? NO_FEED;
+    const start = from ?? runStart;
+    const batches = rows.flatMap(({ events }) => events ?? []);
+    const next = start + batches.length;
+    const hasGap = batches.length > 0 ? rows.at(-1)?.position !== next - 1 : length !== start;
+    const events = batches.flatMap((json): AgentEvent[] => JSON.parse(json));
+    return { length, runStart, anchor, events, next, hasGap };
+  }
+
+  /** Resolves to whether the feed is still this owner's. */
+  write(batch: Batch): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ batch, resolve, reject });
+      if (!this.#isWriting) void this.#keepWriting();
+    });
+  }
+
+  /** All sessions of a process share a statement, because commits that NOTIFY take turns at one lock in Postgres. */
+  async #keepWriting(): Promise<void> {
+    this.#isWriting = true;
+    while (this.#waiting.length > 0) {
+      const group = this.#waiting.splice(0);
+      const pause = sleep(this.#flushMs);
+      try {
+        const owners = await this.#insert(group.map(({ batch }) => batch));
+        for (const { batch, resolve } of group) resolve(owners.has(batch.owner));
+      } catch (error) {
+        for (const { reject } of group) reject(error);
+      }
+      this.#lastWriteAt = performance.now();
+      this.#planSweep();
+      await pause;
+    }
+    this.#isWriting = false;
+  }
+
+  async #insert(batches: readonly Batch[]): Promise<Set<string>> {
+    const { schema, channel } = this.#db;
+    const rows = await this.#db.query<{ owner: string }>(
+      `WITH moved AS (
+         UPDATE ${schema}.feeds feed SET length = batch.length, run_start = batch.run_start, anchor = batch.anchor
+         FROM unnest($2::text[], $3::text[], $4::integer[], $5::integer[], $6::text[], $7::text[])
+           AS batch (key, owner, length, run_start, anchor, events)
+         WHERE feed.key = batch.key AND feed.owner = batch.owner AND feed.length <= batch.length
+         RETURNING batch.*
+       ), added AS (INSERT INTO ${schema}.batches SELECT key, length - 1, events FROM moved ON CONFLICT DO NOTHING)
+       SELECT owner, pg_notify($1, 'events ' || key) FROM moved`,
+      [
+        channel,
+        batches.map(({ key }) => key),
+        batches.map(({ owner }) => owner),
+        batches.map(({ head }) => head.length),
+        batches.map(({ head }) => head.runStart),
+        batches.map(({ head }) => head.anchor),
+        batches.map(({ events }) => JSON.stringify(events)),
+      ],
+    );
+    return new Set(rows.map(({ owner }) => owner));
+  }
+
+  #planSweep(): void {
+    if (this.#isSweepPlanned) return;
+    this.#isSweepPlanned = true;
+    setTimeout(() => void this.#sweep(), this.#keepMs).unref();
+  }
+
+  /** Covers every session, so that what a dead process left goes too. */
+  async #sweep(): Promise<void> {
+    const { schema, pool } = this.#db;
+    const startedAt = performance.now();
+    const old = `clock_timestamp() - $1 * interval '1 millisecond'`;
+    const failed = await pool
+      .query(
+        `WITH done AS (DELETE FROM ${schema}.commands WHERE done_at < ${old})
+         DELETE FROM ${schema}.batches batch USING ${schema}.feeds feed
+         WHERE batch.key = feed.key AND position < run_start AND created_at < ${old}`,
+        [this.#keepMs],
+      )
+      .then(
+        () => false,
+        () => true,
+      );
+    this.#isSweepPlanned = false;
+    const mayHaveLeftSome = failed || this.#lastWriteAt > startedAt - 2 * this.#keepMs;
+    if (mayHaveLeftSome && !pool.ending) this.#planSweep();
+  }
+}

@@ -1,0 +1,28 @@
+import type { AgentEvent, AssistantEvent, UserEvent } from '../../../machines/protocol/events.ts';
+
+export type MessageEvent = AssistantEvent | UserEvent;
+
+export const isMessage = (event: AgentEvent): event is MessageEvent =>
+  event.type === 'assistant' || event.type === 'user';
+
+/** What followers have been told of the run that has no result yet. */
+export class OpenRun {
+  runId: string | undefined;
+  /** By uuid, in order, without those that were retracted. */
+  readonly messages = new Map<string, MessageEvent>();
+  /** The calls that wait for an answer. */
+  readonly approvals = new Set<string>();
+
+  constructor(events: readonly AgentEvent[] = []) {
+    for (const event of events) this.note(event);
+  }
+
+  note(event: AgentEvent): void {
+    if (event.type === 'result') return;
+    this.runId = event.runId;
+    if (isMessage(event)) this.messages.set(event.uuid, event);
+    else if (event.type === 'tombstone') this.messages.delete(event.message.uuid);
+    else if (event.type === 'approval_request') this.approvals.add(event.toolUseId);
+    else if (event.type === 'approval_resolved') this.approvals.delete(event.toolUseId);
+  }
+}

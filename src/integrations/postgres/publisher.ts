@@ -1,0 +1,179 @@
+import type { Run } from '../../../machines/agent/contract.ts';
+import { handsOver } from '../../../machines/agent/run.ts';
+import type { AgentEvent, ResultEvent } from '../../../machines/protocol/events.ts';
+import type { AgentActor } from '../../host/create-agent.ts';
+import { getPhase, getSessionId } from '../../host/readers.ts';
+import { runtimeOf } from '../../host/runtime.ts';
+import { entriesOf } from '../../session/load-session.ts';
+import { SessionConflictError, type SessionStore } from '../../session/store.ts';
+import { Bell } from './bell.ts';
+import { keyOf } from './database.ts';
+import type { FeedHead, Feeds } from './feeds.ts';
+import { OpenRun } from './open-run.ts';
+import { reconcile } from './reconcile.ts';
+import { emptyResult, storedRuns } from './stored-runs.ts';
+
+export interface Publication {
+  /** The token under which this actor holds the session's feed. */
+  readonly owner: string;
+  /** Resolves once all events so far are written. */
+  flush(): Promise<void>;
+  /** Resolves once the actor has ended and its events are written. Rejects if another took over, or a write failed. */
+  readonly done: Promise<void>;
+}
+
+/** A run that is handed over, or that the store failed, goes on in another actor: for followers it has not ended. */
+const leavesRunOpen = (run: Run, { reason, error }: ResultEvent): boolean =>
+  error?.kind === 'store' || (handsOver(run) && reason.startsWith('aborted'));
+
+async function restored(actor: AgentActor): Promise<void> {
+  const bell = new Bell();
+  const subscription = actor.subscribe({ next: bell.ring, error: bell.ring, complete: bell.ring });
+  while (getPhase(actor.getSnapshot()) === 'restoring') await bell.wait();
+  subscription.unsubscribe();
+  const { failure } = actor.getSnapshot().context.run;
+  if (failure) throw new Error(failure.message);
+}
+
+/** Writes one actor's events to its session's feed, so that they read as the continuation of what is there. */
+export class Publisher implements Publication {
+  readonly owner = crypto.randomUUID();
+  readonly done: Promise<void>;
+  readonly #actor: AgentActor;
+  readonly #store: SessionStore;
+  readonly #feeds: Feeds;
+  readonly #sessionId: string;
+  #head: FeedHead = { length: 0, runStart: 0, anchor: null };
+  #told = new OpenRun();
+  readonly #pending: AgentEvent[] = [];
+  /** Results of refused commands, which end no run. */
+  readonly #refusals = new WeakSet<AgentEvent>();
+  /** Resolves once the feed is this actor's and agrees with the journal, and then once all that is pending is written. */
+  #tail: Promise<void>;
+
+  constructor(actor: AgentActor, store: SessionStore, feeds: Feeds) {
+    const { context } = actor.getSnapshot();
+    if (runtimeOf(context.port).blueprint.options.store !== store) {
+      throw new TypeError('The agent does not use this store. Pass the same one to createAgent as `store`.');
+    }
+    this.#actor = actor;
+    this.#store = store;
+    this.#feeds = feeds;
+    this.#sessionId = getSessionId(actor.getSnapshot());
+    this.#tail = this.#takeOver();
+    this.done = this.#tail.then(() => this.#relay());
+    // A host that ignores the outcome must not lose its process to it.
+    this.done.catch(() => {});
+  }
+
+  flush(): Promise<void> {
+    return this.#tail;
+  }
+
+  async #takeOver(): Promise<void> {
+    const checkIsUnused = (): void => {
+      const { status, context } = this.#actor.getSnapshot();
+      if (status === 'active' && context.run.id === '' && context.inbox.length === 0) return;
+      throw new Error('The actor is in use already. Start a new one, and await publish() before you send it anything.');
+    };
+    checkIsUnused();
+    // The journal is read after the actor has read it. If the two readings differ, the actor is fenced and runs nothing.
+    await restored(this.#actor);
+    const key = keyOf(this.#sessionId);
+    await this.#feeds.take(key, this.owner);
+    const { length, runStart, anchor: oldAnchor, events: told } = await this.#feeds.read(key);
+    this.#told = new OpenRun(told);
+    const { anchor, events } = reconcile(this.#told, oldAnchor, await entriesOf(this.#store, this.#sessionId));
+    this.#head = { length, runStart, anchor };
+    if (oldAnchor === null) await this.#write([]);
+    while (events.length > 0) await this.#write(this.#nextRun(events));
+    checkIsUnused();
+  }
+
+  async #relay(): Promise<void> {
+    const actor = this.#actor;
+    let { run } = actor.getSnapshot().context;
+    const subscriptions: { unsubscribe(): void }[] = [];
+    await new Promise<void>((end, fail) => {
+      const onEvent = (event: AgentEvent): void => {
+        if (event.type === 'result' && event.runId !== run.id) this.#refusals.add(event);
+        else if (event.type === 'result' && leavesRunOpen(run, event)) return;
+        if (this.#pending.push(event) > 1) return;
+        this.#tail = this.#tail.then(() => this.#drain());
+        this.#tail.catch(fail);
+      };
+      subscriptions.push(
+        actor.on('*', onEvent),
+        // Observers hear after listeners, so at a result `run` is still the one that ends, even if the next has begun.
+        actor.subscribe({ next: ({ context }) => (run = context.run), error: fail, complete: end }),
+      );
+    }).finally(() => subscriptions.forEach((subscription) => subscription.unsubscribe()));
+    await this.#tail;
+    // A dead actor may have begun a run that left nothing in the journal, and that this one had no cause to take up.
+    const { status, output, context } = actor.getSnapshot();
+    const { runId } = this.#told;
+    const isOver = status === 'done' && !output?.error && context.session.work !== 'open';
+    if (isOver && runId !== undefined) await this.#write([emptyResult(runId)]);
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#pending.length > 0) {
+      const events = this.#nextRun(this.#pending);
+      const last = events.at(-1);
+      // A cancel does not wait long for the store, and what a result closes is never reconciled again.
+      if (this.#endsRun(last)) await runtimeOf(this.#actor.getSnapshot().context.port).flush();
+      await this.#write(await this.#asContinuation(events));
+    }
+  }
+
+  #endsRun(event: AgentEvent | undefined): event is ResultEvent {
+    return event?.type === 'result' && !this.#refusals.has(event);
+  }
+
+  /** Takes the events up to the first end of a run, since a late joiner starts at the edge of a batch. */
+  #nextRun(events: AgentEvent[]): AgentEvent[] {
+    return events.splice(0, events.findIndex((event) => this.#endsRun(event)) + 1 || events.length);
+  }
+
+  /** An actor gives resumed work a new run id. Followers keep the first, and get one result for all of its parts. */
+  async #asContinuation(events: AgentEvent[]): Promise<AgentEvent[]> {
+    const { runId, approvals } = this.#told;
+    const ownId = events.find((event) => !this.#refusals.has(event))?.runId;
+    if (runId === undefined || ownId === undefined || ownId === runId) return events;
+    if (events.some((event) => event.type === 'user' && event.uuid === ownId)) {
+      await this.#write([emptyResult(runId)]);
+      return events;
+    }
+    const renamed = events
+      .filter((event) => !(event.type === 'approval_request' && approvals.has(event.toolUseId)))
+      .map((event) => (event.runId === ownId ? { ...event, runId } : event));
+    const last = renamed.at(-1);
+    return this.#endsRun(last) ? renamed.with(-1, await this.#withTotals(last)) : renamed;
+  }
+
+  async #withTotals(result: ResultEvent): Promise<ResultEvent> {
+    const runs = storedRuns(await entriesOf(this.#store, this.#sessionId));
+    const whole = runs.findLast(({ messages }) => messages.some(({ uuid }) => this.#told.messages.has(uuid)));
+    return whole ? { ...result, usage: whole.result.usage, turnCount: whole.result.turnCount } : result;
+  }
+
+  async #write(events: readonly AgentEvent[]): Promise<void> {
+    for (const event of events) this.#told.note(event);
+    const length = this.#head.length + 1;
+    const anchor = this.#endsRun(events.at(-1)) ? this.#closeRun() : this.#head.anchor;
+    this.#head = { length, runStart: this.#told.runId === undefined ? length : this.#head.runStart, anchor };
+    const isOwner = await this.#feeds.write({
+      key: keyOf(this.#sessionId),
+      owner: this.owner,
+      events,
+      head: this.#head,
+    });
+    if (!isOwner) throw new SessionConflictError(this.#sessionId);
+  }
+
+  #closeRun(): string | null {
+    const lastUuid = [...this.#told.messages.keys()].at(-1);
+    this.#told = new OpenRun();
+    return lastUuid ?? this.#head.anchor;
+  }
+}

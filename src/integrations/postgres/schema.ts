@@ -1,0 +1,81 @@
+import { codeOf, type Database } from './database.ts';
+
+export const SCHEMA_VERSION = 1;
+
+/** JSON is kept as `text`, because `jsonb` refuses NUL and reorders keys, which would break the prompt cache. */
+const tables = (schema: string): string => `
+  CREATE TABLE ${schema}.agentchart_version (version integer NOT NULL);
+  INSERT INTO ${schema}.agentchart_version VALUES (${SCHEMA_VERSION});
+
+  CREATE TABLE ${schema}.sessions (
+    key text COLLATE "C" PRIMARY KEY,
+    session_id text NOT NULL,
+    length integer NOT NULL,
+    updated_at timestamptz NOT NULL DEFAULT clock_timestamp()
+  );
+  CREATE TABLE ${schema}.records (
+    key text COLLATE "C" REFERENCES ${schema}.sessions ON DELETE CASCADE,
+    position integer,
+    record text NOT NULL,
+    PRIMARY KEY (key, position)
+  );
+
+  CREATE TABLE ${schema}.feeds (
+    key text COLLATE "C" PRIMARY KEY,
+    owner text NOT NULL,
+    length integer NOT NULL DEFAULT 0,
+    run_start integer NOT NULL DEFAULT 0,
+    anchor text,
+    busy_from integer
+  );
+  CREATE TABLE ${schema}.batches (
+    key text COLLATE "C" REFERENCES ${schema}.feeds ON DELETE CASCADE,
+    position integer,
+    events text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (key, position)
+  );
+
+  CREATE TABLE ${schema}.commands (
+    key text COLLATE "C",
+    id text,
+    serial bigint GENERATED ALWAYS AS IDENTITY,
+    session_id text NOT NULL,
+    command text,
+    done_at timestamptz,
+    PRIMARY KEY (key, id)
+  )`;
+
+const ALREADY_THERE = ['23505', '42P06', '42P07', '42710'];
+
+async function storedVersion(db: Database): Promise<number | undefined> {
+  const found = await db.query(
+    `SELECT FROM pg_catalog.pg_tables WHERE schemaname = $1 AND tablename = 'agentchart_version'`,
+    [db.schemaName],
+  );
+  if (found.length === 0) return undefined;
+  const [row] = await db.query<{ version: number }>(`SELECT version FROM ${db.schema}.agentchart_version`);
+  return row?.version;
+}
+
+/** The statements make one transaction, so of several servers that start at once one wins and the others find its work. */
+async function create(db: Database): Promise<number> {
+  // Even with IF NOT EXISTS, CREATE SCHEMA needs a right that the owner of a ready-made schema may lack.
+  const found = await db.query('SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1', [db.schemaName]);
+  try {
+    await db.query(`${found.length > 0 ? '' : `CREATE SCHEMA ${db.schema};`}${tables(db.schema)}`);
+    return SCHEMA_VERSION;
+  } catch (error) {
+    const version = ALREADY_THERE.includes(codeOf(error)) ? await storedVersion(db) : undefined;
+    if (version === undefined) throw error;
+    return version;
+  }
+}
+
+export async function setUpSchema(db: Database): Promise<void> {
+  const version = (await storedVersion(db)) ?? (await create(db));
+  if (version === SCHEMA_VERSION) return;
+  throw new Error(
+    `The schema ${db.schema} has version ${version}, and this agentchart reads version ${SCHEMA_VERSION}. Upgrade agentchart, or choose another schema.`,
+  );
+}

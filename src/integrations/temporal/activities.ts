@@ -1,0 +1,46 @@
+import { Context } from '@temporalio/activity';
+import { createActor } from 'xstate';
+import type { Agent, AgentInput } from '../../host/create-agent.ts';
+import type { PostgresStore } from '../postgres/postgres-store.ts';
+import { attend } from './attend.ts';
+import type { SessionActivities } from './contract.ts';
+
+type Input<TContext> = Omit<NonNullable<AgentInput<TContext>>, 'sessionId'>;
+type MakeInput<TContext> = (sessionId: string) => Input<TContext> | Promise<Input<TContext>>;
+
+export type SessionActivityOptions<TContext = unknown, TOutput = unknown> = {
+  /** Its `store` must be the one given here. */
+  agent: Agent<TContext, TOutput>;
+  store: PostgresStore;
+  /** Gives the actor's `context` and first `messages`, each time that a worker takes the session. */
+  input?: MakeInput<TContext>;
+} & (undefined extends TContext ? unknown : { input: MakeInput<TContext> });
+
+const BEATS_PER_TIMEOUT = 10;
+
+/** The activities for a Temporal worker that runs sessions. */
+export function sessionActivities<TContext, TOutput>(
+  options: SessionActivityOptions<TContext, TOutput>,
+): SessionActivities;
+export function sessionActivities({ agent, store, input }: SessionActivityOptions): SessionActivities {
+  async function run(key: string, signal: AbortSignal): Promise<void> {
+    // A signal that comes during one activity leads to another, though the first has mostly taken its command.
+    const sessionId = await store.inbox.sessionWithWork(key);
+    if (sessionId === undefined) return;
+    const actor = createActor(agent, { input: { ...(await input?.(sessionId)), sessionId } }).start();
+    try {
+      await attend(actor, store, signal);
+    } finally {
+      actor.stop();
+    }
+  }
+
+  return {
+    async runAgentchartSession(key) {
+      const context = Context.current();
+      const { heartbeatTimeoutMs = 10_000 } = context.info;
+      const heart = setInterval(() => context.heartbeat(), heartbeatTimeoutMs / BEATS_PER_TIMEOUT);
+      await run(key, context.cancellationSignal).finally(() => clearInterval(heart));
+    },
+  };
+}

@@ -1,0 +1,81 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { Client, Connection } from '@temporalio/client';
+import pg from 'pg';
+import { postgresStore } from '../../../src/integrations/postgres/index.ts';
+import { sessionClient } from '../../../src/integrations/temporal/index.ts';
+import { type ModelRequest, type Script, scriptedModel } from '../../../src/testing/index.ts';
+import { serve } from '../../support/loopback.ts';
+import { end, type Servers } from './servers.ts';
+import { type Watcher, watch } from './watch.ts';
+
+/** The texts of a request's prompts. */
+export const promptsOf = ({ messages }: ModelRequest) =>
+  messages
+    .filter(({ role }) => role === 'user')
+    .flatMap(({ content }) => (typeof content === 'string' ? content : content.flatMap(({ text }) => text ?? [])))
+    .map(String);
+
+export type Cluster = Awaited<ReturnType<typeof startCluster>>;
+
+/** A schema and a task queue of their own, with the model, the tools' far end and the followers in this process. */
+export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number) {
+  const name = `test-${crypto.randomUUID()}`;
+  const pool = new pg.Pool({ connectionString: servers.postgresUrl });
+  const store = await postgresStore(pool, { schema: name });
+  const connection = await Connection.connect({ address: servers.temporalAddress });
+  const client = new Client({ connection });
+  const sessions = sessionClient({ client, store, taskQueue: name, heartbeatTimeoutMs });
+  const world = {
+    script: (() => 'Done.') as Extract<Script, Function>,
+    onWrite: (_sessionId: string): unknown => undefined,
+  };
+  const model = scriptedModel((request, context) => world.script(request, context), { keepRequests: false });
+  const writes = new Map<string, number>();
+  const server = await serve({
+    async fetch(url, init) {
+      if (new URL(url as string).pathname !== '/write') return model.fetch(url, init);
+      const sessionId = JSON.parse(init?.body as string);
+      writes.set(sessionId, (writes.get(sessionId) ?? 0) + 1);
+      await world.onWrite(sessionId);
+      return new Response('Written.');
+    },
+  });
+  const workers: ChildProcess[] = [];
+  const watchers: Watcher[] = [];
+  const workflow = (sessionId: string) => client.workflow.getHandle(sessions.workflowId(sessionId));
+
+  return {
+    store,
+    sessions,
+    send: sessions.send.bind(sessions),
+    workflow,
+    world,
+    model,
+    writes,
+    /** Resolves once the session's workflow has ended, so that no worker has it. */
+    atRest: (sessionId: string) => workflow(sessionId).result(),
+    sql: async (text: string) => (await pool.query(text.replaceAll('$schema', `"${name}"`))).rows,
+    async watch(sessionId: string) {
+      const watcher = await watch(store, sessionId);
+      watchers.push(watcher);
+      return watcher;
+    },
+    async startWorker() {
+      const settings = JSON.stringify({ ...servers, name, baseURL: server.baseURL });
+      const execArgv = ['--conditions=agentchart-source', '--import', 'tsx'];
+      const child = fork(new URL('worker.ts', import.meta.url), [settings], { execArgv });
+      workers.push(child);
+      const [first] = await Promise.race([once(child, 'message'), once(child, 'exit')]);
+      if (first !== 'ready') throw new Error(`The worker did not start: ${first}`);
+      const failures: string[] = [];
+      child.on('message', (failure: string) => failures.push(failure));
+      return { child, failures, end: (signal: NodeJS.Signals = 'SIGKILL') => end(child, signal) };
+    },
+    async stop() {
+      for (const watcher of watchers) watcher.stop();
+      await Promise.all(workers.map((child) => end(child, 'SIGKILL')));
+      await Promise.all([server.close(), connection.close(), pool.end()]);
+    },
+  };
+}
