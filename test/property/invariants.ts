@@ -11,7 +11,7 @@ const promptsIn = (messages) => blocksOf(messages).flatMap(({ text }) => (/^prom
 
 function expectSoundRuns(play) {
   for (const { events, ...options } of play.runs.values()) expect(brokenEventRules(events, options)).toEqual([]);
-  expect(play.model.rejected.filter((rule) => !rule.startsWith('prompt is too long'))).toEqual([]);
+  expect(play.model.rejected.find((rule) => !rule.startsWith('prompt is too long'))).toBeUndefined();
   expect(eventsOf(play).filter(({ error }) => error?.kind === 'internal')).toEqual([]);
   expect(play.result).toMatchObject({ reason: 'completed', text: 'Done' });
 }

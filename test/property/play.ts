@@ -35,6 +35,7 @@ export class Play {
   #isCalm = false;
   #steps = 0;
   #down;
+  #continues;
   #appendFault;
   #hasFailedAppends = false;
   #handsOver = false;
@@ -61,9 +62,12 @@ export class Play {
     this.client = client;
     this.store = this.#openStore();
     await this.#start();
-    this.#act({ type: 'prompt' });
-    await this.#rest();
+    for (let left = this.replies.length; left >= 0; left = Math.min(left, this.replies.length) - 1) {
+      this.#act({ type: 'prompt' });
+      await this.#rest();
+    }
     this.#isCalm = true;
+    this.actions = [];
     this.#appendFault = undefined;
     for (let tries = 0; tries < 10 && canContinue(this.actor.getSnapshot()); tries++) {
       this.#act({ type: 'continue' });
@@ -86,7 +90,7 @@ export class Play {
       await this.disk.append(sessionId, position, record);
       this.journal += JSON.stringify(record);
       await lag();
-      if (store.isDead || fault) throw new Error('No acknowledgement came');
+      if (store.isDead || (fault && !this.#isCalm)) throw new Error('No acknowledgement came');
     };
     const store = { ...this.disk, append, isDead: false };
     return store;
@@ -101,7 +105,7 @@ export class Play {
     const tools = toolsThat((run) => {
       this.toolRuns.push(run);
       if (run.effect !== 'read') this.#needStored(`"started","toolUseId":"${run.toolUseId}"`);
-      this.#step(`tool ${run.serial}`);
+      this.#step(`${run.effect} ${run.serial}`);
     });
     const agent = createAgent({
       ...{ model: 'main', maxTokens: 1000, client: this.client, store: this.store, tools, canUseTool },
@@ -129,6 +133,7 @@ export class Play {
     if (this.#down === 'kill') this.store = this.#openStore();
     await this.#start();
     this.#down = undefined;
+    if (this.#continues) this.#act({ type: 'continue' });
     for (const prompt of this.prompts) if (mayHaveLost || !this.#accepted.has(prompt.id)) this.actor.send(prompt);
   }
 
@@ -153,7 +158,8 @@ export class Play {
   #step(what) {
     this.log.push(what);
     const [next] = this.actions;
-    if (!next || this.#down || this.#steps++ < next.after) return;
+    if (!next || this.#down) return;
+    if (next.after === 'write' ? !what.startsWith('write') : this.#steps++ < next.after) return;
     this.#steps = 0;
     this.actions.shift();
     if (next.at === 'once') this.#act(next.does);
@@ -179,11 +185,18 @@ export class Play {
       this.#hasFailedAppends = true;
     } else if (endsActor) {
       this.#down = type;
+      this.#continues = action.continues;
       this.#accepted = new Set(this.actor.getSnapshot().context.session.promptIds);
       this.store.isDead = type === 'kill';
       if (type === 'close') this.actor.send(action);
       else this.actor.stop();
     } else this.#send(action);
+  }
+
+  /** An action that waits for a write is kept for as long as a later reply can bring one. */
+  #mayStillWrite(snapshot) {
+    const isBusy = getPhase(snapshot) === 'awaitingApproval';
+    return this.actions[0]?.after === 'write' && this.replies.length > 0 && !isBusy;
   }
 
   /** Goes on until nothing moves and the host has nothing left to do. */
@@ -195,6 +208,7 @@ export class Play {
       const snapshot = this.actor.getSnapshot();
       if (snapshot.status !== 'active') await this.#restart();
       else if (this.#down || !AT_REST.includes(getPhase(snapshot))) continue;
+      else if (this.#mayStillWrite(snapshot)) return;
       else if (this.actions.length > 0) this.#act(this.actions.shift().does);
       else if (getPendingApprovals(snapshot).length > 0) this.#send(answerTo(getPendingApprovals(snapshot)[0]));
       else if (getPhase(snapshot) !== 'awaitingApproval') return;

@@ -57,15 +57,18 @@ const command = fc.oneof(
 );
 
 /** `stop` lets the last appends land, and `kill` loses them. `lostAck` stores the record and then fails. */
-const mishap = fc.record({ type: fc.constantFrom('stop', 'kill', 'close', 'failedAppend', 'lostAck') });
+const mishap = fc.record({
+  type: fc.constantFrom('stop', 'kill', 'close', 'failedAppend', 'lostAck'),
+  continues: fc.boolean(),
+});
 
-/** A session: what the model replies, and what the host does after so many steps or once nothing moves. */
+/** A session: what the model replies, and what the host does after so many steps, inside a write, or once nothing moves. */
 export const scenario = ({ store, mishaps = false, windows = [undefined] }) =>
   fc.record({
     replies: fc.array(reply, { maxLength: 8, size: 'max' }),
     actions: fc.array(
       fc.record({
-        after: fc.nat(25),
+        after: fc.oneof({ weight: 2, arbitrary: fc.nat(25) }, { weight: 1, arbitrary: fc.constant('write') }),
         at: fc.constantFrom('once', 'microtask'),
         does: mishaps ? fc.oneof(command, mishap) : command,
       }),

@@ -126,6 +126,12 @@ it('takes back a reply that it paused, and no other', async () => {
   expect((await ask(client, after(assistant(content)))).stop_reason).toBe('end_turn');
 });
 
+it('takes back a paused reply without the blank text that ended it', async () => {
+  const { client } = scriptedModel([reply(['wait', ' '], { stopReason: 'pause_turn' }), 'done']);
+  await ask(client);
+  expect((await ask(client, after(assistant('wait')))).stop_reason).toBe('end_turn');
+});
+
 describe('thinking', () => {
   /** Adds a reply with thinking, from a model that has seen none of the earlier requests. */
   async function grow(body, step = [thinking(`thought ${body.messages.length}`), 'answer']) {
