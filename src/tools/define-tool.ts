@@ -1,18 +1,13 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { FromSchema, JSONSchema } from 'json-schema-to-ts';
 import { plainCopy } from '../../machines/protocol/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
+import type { InferSchema } from './infer-schema.ts';
 import type { JsonSchema } from './json-schema.ts';
 import { parseSchema } from './schema.ts';
 import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
 
-/** What a schema lets through. A JSON Schema is inferred from when it is written in place or `as const`. */
-export type InferSchema<TSchema> = TSchema extends StandardSchemaV1
-  ? StandardSchemaV1.InferOutput<TSchema>
-  : TSchema extends JSONSchema & { type: 'object' }
-    ? FromSchema<TSchema>
-    : Record<string, unknown>;
+export type { InferSchema };
 
 export interface ToolOptions<TSchema, TContext> extends ToolBehaviour<InferSchema<TSchema>> {
   name: string;

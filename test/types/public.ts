@@ -18,6 +18,21 @@ const whoami = defineTool({
   run: ({ loud }, { context }: ToolContext<User>) => expectTypeOf(loud).toEqualTypeOf<boolean>() && context.user,
 });
 
+defineTool({
+  name: 'edit',
+  inputSchema: {
+    type: 'object',
+    properties: {
+      mode: { enum: ['add', 'cut'] },
+      at: { type: 'array', items: { type: 'object', properties: { line: { type: ['integer', 'null'] } } } },
+      tag: { anyOf: [{ type: 'string' }, { const: false }] },
+    },
+    required: ['mode', 'at'],
+  },
+  run: (input) =>
+    expectTypeOf(input).toEqualTypeOf<{ mode: 'add' | 'cut'; at: { line?: number | null }[]; tag?: string | false }>(),
+});
+
 const plain = createActor(
   createAgent({ model: 'm', tools: [grep, { type: 'web_search_20250305', name: 'web_search' }] }),
 );
