@@ -1,6 +1,7 @@
 import { type InspectionEvent, isMachineSnapshot } from 'xstate';
 import { isMachineActor, type MachineActor, machineAbove, runsChart, runsOwnChart } from '../actors.ts';
 import { harmless } from '../harmless.ts';
+import { isChatter, isKnown } from '../summaries.ts';
 import type { Row } from './rows.ts';
 import { SessionWatch } from './session-watch.ts';
 import { Sheet } from './sheet.ts';
@@ -24,7 +25,9 @@ export function watchAgents(publish: (row: Row) => void): (event: InspectionEven
 
   return guard((event: InspectionEvent) => {
     const actor = event.actorRef;
-    const agent = isMachineActor(actor) && runsOwnChart(actor) && agentOf(actor);
+    if (!isMachineActor(actor) || !runsOwnChart(actor)) return;
+    if ('event' in event && isKnown(event.event, actor) && isChatter(event.event)) return;
+    const agent = agentOf(actor);
     if (!agent) return;
     const watch = watchOf(agent);
     if (!('snapshot' in event) || !isMachineSnapshot(event.snapshot)) return;
