@@ -1,6 +1,8 @@
 import { remainingBudget } from '../../machines/agent/run.ts';
 import type { Port } from '../../machines/protocol/scope.ts';
 import type { Session } from '../../machines/protocol/session.ts';
+import { memoryStore } from '../session/memory-store.ts';
+import type { SessionStore } from '../session/store.ts';
 import { Blueprint } from './blueprint.ts';
 import { ownerOf, type Recipe } from './create-agent.ts';
 import type { AgentOptions } from './options.ts';
@@ -32,6 +34,16 @@ export const subSessionId = (sessionId: string, toolUseId: string): string => `$
  */
 export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
 
+const spareStores = new WeakMap<Port, { mark: string; store: SessionStore }>();
+
+/** A parent with no store can still be paused and continued, and its children must not start over. It is kept for one round. */
+function spareStore(parent: Port, mark: string): SessionStore {
+  const last = spareStores.get(parent);
+  const spare = last?.mark === mark ? last : { mark, store: memoryStore() };
+  spareStores.set(parent, spare);
+  return spare.store;
+}
+
 /** A hook of the parent's is told the parent's session, which is the one that it knows. */
 const asParent = <TCall extends { sessionId: string }, TAnswer>(
   hook: ((call: TCall) => TAnswer) | undefined,
@@ -41,13 +53,13 @@ const asParent = <TCall extends { sessionId: string }, TAnswer>(
 /** The child as this parent runs it. What the child leaves open, it takes from the parent and not from the defaults. */
 export function recipeBelow(parentPort: Port, child: Recipe, budget: number): Recipe {
   const { recipe, actor } = ownerOf(parentPort);
-  const { sessionId, overrides } = actor.getSnapshot().context;
+  const { sessionId, session, overrides } = actor.getSnapshot().context;
   const parent = recipe.blueprint.options;
   const own = child.blueprint.options;
   const maxCostUsd = Math.min(own.maxCostUsd ?? Infinity, budget);
   const options: AgentOptions = {
     ...own,
-    store: parent.store,
+    store: parent.store ?? spareStore(parentPort, roundMark(session)),
     client: own.client ?? runtimeOf(parentPort).equipment.outfit(overrides).client,
     canUseTool: own.canUseTool ?? asParent(parent.canUseTool, sessionId),
     afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),

@@ -2,7 +2,7 @@ import { type AnyActorRef, createActor } from 'xstate';
 import type { PromptContent } from '../../machines/protocol/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/protocol/events.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
-import { isToolResult, textOf } from '../../machines/protocol/messages.ts';
+import { type Block, isThinking, isToolResult, textOf } from '../../machines/protocol/messages.ts';
 import type { Session } from '../../machines/protocol/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
 import { type AgentActor, agentFrom, ownerOf, type Recipe } from './create-agent.ts';
@@ -21,17 +21,22 @@ export interface Task {
 const NOT_PROGRESS: AgentEvent['type'][] = ['stream_event', 'approval_request', 'approval_resolved'];
 
 /** Read from the history, since a run's `text` lacks what an earlier actor wrote of the same answer. */
-function answerIn({ messages, request }: Session): string {
+function answerIn({ messages, request }: Session): Block[] {
   const start = Math.max(
     request[0] ?? 0,
     messages.findLastIndex(({ content }) => content.some(isToolResult)),
   );
   const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
-  return replies.map(({ content }) => textOf(content)).join('');
+  return replies.flatMap(({ content }) => content).filter((block) => !isThinking(block));
 }
 
+/** What the model says before a server tool's call is no part of its JSON. */
+const closingText = (blocks: readonly Block[]): string =>
+  textOf(blocks.slice(blocks.findLastIndex(({ type }) => type !== 'text') + 1));
+
 async function conclude({ reason, error, output }: ResultEvent, session: Session, recipe: Recipe): Promise<unknown> {
-  const answer = answerIn(session);
+  const blocks = answerIn(session);
+  const answer = textOf(blocks);
   if (reason !== 'completed') {
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
@@ -42,7 +47,7 @@ async function conclude({ reason, error, output }: ResultEvent, session: Session
   }
   const schema = recipe.blueprint.output;
   try {
-    return schema ? (output ?? (await schema.parse(JSON.parse(answer)))) : answer;
+    return schema ? (output ?? (await schema.parse(JSON.parse(closingText(blocks))))) : answer;
   } catch (thrown) {
     throw new Error(`The sub-agent's answer does not match its output schema:\n${describeError(thrown)}`);
   }

@@ -23,17 +23,21 @@ const TASK_SCHEMA = {
   additionalProperties: false,
 } as const;
 
-export interface AgentToolOptions<TContext = unknown, TSchema = typeof TASK_SCHEMA> {
+export interface AgentToolOptions<TContext = unknown, TOutput = unknown, TSchema = undefined> {
   name: string;
   /** Tells the parent's model when to hand work over. */
   description: string;
-  agent: Agent<TContext>;
+  agent: Agent<TContext, TOutput>;
   /** Default: one string, `prompt`. */
   inputSchema?: TSchema | undefined;
   /** What to tell the API, for a Standard Schema whose library cannot write JSON Schema. */
   jsonSchema?: JsonSchema | undefined;
   /** Words the child's prompt. Default: the input's `prompt` or, with an `inputSchema`, the input as JSON. */
-  prompt?(this: void, input: InferSchema<TSchema>, context: TContext): PromptContent;
+  prompt?(
+    this: void,
+    input: NoInfer<TSchema extends object ? InferSchema<TSchema> : { prompt: string }>,
+    context: TContext,
+  ): PromptContent;
   /** Lets the call run beside others. Default: false. */
   concurrent?: boolean | undefined;
   /** Waits for approvals count towards it. Default: none. */
@@ -43,10 +47,10 @@ export interface AgentToolOptions<TContext = unknown, TSchema = typeof TASK_SCHE
 }
 
 /** An agent as a tool of another. Each call runs it as a child actor, in a session of its own. */
-export function agentTool<TContext = unknown, const TSchema extends object = typeof TASK_SCHEMA>(
-  options: AgentToolOptions<TContext, TSchema>,
+export function agentTool<TContext, TOutput, const TSchema extends object | undefined = undefined>(
+  options: AgentToolOptions<TContext, TOutput, TSchema>,
 ): Tool<TContext>;
-export function agentTool(options: AgentToolOptions<unknown, StandardSchemaV1>): Tool {
+export function agentTool(options: AgentToolOptions<unknown, unknown, StandardSchemaV1>): Tool {
   const { name, description, inputSchema, jsonSchema, concurrent } = options;
   const { timeoutMs = Number.POSITIVE_INFINITY, maxDepth = DEFAULT_MAX_DEPTH } = options;
   const recipe = recipeOf(options.agent, `agent of tool "${name}"`);
