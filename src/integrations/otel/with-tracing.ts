@@ -1,0 +1,101 @@
+import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
+import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
+import { type Agent, type AgentCore, agentFrom, recipeOf } from '../../host/create-agent.ts';
+import type { Effects } from '../../host/effects.ts';
+import { SessionTrace, type TraceSettings } from './session-trace.ts';
+
+export interface TracingOptions {
+  /** The agent's name in its spans. A sub-agent has the name of its tool. Default: none. */
+  name?: string | undefined;
+  /** Default: the tracer `agentchart` of the global provider. */
+  tracer?: Tracer | undefined;
+  /** Records tool inputs, tool results and error messages. Default: false. */
+  recordContent?: boolean | undefined;
+}
+
+const traces = new WeakMap<object, SessionTrace>();
+const senders = new WeakMap<object, Context>();
+const watchedSystems = new WeakSet<object>();
+const wrappedEffects = new WeakMap<Effects, Effects>();
+
+/** A command can wait in a mailbox, and be taken in another context. Only inspection sees the moment of sending. */
+function watchSends(system: AnyActorRef['system']): void {
+  if (watchedSystems.has(system)) return;
+  watchedSystems.add(system);
+  system.inspect((seen) => {
+    if (seen.type === '@xstate.event' && traces.has(seen.actorRef)) senders.set(seen.event, context.active());
+  });
+}
+
+/** The context for an effect. Between it and its agent there is a turn and then a call, only a turn, or nothing. */
+function contextFor(effect: AnyActorRef, isTool: boolean): Context {
+  const between: AnyActorRef[] = [];
+  for (let actor = effect._parent; actor; actor = actor._parent) {
+    const session = traces.get(actor);
+    const [turn, call] = between;
+    if (session && !turn) return session.inRun();
+    if (session && turn) return isTool && call ? session.inTool(effect, call, turn) : session.inTurn(turn);
+    between.unshift(actor);
+  }
+  return context.active();
+}
+
+const traced = <TLogic extends AnyActorLogic>(logic: TLogic, isTool = false): TLogic => ({
+  ...logic,
+  start: (snapshot: unknown, scope: AnyActorScope) =>
+    context.with(contextFor(scope.self, isTool), () => logic.start?.(snapshot, scope)),
+});
+
+/** These are the effects that make a request or run the host's code. */
+function wrapEffects(own: Effects): Effects {
+  const wrapped = wrappedEffects.get(own) ?? {
+    ...own,
+    startRun: traced(own.startRun),
+    prepareRequest: traced(own.prepareRequest),
+    compactHistory: traced(own.compactHistory),
+    model: traced(own.model),
+    validateInput: traced(own.validateInput),
+    authorize: traced(own.authorize),
+    runTool: traced(own.runTool, true),
+  };
+  wrappedEffects.set(own, wrapped);
+  return wrapped;
+}
+
+const wrapLogic = (own: AgentCore, settings: TraceSettings): AgentCore => ({
+  getInitialSnapshot(scope: AnyActorScope, input) {
+    traces.set(scope.self, new SessionTrace(scope.self, settings));
+    watchSends(scope.system);
+    return own.getInitialSnapshot(scope, input);
+  },
+  // Subscribing would show the end too, but would change whether XState reports a crash as unhandled.
+  transition(snapshot, event, scope: AnyActorScope) {
+    const session = traces.get(scope.self);
+    let status = 'error';
+    try {
+      const next = own.transition(
+        snapshot,
+        session?.noteCommand(event, senders.get(event) ?? context.active()) ?? event,
+        scope,
+      );
+      status = next.status;
+      return next;
+    } finally {
+      if (status !== 'active') session?.endAll(status === 'error');
+    }
+  },
+});
+
+/** The same agent, with spans for its runs, turns and tools, and for those of its sub-agents. */
+export function withTracing<TContext, TOutput>(
+  agent: Agent<TContext, TOutput>,
+  options?: TracingOptions,
+): Agent<TContext, TOutput>;
+export function withTracing(agent: Agent, options: TracingOptions = {}): Agent {
+  const { tracer = trace.getTracer('agentchart'), recordContent = false } = options;
+  return agentFrom({
+    ...recipeOf(agent, 'The agent for withTracing'),
+    name: options.name,
+    instrument: { wrapEffects, wrapLogic: (own, name) => wrapLogic(own, { tracer, recordContent, name }) },
+  });
+}
