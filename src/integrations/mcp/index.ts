@@ -1,0 +1,2 @@
+export type { McpClient } from './listing.ts';
+export { type McpToolsOptions, mcpTools, type SkippedTool } from './tools.ts';

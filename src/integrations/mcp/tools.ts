@@ -1,0 +1,108 @@
+import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
+import type { Tool as McpTool } from '@modelcontextprotocol/client';
+import { describeError } from '../../../machines/protocol/failure.ts';
+import { isRecord } from '../../../machines/protocol/messages.ts';
+import type { Effect } from '../../../machines/tool-call/contract.ts';
+import { defineTool } from '../../tools/define-tool.ts';
+import { jsonSchemaCheck } from '../../tools/json-schema.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { listTools, type McpClient } from './listing.ts';
+import { checkPrefix, safeName, withSafeInputNames } from './names.ts';
+import { toContent } from './result.ts';
+import { toCurrentDraft, withPlainRoot } from './schema.ts';
+
+export interface SkippedTool {
+  /** The server's name for it. */
+  name: string;
+  reason: string;
+}
+
+export interface McpToolsOptions {
+  /** Names become `prefix__name`, which keeps servers apart. Default: none. */
+  prefix?: string | undefined;
+  /** Believe the server's `readOnlyHint` and `idempotentHint`. Default: false, and every tool is a write. */
+  trusted?: boolean | undefined;
+  /** Picks tools by the server's names for them. Default: all. */
+  include?: ((name: string) => boolean) | undefined;
+  /** For one call. Default: the agent's `toolTimeoutMs`. */
+  timeoutMs?: number | undefined;
+  /** Told of each tool that cannot be offered to the model. Default: a warning on the console. */
+  onSkip?: ((skipped: SkippedTool) => void) | undefined;
+  /** Aborts the listing. */
+  signal?: AbortSignal | undefined;
+}
+
+/** The client would give up after 60 s. The loop has its own time limit, so the client gets the longest that a timer takes. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+
+const warn = ({ name, reason }: SkippedTool): void =>
+  console.warn(`The MCP tool ${JSON.stringify(name)} was left out: ${JSON.stringify(reason)}`);
+
+const isNamed = (entry: unknown): entry is McpTool =>
+  isRecord(entry) && typeof entry.name === 'string' && entry.name !== '';
+
+function effectOf({ annotations }: McpTool, trusted: boolean | undefined): Effect {
+  if (trusted !== true) return 'write';
+  if (annotations?.readOnlyHint === true) return 'read';
+  return annotations?.idempotentHint === true ? 'idempotent' : 'write';
+}
+
+async function toTool(
+  client: McpClient,
+  own: McpTool,
+  name: string,
+  { trusted, timeoutMs }: McpToolsOptions,
+): Promise<Tool> {
+  if (own.execution?.taskSupport === 'required') throw new Error('It can be called only as an MCP task.');
+  if (!isRecord(own.inputSchema)) throw new Error('It has no input schema.');
+  const exact = toCurrentDraft(own.inputSchema);
+  const { schema: inputSchema, restore } = await withSafeInputNames(withPlainRoot(exact));
+  const check = jsonSchemaCheck(exact);
+  const tool = defineTool({
+    name,
+    description: [own.description, own.title].find((words) => typeof words === 'string'),
+    inputSchema,
+    effect: effectOf(own, trusted),
+    timeoutMs,
+    async run(input, { signal, progress }) {
+      const options = { signal, onprogress: progress, timeout: NO_TIMEOUT_MS, toolDefinition: own };
+      const result = await client.callTool({ name: own.name, arguments: input }, options);
+      if (result.isError) throw new ToolError(toContent(result));
+      return toContent(result);
+    },
+  });
+  return {
+    ...tool,
+    async parse(input) {
+      const restored = restore(structuredClone(input));
+      await check(restored);
+      return restored;
+    },
+  };
+}
+
+/** The tools of a connected client's server, sorted by name, so that a new order of listing does not cost the prompt cache. */
+export async function mcpTools(client: McpClient, options: McpToolsOptions = {}): Promise<Tool[]> {
+  const { prefix, include = (): boolean => true, onSkip = warn, signal } = options;
+  checkPrefix(prefix);
+  const claims = new Map<string, Map<string, McpTool>>();
+  for (const entry of await listTools(client, signal)) {
+    if (!isNamed(entry)) onSkip({ name: '', reason: 'It has no name.' });
+    else if (include(entry.name)) {
+      const name = await safeName(entry.name, prefix);
+      claims.set(name, (claims.get(name) ?? new Map()).set(JSON.stringify(entry), entry));
+    }
+  }
+  const tools: Tool[] = [];
+  for (const [name, claimants] of claims) {
+    for (const own of claimants.values()) {
+      try {
+        if (claimants.size > 1) throw new Error(`Another tool of this server would also be named "${name}".`);
+        tools.push(await toTool(client, own, name, options));
+      } catch (error) {
+        onSkip({ name: own.name, reason: describeError(error) });
+      }
+    }
+  }
+  return tools.sort((a, b) => (a.name < b.name ? -1 : 1));
+}

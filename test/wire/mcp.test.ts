@@ -1,0 +1,306 @@
+import { Client, InMemoryTransport } from '@modelcontextprotocol/client';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { mcpTools } from '../../src/integrations/mcp/index.ts';
+import { toolUse } from '../../src/testing/index.ts';
+import { latch, never, ofType, open, resultsIn } from '../support/session.ts';
+
+const plain = (name, more = {}) => ({ name, inputSchema: { type: 'object' }, ...more });
+const text = (words) => ({ type: 'text', text: words });
+const names = (tools) => tools.map(({ name }) => name);
+
+/** A real client, connected to a server that is free to break the protocol's rules. */
+async function connect(
+  list,
+  call = (_params, _notify): unknown => ({ content: [text('ok')] }),
+  capabilities = { tools: {} },
+) {
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  const received = [];
+  const notify = (method, params) => far.send({ jsonrpc: '2.0', method, params });
+  const handlers = {
+    initialize: ({ protocolVersion }) => ({
+      protocolVersion,
+      capabilities,
+      serverInfo: { name: 'fake', version: '1' },
+    }),
+    'tools/list': (params) => (Array.isArray(list) ? { tools: list } : list(params?.cursor)),
+    'tools/call': (params) => call(params, notify),
+  };
+  far.onmessage = async ({ id, method, params }) => {
+    received.push({ method, params });
+    if (id !== undefined) await far.send({ jsonrpc: '2.0', id, result: await handlers[method](params) });
+  };
+  await far.start();
+  const client = new Client({ name: 'test', version: '1' });
+  await client.connect(near);
+  onTestFinished(() => client.close());
+  return {
+    client,
+    sent: (method) => received.filter((message) => message.method === method).map(({ params }) => params),
+  };
+}
+
+async function run(tools, inputs = [{}], options = {}) {
+  const session = await open([inputs.map((input) => toolUse(tools[0].name, input)), 'Done'], { tools, ...options });
+  const events = await session.ask('Go');
+  return { ...session, events, results: resultsIn(events) };
+}
+
+describe('the listing', () => {
+  it('is read page by page, also past an empty cursor and an empty page', async () => {
+    const pages = {
+      first: { tools: [plain('b')], nextCursor: '' },
+      '': { tools: [], nextCursor: 'z' },
+      z: { tools: [plain('a'), plain('b')] },
+    };
+    const { client } = await connect((cursor = 'first') => pages[cursor]);
+    expect(names(await mcpTools(client))).toEqual(['a', 'b']);
+  });
+
+  it('is refused if it never ends', async () => {
+    const { client, sent } = await connect(() => ({ tools: [], nextCursor: 'again' }));
+    await expect(mcpTools(client)).rejects.toThrow(/did not end within 100 pages/);
+    expect(sent('tools/list')).toHaveLength(100);
+  });
+
+  it('is empty for a server without tools, and an error for a client that is not connected', async () => {
+    expect(await mcpTools((await connect([plain('a')], undefined, {})).client)).toEqual([]);
+    await expect(mcpTools(new Client({ name: 'test', version: '1' }))).rejects.toThrow(/not connected/);
+  });
+
+  it('leaves out each unusable tool with its reason, and keeps the rest', async () => {
+    const { client } = await connect([
+      null,
+      { name: 'bare' },
+      plain('list', { inputSchema: { type: 'array' } }),
+      plain('dangling', { inputSchema: { type: 'object', properties: { a: { $ref: '#/nowhere' } } } }),
+      plain('task', { execution: { taskSupport: 'required' } }),
+      plain('twin', { description: 'One' }),
+      plain('twin', { description: 'Another' }),
+      plain('unwanted', { inputSchema: 5 }),
+      plain('good'),
+    ]);
+    const skipped = [];
+    const tools = await mcpTools(client, {
+      include: (name) => name !== 'unwanted',
+      onSkip: (tool) => skipped.push(tool),
+    });
+    expect(names(tools)).toEqual(['good']);
+    expect(skipped.map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
+      [
+        /^: .*no name/,
+        /^bare: .*no input schema/,
+        /^list: .*an object/,
+        /^dangling: .*at nothing/,
+        /^task: .*MCP task/,
+        /^twin: /,
+        /^twin: /,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
+  it('warns of a tool that it leaves out, by default', async () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    await mcpTools((await connect([{ name: 'bare' }])).client);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining('"bare" was left out')]]);
+  });
+
+  it.each([
+    [undefined, ['write', 'write', 'write']],
+    [true, ['read', 'idempotent', 'write']],
+  ])('believes hints only from a trusted server (%s)', async (trusted, effects) => {
+    const hints = [{ readOnlyHint: true }, { idempotentHint: true }, { readOnlyHint: 'false' }];
+    const { client } = await connect(hints.map((annotations, at) => plain(`t${at}`, { annotations })));
+    expect((await mcpTools(client, { trusted })).map(({ effect }) => effect)).toEqual(effects);
+  });
+});
+
+describe('names', () => {
+  const awkward = ['a.b', 'a/b', 'a_b', '検索', '削除', `${'x'.repeat(80)}1`, `${'x'.repeat(80)}2`];
+
+  it("are ones that the API takes, and a call goes to the server's own name", async () => {
+    const { client } = await connect(
+      awkward.map((name) => plain(name)),
+      ({ name }) => ({ content: [text(name)] }),
+    );
+    const tools = await mcpTools(client, { prefix: 'srv' });
+    const { ask } = await open([tools.map(({ name }) => toolUse(name, {})), 'Done'], { tools });
+    expect(new Set(resultsIn(await ask('Go')).map(({ content }) => content[0].text))).toEqual(new Set(awkward));
+    expect(names(tools)).toContain('srv__a_b');
+  });
+
+  it('depend neither on the order of the listing nor on the other tools', async () => {
+    const namesFor = async (own) => names(await mcpTools((await connect(own.map((name) => plain(name)))).client));
+    const all = await namesFor(awkward);
+    expect(await namesFor(awkward.toReversed())).toEqual(all);
+    expect(all).toContain((await namesFor(['a/b']))[0]);
+  });
+
+  it.each(['', 'a__b', 'a_', 'a.b', 'x'.repeat(33)])('cannot have the prefix "%s"', async (prefix) => {
+    await expect(mcpTools((await connect([])).client, { prefix })).rejects.toThrow(/prefix must be/);
+  });
+});
+
+describe('schemas', () => {
+  it('in older drafts reach the API as draft 2020-12, and still check input', async () => {
+    const properties = {
+      point: {
+        type: 'array',
+        items: [{ type: 'number' }, { $ref: '#/properties/point/items/0' }],
+        additionalItems: false,
+      },
+      size: { type: 'number', minimum: 0, exclusiveMinimum: true },
+      word: { type: 'string', pattern: '(?P<w>\\w+)' },
+      items: { type: 'object', default: { items: [1] } },
+    };
+    const inputSchema = { $schema: 'http://json-schema.org/draft-07/schema#', type: 'object', properties };
+    const { client } = await connect([{ name: 'draw', inputSchema }]);
+    const inputs = [{ point: [1, 2], size: 1, word: 'a' }, { point: [1, 'b'] }, { point: [1, 2, 3] }, { size: 0 }];
+    const { model, results } = await run(await mcpTools(client), inputs);
+    expect(results.map(({ is_error }) => is_error)).toEqual([undefined, true, true, true]);
+    expect(model.requests[0].tools[0].input_schema).toEqual({
+      type: 'object',
+      properties: {
+        point: {
+          type: 'array',
+          prefixItems: [{ type: 'number' }, { $ref: '#/properties/point/prefixItems/0' }],
+          items: false,
+        },
+        size: { type: 'number', minimum: 0, exclusiveMinimum: 0 },
+        word: { type: 'string' },
+        items: properties.items,
+      },
+    });
+  });
+
+  it('with input names that the API refuses get others, and the server still gets its own', async () => {
+    const properties = { 'filter[id]': { type: 'string' }, $top: { type: 'number' }, 'a.b': {} };
+    const { client, sent } = await connect([
+      { name: 'find', inputSchema: { type: 'object', properties, required: ['$top'] } },
+    ]);
+    const tools = await mcpTools(client);
+    const told = tools[0].definition.input_schema;
+    const [filter, top, kept] = Object.keys(told.properties);
+    expect(`${filter} ${top} ${kept}`).toMatch(/^filter_id_\w+ _top_\w+ a\.b$/);
+    expect(told.required).toEqual([top]);
+    await run(tools, [{ [filter]: 'x', [top]: 1 }, { [top]: 'many' }]);
+    expect(sent('tools/call').map((params) => params.arguments)).toEqual([{ 'filter[id]': 'x', $top: 1 }]);
+  });
+
+  it('with combinators at the root are flattened for the API, and checked as the server wrote them', async () => {
+    const byId = { properties: { by: { const: 'id' }, id: { type: 'string' } }, required: ['by', 'id'] };
+    const byName = {
+      properties: { by: { const: 'name' }, name: { $ref: '#/oneOf/0/properties/id' } },
+      required: ['by', 'name'],
+    };
+    const inputSchema = {
+      allOf: [{ properties: { org: { type: 'string' } }, required: ['org'] }],
+      oneOf: [byId, { $ref: '#/definitions/byName' }],
+      definitions: { byName },
+    };
+    const { client, sent } = await connect([{ name: 'find', inputSchema }]);
+    const good = { org: 'o', by: 'name', name: 'n' };
+    const { model } = await run(await mcpTools(client), [good, { org: 'o', by: 'id', name: 'n' }]);
+    expect(sent('tools/call').map((params) => params.arguments)).toEqual([good]);
+    expect(model.requests[0].tools[0].input_schema).toMatchObject({
+      required: ['org'],
+      properties: {
+        org: {},
+        id: {},
+        name: { $ref: '#/$defs/inputRule/oneOf/0/properties/id' },
+        by: { anyOf: [{ const: 'id' }, { const: 'name' }] },
+      },
+    });
+  });
+});
+
+describe('a call', () => {
+  const image = { type: 'image', mimeType: 'image/png', data: 'AAAA' };
+  const imageBlock = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'AAAA' } };
+  const resource = (more) => ({ type: 'resource', resource: { uri: 'demo://a', ...more } });
+  const header = text('Resource demo://a:');
+  const leftOut = (type) => text(expect.stringContaining(`${type} was left out`));
+
+  it.each([
+    ['nothing', { content: [] }, '(no output)'],
+    ['annotated text', { content: [{ ...text('hi'), annotations: { priority: 1 } }] }, [text('hi')]],
+    ['an image', { content: [image], structuredContent: { content: [image] } }, [imageBlock]],
+    ['an image of another type', { content: [{ ...image, mimeType: 'image/svg' }] }, [leftOut('image/svg')]],
+    ['audio', { content: [{ type: 'audio', mimeType: 'audio/wav', data: 'AAAA' }] }, [leftOut('audio/wav')]],
+    [
+      'a link',
+      { content: [{ type: 'resource_link', uri: 'demo://a', name: 'A' }] },
+      [text('Resource link: demo://a | A')],
+    ],
+    ['a text resource', { content: [resource({ text: 'hi' })] }, [header, text('hi')]],
+    [
+      'text as bytes',
+      { content: [resource({ mimeType: 'text/plain; charset=utf-8', blob: 'w6k=' })] },
+      [header, text('é')],
+    ],
+    [
+      'a PDF',
+      { content: [resource({ mimeType: 'application/pdf', blob: 'AAAA' })] },
+      [header, { type: 'document', source: { type: 'base64', media_type: 'application/pdf', data: 'AAAA' } }],
+    ],
+    [
+      'data beside words',
+      { content: [text('One hit')], structuredContent: { id: 7 } },
+      [text('One hit'), text('{"id":7}')],
+    ],
+    [
+      'data that the text repeats',
+      { content: [text('{ "id": 7 }')], structuredContent: { id: 7 } },
+      [text('{ "id": 7 }')],
+    ],
+    ['text that the data wraps', { content: [text('hi')], structuredContent: { result: 'hi' } }, [text('hi')]],
+  ])('hands the model %s', async (_, result, content) => {
+    const { results } = await run(await mcpTools((await connect([plain('get')], () => result)).client));
+    expect(results).toEqual([{ type: 'tool_result', tool_use_id: expect.any(String), content }]);
+  });
+
+  it('gives an error result, of text only, for isError', async () => {
+    const { client } = await connect([plain('get')], () => ({ isError: true, content: [text('No such page'), image] }));
+    expect((await run(await mcpTools(client))).results).toMatchObject([
+      { is_error: true, content: 'No such page\n[image]' },
+    ]);
+  });
+
+  it("gives an error result for data that breaks the tool's output schema", async () => {
+    const outputSchema = { type: 'object', required: ['id'] };
+    const { client } = await connect([plain('get', { outputSchema })], () => ({ content: [], structuredContent: {} }));
+    expect((await run(await mcpTools(client))).results).toMatchObject([
+      { is_error: true, content: expect.stringMatching(/output schema/) },
+    ]);
+  });
+
+  it('reports progress, and tells the server of an abort', async () => {
+    const { client, sent } = await connect([plain('slow')], ({ _meta }, notify) =>
+      notify('notifications/progress', { progressToken: _meta.progressToken, progress: 1, total: 4 }).then(never),
+    );
+    const { actor, ask } = await open([[toolUse('slow', {})]], { tools: await mcpTools(client) });
+    const events = await ask('Go', { onEvent: ({ type }) => type === 'progress' && actor.send({ type: 'abort' }) });
+    expect(ofType(events, 'progress')[0].data).toEqual({ progress: 1, total: 4 });
+    expect(resultsIn(events)[0].content).toMatch(/may have partly taken effect/);
+    expect(sent('notifications/cancelled')).toHaveLength(1);
+  });
+
+  it("outlasts the client's own limit of 60 s", async () => {
+    const [called, answer] = [latch(), latch()];
+    const [slow] = await mcpTools((await connect([plain('slow')], () => (called.open(), answer))).client);
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const result = slow.run({}, { signal: new AbortController().signal, progress() {} });
+    await called;
+    await vi.advanceTimersByTimeAsync(300_000);
+    answer.open({ content: [text('Late')] });
+    expect(await result).toEqual([text('Late')]);
+  });
+
+  it('is cancelled at timeoutMs', async () => {
+    const { client, sent } = await connect([plain('slow')], never);
+    expect((await run(await mcpTools(client, { timeoutMs: 20 }))).results[0].content).toMatch(/timed out/);
+    expect(sent('notifications/cancelled')).toHaveLength(1);
+  });
+});
