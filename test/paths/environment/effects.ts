@@ -108,6 +108,7 @@ export const EFFECTS = {
         },
       },
     }),
+    // Only a sub-agent asks while it runs, and it is never a read.
     'sub-agent asks': () => ({
       send: { type: 'tool.asking', request: { toolUseId: 'sub_0', name: 'sub', input: {} } },
     }),

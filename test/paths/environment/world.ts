@@ -4,6 +4,8 @@ import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
 import { LIVE_STEPS, modelStep } from './model.ts';
 import { storedJournal } from './stored.ts';
 
+const EXTRA_DETOURS = Number(process.env.EXTRA_DETOURS ?? 0);
+
 const SETTINGS = {
   model: 'main',
   fallbackModels: [],
@@ -34,7 +36,6 @@ const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costU
 export class World {
   #scenario;
   #prompts = 0;
-  #requests = 0;
   #request;
   /** Counts the moves of the opening that have been made. */
   opened = 0;
@@ -46,7 +47,7 @@ export class World {
 
   constructor(scenario) {
     this.#scenario = scenario;
-    this.detours = scenario.detours ?? 1;
+    this.detours = (scenario.detours ?? 1) + EXTRA_DETOURS;
     this.tokens = scenario.tokens ?? 30_000;
     this.settings = { ...SETTINGS, hasStore: scenario.stored !== undefined, ...scenario.settings };
   }
@@ -70,10 +71,10 @@ export class World {
 
   #nextStep(wait) {
     const { replies = ['text, end_turn'] } = this.#scenario;
-    const { purpose, stream } = wait.input;
-    if (wait !== this.#request) {
-      this.#request = wait;
-      this.#requests += 1;
+    const { purpose, stream, model, scope } = wait.input;
+    if (wait !== this.#request?.wait) {
+      const number = (this.#request?.number ?? 0) + 1;
+      this.#request = { wait, number, id: `msg_${number}`, model, runId: scope.runId };
       this.step = 0;
       if (purpose === 'reply') this.reply = Math.min(this.reply + 1, replies.length - 1);
     }
@@ -112,7 +113,7 @@ export class World {
       const others = (isBound ? [] : (explore[wait.name] ?? [])).filter((name) => name !== usual);
       return [...(usual ? [this.#move(wait, usual, 0)] : []), ...others.map((name) => this.#move(wait, name, 1))];
     });
-    // A prompt that is sent after `close` reaches no chart: `query` answers it.
+    // A host that has sent `close` sends no more prompts.
     const sendable = commands.filter((name) => !this.isClosed || COMMANDS[name]({}).type !== 'prompt');
     const sent = sendable.map((name) => this.#move(undefined, name, isAsked && ANSWERS.has(name) ? 0 : 1));
     return waits.length === 0 ? [] : [...answers, ...sent].filter(({ cost }) => cost <= this.detours);
@@ -126,7 +127,7 @@ export class World {
     if (wait.clock) return {};
     if (wait.name === 'model') {
       this.step += 1;
-      return modelStep(name, wait.input.model, this.#requests);
+      return modelStep(name, this.#request);
     }
     if (name === 'store fails' && wait.name !== 'loadSession') this.storeIsBroken = true;
     if (wait.name === 'startRun') this.storeIsBroken = false;

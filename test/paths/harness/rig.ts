@@ -71,10 +71,11 @@ export class Rig {
     throw new Error('The charts never come to rest.');
   }
 
-  /** An answer has an event to `send` to the chart, an `output` or an `error`. A timer needs none. */
+  /** An answer has an event to `send` to its chart or to `sendToAgent`, an `output` or an `error`. A timer needs none. */
   answer({ ref, clock, input }, answer) {
     if (clock) return clock.increment(input);
     if (answer.send) ref._parent.send(answer.send);
+    if (answer.sendToAgent) this.actor.send(answer.sendToAgent);
     if ('error' in answer) ref.send({ type: 'end', snapshot: { status: 'error', error: answer.error } });
     if ('output' in answer) ref.send({ type: 'end', snapshot: { status: 'done', output: answer.output } });
   }

@@ -37,7 +37,7 @@ export function walk(scenario, onPath = () => {}) {
   return { graph, taken, states: ids.size, paths };
 }
 
-/** Every path of a walked graph that visits no state twice, less those that a longer one begins with. */
+/** Every path of a walked graph that visits no state twice, less those that a longer one begins with. Sorted. */
 export function simplePaths(graph) {
   const logic = {
     getInitialSnapshot: () => Object.values(graph)[0].state,
@@ -45,5 +45,6 @@ export function simplePaths(graph) {
   };
   const paths = getSimplePaths(logic, traversal).map(({ steps }) => steps.slice(1).map(({ event }) => event.type));
   const beginnings = new Set(paths.map((path) => path.slice(0, -1).join('\n')));
-  return paths.filter((path) => !beginnings.has(path.join('\n')));
+  const longest = paths.map((path) => path.join('\n')).filter((path) => !beginnings.has(path));
+  return longest.toSorted((a, b) => a.localeCompare(b)).map((path) => path.split('\n'));
 }

@@ -77,14 +77,14 @@ export class ExpectedTurn {
     this.waits = { model: [`${this.purpose} ${this.models[0]} ${streamed}`, (answer) => this.#hear(answer)] };
   }
 
-  #hear({ send, error }) {
+  #hear({ shown, send, error }) {
+    if (shown) {
+      this.unfinished = { text: shown.text, tokens: shown.tokens };
+      return this.#show(`live ${shown.type}`);
+    }
     if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });
     if (send.type === 'model.failed') return this.#discard(send.failure);
     if (send.type === 'model.block') return this.#takeBlock(send.block);
-    if (send.type === 'model.live') {
-      this.unfinished = { text: send.draft.text, tokens: send.draft.usage.output_tokens };
-      return this.#show(`live ${send.events[0].type}`);
-    }
     this.unfinished = { tokens: send.usage.output_tokens };
     if (send.stopReason in VOID_STOPS) this.#discard({ kind: VOID_STOPS[send.stopReason] });
     else this.#accept(send.stopReason);

@@ -15,7 +15,7 @@ const pendingWrite = {
 /** Every command in a resting state, once with open calls, once with a waiting prompt and once with work that is owed. */
 const resting = (state, opening) =>
   Object.entries({
-    'open calls': pendingWrite,
+    'open calls': { ...pendingWrite, waiting: true },
     'a waiting prompt': { stopReason: 'end_turn', waiting: true },
     'no reply': {},
   }).map(([what, stored]) => ({
@@ -152,12 +152,13 @@ export const agent = [
     },
     detours: 2,
   },
+  { name: 'a store that fails during a summary', tokens: 90_000, explore: { model: [], holdSession: ['store fails'] } },
   { name: 'a summary that never fits', tokens: 90_000, summary: 'prompt_too_long', explore: {} },
   {
     name: 'every command during a summary',
     tokens: 90_000,
     opening: ['prompt with an id'],
-    summary: 'start, end_turn',
+    summary: 'start, words, end_turn',
     explore: { model: [] },
     commands: EVERY_COMMAND,
   },

@@ -16,7 +16,7 @@ const oneCall = (tool, title, more) => ({
   explore: everyStep,
   commands: ['cancel', 'background'],
   detours: 2,
-  simplePaths: 'always',
+  simplePaths: true,
   ...more,
 });
 

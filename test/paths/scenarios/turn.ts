@@ -88,7 +88,7 @@ export const turn = [
     },
     commands: ['cancel', 'background'],
     detours: 2,
-    simplePaths: 'slow',
+    simplePaths: true,
   },
   failing(
     'each failure',
