@@ -6,8 +6,8 @@ import { type Cluster, promptsOf, startCluster } from './support/cluster.ts';
 import { startPostgres } from './support/servers.ts';
 import { gate, lines, never, storedView, type Watcher } from './support/watch.ts';
 
-async function newCluster(servers = {}) {
-  const cluster = await startCluster({ ...inject('servers'), ...servers }, 4_000);
+async function newCluster(servers = {}, heartbeatTimeoutMs?: number) {
+  const cluster = await startCluster({ ...inject('servers'), ...servers }, heartbeatTimeoutMs);
   onTestFinished(() => cluster.stop());
   return cluster;
 }
@@ -70,7 +70,7 @@ it('finishes 200 sessions whose workers are killed in mid-stream, in mid-write a
 });
 
 it('lets a worker that wakes from a long pause append nothing, and repeat no write', async () => {
-  const cluster = await newCluster();
+  const cluster = await newCluster({}, 4_000);
   const sleeper = await cluster.startWorker();
   const waking = gate();
   let isFirstWorker = true;

@@ -33,6 +33,7 @@ async function attempts(script: Script) {
   /** The actor stops first, so that nothing is handed over. */
   async function kill({ actor, controller, ended }: ReturnType<typeof attempt>) {
     actor.stop();
+    vi.spyOn(actor, 'send').mockReturnValue();
     controller.abort(new Error('Dead'));
     await expect(ended).rejects.toThrow('Dead');
   }
