@@ -104,10 +104,7 @@ export const running = agentSetup.createStateConfig({
         onError: { target: 'finishing', actions: ['answerOpenRound', fails.actions] },
       },
       on: {
-        'turn.output': [
-          { guard: 'changesNothingStored', actions: 'emitTurnEvents' },
-          { actions: ['recordTurnOutput', 'emitTurnEvents'] },
-        ],
+        'turn.output': { actions: ['recordTurnOutput', 'emitTurnEvents'] },
         'turn.asking': [{ guard: 'isAnsweredAlready', actions: 'forwardAnswer' }, { actions: 'announceRequest' }],
         approve: forwardsAnswer,
         deny: forwardsAnswer,

@@ -63,7 +63,6 @@ export const agentSetup = setup({
       'toolUseId' in event && pendingApprovals(context.session.round).some((r) => r.toolUseId === event.toolUseId),
     isAnsweredAlready: ({ context, event }) =>
       event.type === 'turn.asking' && approvalOf(context.session.round, event.request.toolUseId)?.answer !== undefined,
-    changesNothingStored: ({ event }) => event.type === 'turn.output' && !event.entries?.length && !event.phase,
 
     nextWorkIsPrompt: ({ context }) => nextWorkIsPrompt(context.session),
     hasUnfinishedWork: ({ context }) => hasUnfinishedWork(context.session),

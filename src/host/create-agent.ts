@@ -11,6 +11,7 @@ import type { InferSchema } from '../tools/define-tool.ts';
 import { Blueprint } from './blueprint.ts';
 import { type Effects, effects } from './effects.ts';
 import type { AgentOptions } from './options.ts';
+import { eventsToPassOn } from './pass-on.ts';
 import { Runtime } from './runtime.ts';
 
 interface SessionInput {
@@ -110,7 +111,12 @@ export function agentFrom(recipe: Recipe): Agent {
         seed: crypto.randomUUID(),
       });
     },
-    transition: (snapshot, event, scope: AnyActorScope) => charts.transition(snapshot, event, scope),
+    transition(snapshot, event, scope: AnyActorScope) {
+      const events = eventsToPassOn(snapshot, event);
+      if (!events) return charts.transition(snapshot, event, scope);
+      for (const emitted of events) scope.emit(emitted);
+      return snapshot;
+    },
   };
   const own: Pick<Agent, 'restoreSnapshot' | 'provide'> = {
     restoreSnapshot() {

@@ -1,0 +1,15 @@
+import type { AgentChartEvent } from '../../machines/agent/contract.ts';
+import type { AgentEvent } from '../../machines/protocol/events.ts';
+
+/**
+ * The events of a turn's report that the agent's chart would only emit. Emitting them without a macrostep halves the CPU
+ * of a delta. They still come through the mailbox, so their order holds whatever a listener sends.
+ */
+export function eventsToPassOn(
+  { value }: { value: unknown },
+  event: AgentChartEvent,
+): readonly AgentEvent[] | undefined {
+  if (event.type !== 'turn.output' || event.entries?.length || event.phase) return undefined;
+  const isInTurn = typeof value === 'object' && value !== null && 'running' in value && value.running === 'turn';
+  return isInTurn ? event.events : undefined;
+}
