@@ -1,3 +1,4 @@
+import { FailureError } from '../../../machines/protocol/failure.ts';
 import { callTo, TOOLS } from './tools.ts';
 
 const usage = { input_tokens: 100, output_tokens: 10 };
@@ -45,11 +46,8 @@ const STEPS = {
   'breaks after an MCP call': fails('broken_stream', { serverMayHaveWritten: true }),
   'ends early': () => ({ output: undefined }),
   throws: () => ({ error: new Error('internal') }),
-  'breaks its contract': () => ({
-    send: { type: 'model.done', stopReason: 'end_turn' },
-    output: undefined,
-    crashes: true,
-  }),
+  // A failure that is not there makes an action throw, which kills the turn.
+  'breaks its contract': () => ({ error: Object.create(FailureError.prototype), crashes: true }),
 };
 
 export const modelStep = (step, request) =>
