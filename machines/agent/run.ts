@@ -42,8 +42,8 @@ export function remainingFallbacks(context: AgentContext): readonly string[] {
   return fallbacks.slice(fallbacks.indexOf(currentModel(context)) + 1);
 }
 
-export const remainingBudget = ({ settings, run }: AgentContext): number | undefined =>
-  settings.maxCostUsd === undefined ? undefined : settings.maxCostUsd - (run.usage.costUsd ?? 0);
+export const remainingBudget = ({ settings, session }: AgentContext): number | undefined =>
+  settings.maxCostUsd === undefined ? undefined : settings.maxCostUsd - session.used.costUsd;
 
 export function beginRun(step: Step, task: Run['task'], id: string = step.nextUuid()): void {
   const { context } = step;
@@ -124,7 +124,8 @@ function workAfter(run: Run): Work {
 }
 
 export function recordEnd(step: Step): void {
-  if (step.context.run.task === 'converse') step.record({ type: 'ended', work: workAfter(step.context.run) });
+  const { run } = step.context;
+  if (run.task === 'converse') step.record({ type: 'ended', work: workAfter(run), reason: run.reason });
 }
 
 export function announceResult(step: Step): void {

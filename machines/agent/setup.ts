@@ -75,8 +75,8 @@ export const agentSetup = setup({
     budgetIsSpent: ({ context }) => (remainingBudget(context) ?? 1) <= 0,
     isStopping: ({ context }) => context.run.stop !== undefined,
     wasCancelled: ({ context }) => context.run.stop !== undefined && !handsOver(context.run),
-    reachedMaxTurns: ({ context: { run, settings } }) =>
-      run.last?.hadCalls === true && run.turnCount >= settings.maxTurns,
+    reachedMaxTurns: ({ context: { run, session, settings } }) =>
+      run.last?.hadCalls === true && session.used.turns >= settings.maxTurns,
     recoversBy: ({ context }, recovery: Recovery) => recoveryFor(context.run) === recovery,
     storeFailed: ({ context }) => context.run.failure?.kind === 'store',
     hasFailure: ({ context }) => context.run.failure !== undefined,

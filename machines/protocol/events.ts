@@ -2,21 +2,13 @@ import type { BetaUsage } from '@anthropic-ai/sdk/resources/beta';
 import type { Failure } from './failure.ts';
 import type { ApprovalRequest } from './journal.ts';
 import type { Block, StreamEvent } from './messages.ts';
+import type { ResultReason } from './result-reason.ts';
 import type { Usage } from './usage.ts';
 
 /** A reply's usage as the API reported it. */
 export type ApiUsage = Partial<BetaUsage>;
 
-export type ResultReason =
-  | 'completed'
-  | 'aborted_streaming'
-  | 'aborted_tools'
-  | 'max_turns'
-  | 'max_budget'
-  | 'max_output_tokens'
-  | 'prompt_too_long'
-  | 'refusal'
-  | 'error';
+export type { ResultReason };
 
 export type CompactionStepName = 'budget' | 'snip' | 'microcompact' | 'collapse' | 'autocompact' | 'truncate';
 export type CompactionTrigger = 'threshold' | 'overflow' | 'manual';

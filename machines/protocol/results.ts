@@ -26,6 +26,7 @@ export const synthesised = {
     `Permission denied: this call did not run.${message ? ` ${message.toWellFormed()}` : ''}`,
   blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
   unknownAfterCrash: `Outcome unknown: the session stopped after this call had started and before its result was stored. ${CHECK_FIRST}`,
+  ranBefore: 'It had been started once before the session stopped, and that run may have taken effect.',
   notApproved: 'Never started: this call was not approved.',
   superseded: 'Not completed: the session stopped before this call had a result. It changed nothing.',
   discarded: 'Discarded: the reply that made this call was abandoned for a retry or a fallback. It changed nothing.',

@@ -26,7 +26,11 @@ export interface Session {
   container: Container | undefined;
   usage: Usage;
   work: Work;
+  /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
+  used: { turns: number; costUsd: number };
 }
+
+const NOTHING_USED: Session['used'] = { turns: 0, costUsd: 0 };
 
 export const EMPTY_SESSION: Session = {
   messages: [],
@@ -43,6 +47,7 @@ export const EMPTY_SESSION: Session = {
   container: undefined,
   usage: NO_USAGE,
   work: 'done',
+  used: NOTHING_USED,
 };
 
 /** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
@@ -100,6 +105,7 @@ function deliver(draft: Draft, { uuid, steered }: Entry<'delivered'>): void {
   const prompt = dequeue(session, uuid);
   if (!prompt) return;
   const at = addUserMessage(draft, { role: 'user', content: prompt.content });
+  if (!steered) session.used = NOTHING_USED;
   const request = steered ? [...session.request, at] : [at];
   session.request = request.length > STEERS_KEPT + 1 ? request.toSpliced(1, 1) : request;
   session.latestPromptIds = (steered ? session.latestPromptIds : []).concat(prompt.id ?? []);
@@ -123,6 +129,7 @@ function changeRound(draft: Draft, entry: RoundEntry): void {
   if (!session.round.calls.every(({ settled }) => settled)) return;
   draft.addMessage({ role: 'user', content: session.round.calls.flatMap(({ settled }) => settled?.result ?? []) });
   session.round = undefined;
+  session.used = { ...session.used, turns: session.used.turns + 1 };
 }
 
 function edit(session: Session, { edit }: Entry<'edited'>): void {
@@ -160,6 +167,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
       return addReply(draft, entry);
     case 'spent':
       session.usage = addSpend(session.usage, entry.spend);
+      session.used = { ...session.used, costUsd: session.used.costUsd + (entry.spend.costUsd ?? 0) };
       return;
     case 'edited':
       return edit(session, entry);
@@ -169,6 +177,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
       return;
     case 'ended':
       session.work = entry.work;
+      if (entry.work !== 'open') session.used = NOTHING_USED;
       return;
     default:
       return changeRound(draft, entry);

@@ -34,8 +34,8 @@ export const approvalRequest = ({ call, verdict }: CallContext): ApprovalRequest
 });
 
 /** The call fails without running. The calls before it do not depend on it. */
-export const refused = ({ call, cancelsSiblings }: CallContext, text: string): Outcome => ({
-  result: errorResult(call, text),
+export const refused = ({ call, cancelsSiblings, started }: CallContext, text: string): Outcome => ({
+  result: errorResult(call, started === 'idempotent' ? `${text}\n\n${synthesised.ranBefore}` : text),
   cancels: cancelsSiblings ? 'later' : undefined,
 });
 

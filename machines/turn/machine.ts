@@ -22,7 +22,7 @@ const whileReplying = {
   'model.block': { actions: ['takeBlock', 'publishResults'] },
   'model.done': [
     { guard: 'replyIsVoid', target: '#turn.discarding', actions: 'noteVoidReply' },
-    { target: 'whole', actions: ['chargeUsage', 'acceptReply', 'publishResults'] },
+    { target: 'whole', actions: 'acceptReply' },
   ],
   'model.failed': { target: '#turn.discarding', actions: 'noteFailure' },
 } as const;
@@ -87,8 +87,8 @@ export const turnMachine = turnSetup.createMachine({
               on: whileReplying,
             },
             whole: {
-              description: 'Only a reply with calls has anything that waits for the store',
-              always: [{ guard: 'hasCalls', target: 'recording' }, { target: 'finished' }],
+              description: 'Only open calls have to wait for the store',
+              always: [{ guard: 'hasUnsettledCalls', target: 'recording' }, { target: 'finished' }],
             },
             recording: {
               description: 'Store the reply before a write starts or a call asks',

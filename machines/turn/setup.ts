@@ -72,6 +72,11 @@ const actOn = <TType extends TurnEvent['type']>(
   });
 };
 
+function publish(step: Step): void {
+  ledger.publishResults(step);
+  ledger.buryRetractedCalls(step);
+}
+
 function liveEvents(runId: string, { events, ttftMs }: Extract<ModelEvent, { type: 'model.live' }>): AgentEvent[] {
   return events.map((event) =>
     event.type === 'message_start' && ttftMs !== undefined
@@ -97,7 +102,6 @@ export const turnSetup = setup({
   guards: {
     resumesRound: ({ context }) => context.round !== undefined,
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
-    hasCalls: ({ context }) => context.calls.length > 0,
     hasUnsettledCalls: ({ context }) => context.calls.some(isUnsettled),
     allCallsSettled: ({ context }) => !context.calls.some(isUnsettled),
     isLiveCall: ({ context, event }) =>
@@ -121,7 +125,12 @@ export const turnSetup = setup({
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
     takeBlock: actOn('model.block', takeBlock),
-    acceptReply: actOn('model.done', acceptReply),
+    // One action, so that the agent folds the spend, the reply and its results in one step.
+    acceptReply: actOn('model.done', (step, end) => {
+      chargeUsage(step, end.usage);
+      acceptReply(step, end);
+      publish(step);
+    }),
     keepPartialReply: act(keepPartialReply),
     chargeUsage: act((step, event) =>
       chargeUsage(step, event.type === 'model.done' ? event.usage : (step.context.draft?.usage ?? {})),
@@ -139,10 +148,7 @@ export const turnSetup = setup({
     relayAnswer: actOn('answer', ledger.relayAnswer),
     noteOutcome: actOn('call.settled', ledger.noteOutcome),
     cancelSiblings: actOn('call.settled', ledger.cancelSiblings),
-    publishResults: act((step) => {
-      ledger.publishResults(step);
-      ledger.buryRetractedCalls(step);
-    }),
+    publishResults: act(publish),
     cancelCalls: act((step, event) => {
       const cause = event.type === 'abort' ? event.cause : 'failure';
       // The calls of a reply that never became whole must not run later, so they cannot be left open.

@@ -1,4 +1,4 @@
-import type { AgentChartEvent } from '../../machines/agent/contract.ts';
+import type { AgentChartEvent, AgentContext } from '../../machines/agent/contract.ts';
 import type { AgentEvent } from '../../machines/protocol/events.ts';
 
 /**
@@ -6,10 +6,11 @@ import type { AgentEvent } from '../../machines/protocol/events.ts';
  * of a delta. They still come through the mailbox, so their order holds whatever a listener sends.
  */
 export function eventsToPassOn(
-  { value }: { value: unknown },
+  { value, context }: { value: unknown; context: AgentContext },
   event: AgentChartEvent,
 ): readonly AgentEvent[] | undefined {
-  if (event.type !== 'turn.output' || event.entries?.length || event.phase) return undefined;
+  if (event.type !== 'turn.output' || event.entries?.length) return undefined;
+  if (event.phase && event.phase !== context.turnPhase) return undefined;
   const isInTurn = typeof value === 'object' && value !== null && 'running' in value && value.running === 'turn';
   return isInTurn ? event.events : undefined;
 }

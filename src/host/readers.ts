@@ -41,7 +41,10 @@ const nameOf = (value: string | object): string => (typeof value === 'string' ? 
 export function getPhase({ status, value, context }: AgentSnapshot): Phase {
   if (status !== 'active') return status === 'error' ? 'failed' : 'closed';
   const state = nameOf(typeof value === 'string' ? value : value.running);
-  return state === 'turn' ? context.turnPhase : (PHASES[state] ?? 'preparing');
+  if (state !== 'turn') return PHASES[state] ?? 'preparing';
+  // An answer is on its way to the call before the turn can report that.
+  const isAnswered = context.turnPhase === 'awaitingApproval' && pendingApprovals(context.session.round).length === 0;
+  return isAnswered ? 'toolExecuting' : context.turnPhase;
 }
 
 /** The history as the model is sent it. While calls are open, it ends with the reply that made them. */

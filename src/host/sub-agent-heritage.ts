@@ -56,14 +56,14 @@ export function recipeBelow(parentPort: Port, child: Recipe, budget: number): Re
   const { sessionId, session, overrides } = actor.getSnapshot().context;
   const parent = recipe.blueprint.options;
   const own = child.blueprint.options;
-  const maxCostUsd = Math.min(own.maxCostUsd ?? Infinity, budget);
   const options: AgentOptions = {
     ...own,
     store: parent.store ?? spareStore(parentPort, roundMark(session)),
     client: own.client ?? runtimeOf(parentPort).equipment.outfit(overrides).client,
     canUseTool: own.canUseTool ?? asParent(parent.canUseTool, sessionId),
     afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),
-    maxCostUsd: maxCostUsd === Infinity ? undefined : maxCostUsd,
+    // What is left above is checked before each request. Any cap makes the child insist on known prices.
+    maxCostUsd: own.maxCostUsd ?? (budget === Infinity ? undefined : Number.MAX_VALUE),
     prices: (parent.prices ?? own.prices) && { ...parent.prices, ...own.prices },
   };
   return { ...child, blueprint: new Blueprint(options), instrument: child.instrument ?? recipe.instrument };

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { toPromise, waitFor } from 'xstate';
 import { forkSession, getPendingApprovals, getPhase, getQueue, loadSession, memoryStore } from '../../src/index.ts';
-import { faults, pause, toolUse, unclosed } from '../../src/testing/index.ts';
+import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
 import { latch, never, ofType, open, resultsIn, tool, untilAborted } from '../support/session.ts';
 
 const input = { sessionId: 's' };
@@ -177,6 +177,31 @@ describe('resuming', () => {
     const last = first.model.requests.at(-1);
     expect([last.model, last.system[0].text, last.tools.length, last.messages.length]).toEqual(['next', 'New', 1, 5]);
     expect(second.history()).not.toContain('Stale');
+  });
+
+  it.each([
+    ['max_turns', { maxTurns: 3 }],
+    ['max_budget', { maxCostUsd: 2.5, prices: { 'claude-main': { input: 0, output: 1 } } }],
+  ])('reaches %s however often the run changes hands', async (reason, limits) => {
+    const script = () => reply([toolUse('write')], { usage: { output_tokens: 1e6 } });
+    const options = {
+      ...limits,
+      store: memoryStore(),
+      tools: [tool('write', 'write')],
+      canUseTool: () => 'ask',
+      contextWindow: 1e8,
+    };
+    const { start, model, actor: first } = await open(script, options, { input });
+    const reasons = [];
+    first.send({ type: 'prompt', content: 'Go' });
+    for (let [actor, turn] = [first, 0]; turn < 3; turn++) {
+      const [{ toolUseId }] = getPendingApprovals(await phase(actor, 'awaitingApproval'));
+      await close(actor);
+      actor = start().actor;
+      actor.on('result', (result) => reasons.push(result.reason));
+      actor.send({ type: 'approve', toolUseId });
+    }
+    await vi.waitFor(() => expect([reasons.at(-1), model.requests.length]).toEqual([reason, 3]));
   });
 
   it('fails the loser of two actors before it runs a tool', async () => {

@@ -45,7 +45,7 @@ export class ExpectedCall {
 
   /** The call fails without running, which stops only the calls after it. */
   #refuse(text) {
-    this.end(text);
+    this.end(this.startedEarlier && this.tool.effect === 'idempotent' ? `${text}\n\n${told.ranBefore}` : text);
     if (this.tool.cancelsSiblings) this.cancels = 'later';
   }
 

@@ -149,7 +149,7 @@ export class ExpectedTurn {
       if (error) this.abort('failure');
       else this.replyIsStored = true;
     };
-    this.waits = this.calls.some(({ isRetracted }) => !isRetracted) ? { flushJournal: ['', next] } : {};
+    this.waits = this.openCalls.length > 0 ? { flushJournal: ['', next] } : {};
   }
 
   abort(cause) {
