@@ -1,4 +1,4 @@
-import { type AnyActorRef, createActor } from 'xstate';
+import { type AnyActorRef, createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/protocol/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/protocol/events.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
@@ -34,16 +34,18 @@ function answerIn({ messages, request }: Session): Block[] {
 const closingText = (blocks: readonly Block[]): string =>
   textOf(blocks.slice(blocks.findLastIndex(({ type }) => type !== 'text') + 1));
 
-async function conclude({ reason, error, output }: ResultEvent, session: Session, recipe: Recipe): Promise<unknown> {
+type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
+
+/** A child that had ended before a crash is not continued, which would give it its limits afresh. An aborted one is. */
+const hasEnded = ({ latestPromptIds, work, lastReason }: Session, promptId: string): boolean =>
+  latestPromptIds.includes(promptId) && work !== 'open' && !lastReason.startsWith('aborted');
+
+async function conclude({ reason, error, output }: Ending, session: Session, recipe: Recipe): Promise<unknown> {
   const blocks = answerIn(session);
   const answer = textOf(blocks);
   if (reason !== 'completed') {
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
-  }
-  // What follows is for a child that had ended before a crash. A refusal leaves no reply in its journal.
-  if (session.stopReason === undefined || session.stopReason === 'tool_use') {
-    throw new Error('The sub-agent did not finish (refusal).');
   }
   const schema = recipe.blueprint.output;
   try {
@@ -75,10 +77,7 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
       `No sub-agent was started: they may be nested only ${lineage.maxDepth} deep. Do this work yourself.`,
     );
   }
-  const budget = sharedBudget(lineage);
-  if (budget <= 0) throw new Error('No sub-agent was started: the budget of this run is spent.');
-
-  const recipe = recipeBelow(link.port, task.recipe, budget);
+  const recipe = recipeBelow(link.port, task.recipe, sharedBudget(lineage));
   const input = { sessionId: subSessionId(call.sessionId, call.toolUseId), context: call.context };
   const child = createActor(agentFrom(recipe), { parent: link.self, id: link.call.name, input });
   lineages.set(child.getSnapshot().context.port, lineage);
@@ -94,7 +93,7 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
     const cause: unknown = call.signal.reason.cause;
     if (cause !== 'stopped') cancel.abort(cause);
   });
-  // The child's own cap knows nothing of what its siblings spend. At this event the request has not left yet.
+  // A spent budget bars requests only: a resumed child may hold an answer or an approved call. This one has not left yet.
   let ranDry = false;
   child.on('stream_request_start', () => {
     ranDry = sharedBudget(lineage) <= 0;
@@ -103,7 +102,9 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
 
   const id = roundMark(ownerOf(link.port).actor.getSnapshot().context.session);
   try {
-    for await (const event of query(child.start(), task.prompt, { id, signal: cancel.signal })) {
+    const { session } = (await waitFor(child.start(), (snapshot) => !snapshot.matches('restoring'))).context;
+    if (hasEnded(session, id)) return await conclude({ reason: session.lastReason }, session, recipe);
+    for await (const event of query(child, task.prompt, { id, signal: cancel.signal })) {
       if (!NOT_PROGRESS.includes(event.type)) call.progress({ sessionId: input.sessionId, event });
       if (event.type !== 'result') continue;
       const result: ResultEvent = ranDry ? { ...event, reason: 'max_budget' } : event;

@@ -235,6 +235,22 @@ describe("a sub-agent's approvals", () => {
     expect([save.runs.length, bottom.model.requests.length, middle.model.requests.length]).toEqual([1, 2, 2]);
   });
 
+  it('still count for a later actor if the request that led to them spent the budget', async () => {
+    const save = tool('save', 'write');
+    const { helper, model } = child([reply([toolUse('save', {})], { usage })], { tools: [save] });
+    const [options, setup] = stored(memoryStore());
+    const capped = { ...options, tools: [helper], canUseTool: asksForSave, prices, maxCostUsd: 1 };
+    const { actor, start } = await open(delegates, capped, setup);
+    const first = await collect(
+      query(actor, 'Go'),
+      answering(actor, () => ({ type: 'close' })),
+    );
+    const later = start().actor;
+    later.send({ type: 'approve', toolUseId: ofType(first, 'approval_request')[0].toolUseId });
+    expect(resultsIn(await collect(query(later)))[0].content).toMatch(/max_budget/);
+    expect([save.runs.length, model.requests.length]).toEqual([1, 1]);
+  });
+
   it('are withdrawn by a cancel', async () => {
     const save = tool('save', 'write');
     const { helper } = child([[toolUse('save', {})]], { tools: [save] });
@@ -277,13 +293,13 @@ describe("a sub-agent's usage", () => {
     expect(resultsIn(events).map(({ content }) => /max_budget/.test(content))).toEqual([true, true, true]);
   });
 
-  it('starts no child once the cap is reached', async () => {
+  it('lets no child make a request once the cap is reached', async () => {
     const { helper, model } = child([reply(['Costly'], { usage })]);
     const two = [toolUse('helper', TASK), toolUse('helper', TASK)];
     const events = await (await open([two], { tools: [helper], prices, maxCostUsd: 1 })).ask('Go');
     expect(resultsIn(events).map(({ content }) => content)).toEqual([
       'Costly',
-      expect.stringMatching(/budget.*is spent/),
+      expect.stringMatching(/did not finish \(max_budget\)/),
     ]);
     expect(model.requests).toHaveLength(1);
   });
@@ -325,13 +341,21 @@ describe("a sub-agent's journal", () => {
     ['output', ['{ "n": 1 }'], { output: z.object({ n: z.number() }) }, '{"n":1}'],
     ['wrong output', ['{}'], { output: z.object({ n: z.number() }) }, expect.stringMatching(/^Error.*output schema/)],
     ['a refusal', [reply(['No'], { stopReason: 'refusal' })], {}, expect.stringMatching(/^Error.*refusal/)],
+    ['an answer that spent the budget', [reply(['Costly'], { usage })], {}, 'Costly'],
+    ['a failure', [faults.status(403, 'permission_error', 'No')], {}, expect.stringMatching(/not finish \(error/)],
+    [
+      'the end of its turns',
+      [[toolUse('look', {})]],
+      { tools: [tool('look', 'read')], maxTurns: 1 },
+      expect.stringMatching(/not finish \(max_turns/),
+    ],
   ])('gives back %s that came before a crash, with no new request', async (_, script, childOptions, content) => {
     const { helper, model } = child(script, childOptions);
     const durable = memoryStore();
     const { store, crashed } = crashingBeforeResult(durable);
     const { actor, start, agentWith } = await open(
       delegates,
-      { store, tools: [helper] },
+      { store, tools: [helper], prices, maxCostUsd: 1 },
       { input: { sessionId: 's' } },
     );
     actor.send({ type: 'prompt', content: 'Go' });
