@@ -58,9 +58,18 @@ describe('the listing', () => {
   });
 
   it('is refused if it never ends', async () => {
-    const { client, sent } = await connect(() => ({ tools: [], nextCursor: 'again' }));
+    const { client, sent } = await connect((cursor = '') => ({ tools: [], nextCursor: `${cursor}+` }));
     await expect(mcpTools(client)).rejects.toThrow(/did not end within 100 pages/);
     expect(sent('tools/list')).toHaveLength(100);
+  });
+
+  it("ends where a server repeats its last page, as the client's own does", async () => {
+    const { client } = await connect(() => ({ tools: [plain('a')], nextCursor: '' }));
+    expect(names(await mcpTools(client))).toEqual(['a']);
+  });
+
+  it.each([0, Number.NaN])('is refused, not emptied, for a timeoutMs of %s', async (timeoutMs) => {
+    await expect(mcpTools((await connect([plain('a')])).client, { timeoutMs })).rejects.toThrow(/timeoutMs must be/);
   });
 
   it('is empty for a server without tools, and an error for a client that is not connected', async () => {
@@ -172,6 +181,13 @@ describe('schemas', () => {
         items: properties.items,
       },
     });
+  });
+
+  it("leave a pattern for names in another language's syntax to the server", async () => {
+    const inputSchema = { type: 'object', patternProperties: { '^(?P<n>x)': {} }, additionalProperties: false };
+    const { client, sent } = await connect([{ name: 'set', inputSchema }]);
+    await run(await mcpTools(client), [{ x1: 1 }]);
+    expect(sent('tools/call')).toMatchObject([{ arguments: { x1: 1 } }]);
   });
 
   it('with input names that the API refuses get others, and the server still gets its own', async () => {

@@ -37,6 +37,9 @@ export async function listTools(client: McpClient, signal: AbortSignal | undefin
   while (pages.length < MOST_PAGES) {
     const params = cursor === undefined ? {} : { cursor };
     const { tools, nextCursor } = await client.request({ method: 'tools/list', params }, page, { signal });
+    // Some servers send their last page again and again, such as with an empty cursor. The client stops there too.
+    const isRepeat = nextCursor === cursor && JSON.stringify(tools) === JSON.stringify(pages.at(-1));
+    if (isRepeat) return pages.flat();
     pages.push(tools);
     if (nextCursor === undefined) return pages.flat();
     cursor = nextCursor;

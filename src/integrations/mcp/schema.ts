@@ -48,6 +48,11 @@ export const toCurrentDraft = (root: JsonSchema): JsonSchema =>
     }
     // A pattern in another language's syntax would fail every input here. The server still checks it.
     if (typeof schema.pattern === 'string' && !compiles(schema.pattern)) delete schema.pattern;
+    if (isRecord(schema.patternProperties) && !Object.keys(schema.patternProperties).every(compiles)) {
+      delete schema.patternProperties;
+      delete schema.additionalProperties;
+      delete schema.unevaluatedProperties;
+    }
   });
 
 function definitionAt(root: JsonSchema, ref: unknown): unknown {

@@ -3,6 +3,7 @@ import type { Tool as McpTool } from '@modelcontextprotocol/client';
 import { describeError } from '../../../machines/protocol/failure.ts';
 import { isRecord } from '../../../machines/protocol/messages.ts';
 import type { Effect } from '../../../machines/tool-call/contract.ts';
+import { ConfigurationError } from '../../tools/configuration-error.ts';
 import { defineTool } from '../../tools/define-tool.ts';
 import { jsonSchemaCheck } from '../../tools/json-schema.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -83,8 +84,10 @@ async function toTool(
 
 /** The tools of a connected client's server, sorted by name, so that a new order of listing does not cost the prompt cache. */
 export async function mcpTools(client: McpClient, options: McpToolsOptions = {}): Promise<Tool[]> {
-  const { prefix, include = (): boolean => true, onSkip = warn, signal } = options;
+  const { prefix, include = (): boolean => true, onSkip = warn, signal, timeoutMs } = options;
   checkPrefix(prefix);
+  // Left to `defineTool`, this would pass for a flaw of each of the server's tools.
+  if (timeoutMs !== undefined && !(timeoutMs > 0)) throw new ConfigurationError('timeoutMs must be above 0');
   const claims = new Map<string, Map<string, McpTool>>();
   for (const entry of await listTools(client, signal)) {
     if (!isNamed(entry)) onSkip({ name: '', reason: 'It has no name.' });
