@@ -39,7 +39,10 @@ const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
   error: undefined,
 };
 
-export function endingOf(options: ErrorTextOptions, { reason, error }: ResultEvent): LastChunk {
+export function endingOf(
+  options: ErrorTextOptions,
+  { reason, error }: Pick<ResultEvent, 'reason' | 'error'>,
+): LastChunk {
   const ending = ENDINGS[reason];
   return typeof ending === 'object' ? ending : failureChunk(options, error, ending);
 }

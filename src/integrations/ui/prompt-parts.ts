@@ -3,6 +3,8 @@ import type { PromptPart } from './protocol.ts';
 import { Refusal } from './refusal.ts';
 
 const IMAGE_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp'] as const;
+/** What the history says of an image that was given by URL, and so what a page sends back to regenerate its reply. */
+const ANY_IMAGE = 'image/*';
 const PDF = 'application/pdf';
 
 function bytesOf(url: string): string {
@@ -22,10 +24,10 @@ function fileBlock({ mediaType, url, filename }: Record<string, unknown>): Block
     throw new Refusal(400, 'A file part needs a "mediaType" and a "url".');
   }
   const title = typeof filename === 'string' && filename ? { title: filename } : {};
+  const isLink = url.startsWith('https://');
+  if (isLink && mediaType === ANY_IMAGE) return { type: 'image', source: { type: 'url', url } };
   const sourceOf = <T>(type: T) =>
-    url.startsWith('https://')
-      ? { type: 'url' as const, url }
-      : { type: 'base64' as const, media_type: type, data: btoa(bytesOf(url)) };
+    isLink ? { type: 'url' as const, url } : { type: 'base64' as const, media_type: type, data: btoa(bytesOf(url)) };
   const imageType = IMAGE_TYPES.find((type) => type === mediaType);
   if (imageType) return { type: 'image', source: sourceOf(imageType) };
   if (mediaType === PDF) return { type: 'document', source: sourceOf(PDF), ...title };
@@ -58,7 +60,7 @@ function partsFor(block: Block): PromptPart[] {
   const { source } = block;
   const name = block.type === 'document' && block.title ? { filename: block.title } : {};
   if (source.type === 'url') {
-    return [{ type: 'file', mediaType: block.type === 'image' ? 'image/*' : PDF, url: source.url, ...name }];
+    return [{ type: 'file', mediaType: block.type === 'image' ? ANY_IMAGE : PDF, url: source.url, ...name }];
   }
   if (source.type !== 'base64' && source.type !== 'text') return [];
   const url = `data:${source.media_type};base64,${source.type === 'text' ? base64Of(source.data) : source.data}`;

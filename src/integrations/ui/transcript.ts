@@ -1,9 +1,10 @@
 import type { JournalEntry, QueuedPrompt } from '../../../machines/protocol/journal.ts';
 import type { Block, Message } from '../../../machines/protocol/messages.ts';
+import type { ResultReason } from '../../../machines/protocol/result-reason.ts';
 import { isPrompt } from '../../../machines/protocol/session.ts';
 import { entriesOf, seedUuid } from '../../session/load-session.ts';
 import type { SessionStore } from '../../session/store.ts';
-import type { ErrorTextOptions } from './error-text.ts';
+import { type ErrorTextOptions, endingOf } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';
 import { Reply, replyId } from './reply.ts';
@@ -27,9 +28,14 @@ export class Transcript {
 
   constructor(entries: readonly JournalEntry[], options: ErrorTextOptions) {
     this.#options = options;
-    for (const entry of entries) this.#read(entry);
+    const reasons = new Map<Reply | undefined, ResultReason | undefined>();
+    for (const entry of entries) {
+      this.#read(entry);
+      if (entry.type === 'ended') reasons.set(this.latest, entry.reason);
+    }
     for (const { reply } of this.exchanges) {
-      reply.end({ type: 'finish', finishReason: reply.translator.awaitsApproval ? 'tool-calls' : 'stop' });
+      if (reply.translator.awaitsApproval) reply.end({ type: 'finish', finishReason: 'tool-calls' });
+      else reply.end(endingOf(options, { reason: reasons.get(reply) ?? 'completed' }));
     }
   }
 

@@ -1,5 +1,5 @@
 import { agentTool, createAgent, memoryStore } from 'agentchart';
-import { faults, pause, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
+import { faults, pause, reply, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
 import { chatSessionId, createChatHandlers, loadChatMessages } from 'agentchart/ui';
 import { describe, expect, it, vi } from 'vitest';
 import { API, chunksOf, gate, post, serve, textIn, tool, userMessage } from './support.ts';
@@ -34,6 +34,27 @@ describe('send', () => {
     expect(replies.map(textIn)).toEqual(Array(4).fill('Hello.'));
     expect(new Set(replies.map(([start]) => start.messageId)).size).toBe(1);
     expect(server.model.requests).toHaveLength(1);
+  });
+
+  it.each([
+    ['failed', faults.status(403, 'permission_error', 'No'), { type: 'error' }],
+    ['was refused', reply(['No'], { stopReason: 'refusal' }), { type: 'error' }],
+    ['reached a limit', [toolUse('look', {})], { type: 'finish', finishReason: 'other' }],
+  ])('ends a repeated post as before, if its run %s', async (_, step, ending) => {
+    const server = serve([step], { tools: [tool('look', () => 'ok')], maxTurns: 1 });
+    const first = (await chunksOf(await server.say('m', 'Hi'))).at(-1);
+    await server.restart();
+    expect(first).toMatchObject(ending);
+    expect((await chunksOf(await server.say('m', 'Hi'))).at(-1)).toEqual(first);
+  });
+
+  it('takes back each kind of file as its history gives it, to regenerate a failed reply', async () => {
+    const server = serve([faults.status(403, 'permission_error', 'No'), 'Seen.']);
+    const links = ['image/png', 'application/pdf'].map((type) => file(type, 'https://example.com/a'));
+    const inline = ['image/png', 'application/pdf', 'text/csv'].map((type) => file(type, dataUrl(type, 'x')));
+    await chunksOf(await server.chat.fetch(post(withParts(...links, ...inline))));
+    const again = { id: 'c', trigger: 'regenerate-message', messages: await server.history() };
+    expect(textIn(await chunksOf(await server.chat.fetch(post(again))))).toBe('Seen.');
   });
 
   it('finishes the work of a server that went away when the post is repeated', async () => {
