@@ -131,7 +131,7 @@ export const actions = {
   releaseFailure: act((step) => run.release(step, step.context.run.failure)),
   releaseError: act((step, error: unknown) => run.release(step, toFailure(error))),
   releaseUnknownPrice: act((step) => {
-    const message = `maxCostUsd cannot be kept: "${step.context.run.unpriced}" answered and has no known price. Add it to prices.`;
+    const message = `maxCostUsd cannot be kept: "${step.context.run.unpriced}" answered with no usage, or has no known price. Check the gateway, or add the model to prices.`;
     run.release(step, { kind: 'configuration', message });
   }),
   recordEnd: act(run.recordEnd),

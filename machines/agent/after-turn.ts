@@ -22,7 +22,7 @@ export const MOST_TRIES: Record<Recovery, number> = { continue: 3, compact: 3, r
 
 /** The one decision on a withheld failure: it gets this recovery or, with none, is released. */
 export function recoveryFor({ failure, recoveries }: Run): Recovery | undefined {
-  const recovery = failure && RECOVERIES[failure.kind];
+  const recovery = failure?.paths ? 'replaceMedia' : failure && RECOVERIES[failure.kind];
   return recovery && (recoveries[recovery] ?? 0) < MOST_TRIES[recovery] ? recovery : undefined;
 }
 
@@ -54,16 +54,19 @@ export function noteTurn(step: Step, last: TurnOutput): void {
   }
   const storeFailure = run.failure?.kind === 'store' ? run.failure : undefined;
   step.changeRun({ last, failure: storeFailure ?? last.failure });
-  if (!reply) return;
-  const pauses = isPause(reply.stopReason) && !last.hadCalls ? run.pauses + 1 : 0;
   const goesOn = run.pauses > 0 || (run.recoveries.continue ?? 0) > 0;
   const before = goesOn ? run : { text: '', answerFrom: 0 };
+  if (!reply) return step.changeRun({ text: before.text });
+  // A pause and a cut do not reset each other's count, or they could alternate for ever.
+  const isUnfinished = reply.stopReason === 'max_tokens' || (isPause(reply.stopReason) && !last.hadCalls);
+  const pauses = isUnfinished && !last.hadCalls ? run.pauses + Number(isPause(reply.stopReason)) : 0;
   step.changeRun({
     pauses,
     text: before.text + reply.text,
     answerFrom: reply.leadLength === undefined ? before.answerFrom : before.text.length + reply.leadLength,
     failure: storeFailure ?? last.failure ?? failureOfReply(reply.stopReason, pauses),
-    recoveries: reply.stopReason === 'max_tokens' ? { continue: run.recoveries.continue ?? 0 } : {},
+    recoveries: isUnfinished ? { continue: run.recoveries.continue ?? 0 } : {},
+    beforeOverflow: undefined,
   });
 }
 
@@ -91,11 +94,18 @@ export function askToContinue(step: Step): void {
   step.events.push({ type: 'user', runId: step.runId, uuid, message, synthetic: true });
 }
 
-/** An error that names no limit still shows that the window is below the size that was sent. A 413 counts bytes. */
+/**
+ * An error that names no limit still shows that the window is below the size that was sent, unless a large new prompt
+ * makes that size a rough estimate. A 413 counts bytes.
+ */
 export function learnFromOverflow(step: Step): void {
-  const { failure, measure } = step.context.run;
+  const { session, run } = step.context;
+  const { failure, measure } = run;
+  const requestIsNew = session.messages.slice(session.request[0]).every(({ role }) => role === 'user');
+  const before = { messages: session.messages, request: session.request, tokens: failure?.tokens ?? measure.tokens };
+  if (requestIsNew) step.changeRun({ beforeOverflow: run.beforeOverflow ?? before });
   if (failure?.kind !== 'prompt_too_long') return;
-  const guess = Math.floor(measure.tokens * 0.9);
+  const guess = measure.newPromptTokens > measure.tokens * 0.05 ? 0 : Math.floor(measure.tokens * 0.9);
   const window = failure.window ?? (guess >= SMALLEST_WINDOW ? guess : undefined);
   const { tokens } = failure;
   step.record({

@@ -47,6 +47,11 @@ export const compacting = agentSetup.createStateConfig({
         src: 'compactHistory',
         input: inputs.compactionStep('autocompact'),
         onDone: [
+          {
+            guard: { type: 'cannotAffordSummary', params: output },
+            target: '#finishing',
+            actions: [noteStep, 'noteMaxBudget'],
+          },
           { guard: { type: 'needsSummary', params: output }, target: 'summarising', actions: noteStep },
           { target: 'checking', actions: noteStep },
         ],

@@ -17,8 +17,8 @@ export function isOverThreshold({ run: { measure }, compactedAt }: AgentContext)
   return tokens > threshold && tokens > compactedAt + window * REGROWTH && !cannotFit;
 }
 
-export const fitsAfter = ({ compaction }: Run, { shrinkage }: Revision): boolean =>
-  shrinkage !== undefined && shrinkage.tokensAfter <= compaction.target;
+export const fitsAfter = ({ compaction }: Run, { shrinkage, savesBytes }: CompactionOutput): boolean =>
+  savesBytes === true || (shrinkage !== undefined && shrinkage.tokensAfter <= compaction.target);
 
 export const summaryOverflowed = ({ compaction }: Run, { failure }: TurnOutput): boolean =>
   (failure?.kind === 'prompt_too_long' || failure?.kind === 'request_too_large') &&
@@ -40,7 +40,13 @@ export function beginCompaction(step: Step, trigger: CompactionTrigger): void {
   const { tokens, target } = context.run.measure;
   const share = trigger === 'threshold' ? 1 : SHARE_AFTER_OVERFLOW;
   step.changeRun({
-    compaction: { trigger, target: Math.min(target, Math.floor(tokens * share)), gained: false, overflows: 0 },
+    compaction: {
+      trigger,
+      target: Math.min(target, Math.floor(tokens * share)),
+      gained: false,
+      overflows: 0,
+      overBytes: trigger === 'overflow' && context.run.failure?.kind === 'request_too_large',
+    },
   });
   if (trigger === 'manual') context.inbox = context.inbox.filter(({ type }) => type !== 'compact');
 }

@@ -44,6 +44,8 @@ export interface Measure {
   target: number;
   /** The system prompt, the tools and the latest request, which no edit may shorten, do not fit on their own. */
   cannotFit: boolean;
+  /** The part of `tokens` that is an estimate of prompts that have not been sent. */
+  newPromptTokens: number;
 }
 
 export interface Shrinkage {
@@ -69,12 +71,16 @@ export interface SummaryPlan {
   messages: Message[];
   /** The summary stands in for the history before this index. */
   keepFrom: number;
+  /** There is more to summarise than the writer can read at once. */
+  isPartial?: boolean;
 }
 
 export interface Compaction {
   trigger: CompactionTrigger;
   target: number;
   gained: boolean;
+  /** The request had too many bytes, which says little about its tokens. */
+  overBytes?: boolean;
   /** How often the summary request itself did not fit. */
   overflows: number;
   plan?: SummaryPlan | undefined;
@@ -87,7 +93,10 @@ export interface CompactionInput extends HistoryInput {
 }
 
 export interface CompactionOutput extends Revision {
+  /** The summary to ask for next. A history that is too long for its writer takes several. */
   plan?: SummaryPlan | undefined;
+  /** The edit saves so many bytes that the request is worth trying again, whatever its tokens. */
+  savesBytes?: boolean;
 }
 
 export interface MendInput extends HistoryInput {
@@ -119,6 +128,8 @@ export interface Run {
   compaction: Compaction;
   last?: TurnOutput | undefined;
   pauses: number;
+  /** The session when a new request first overflowed, in case that request is what cannot fit. */
+  beforeOverflow?: (Pick<Session, 'messages' | 'request'> & { tokens: number }) | undefined;
   /** Tries since the last reply that needed none. */
   recoveries: Partial<Record<Recovery, number>>;
   /** Withheld until `reason` releases it. */

@@ -17,7 +17,7 @@ export const newRun = (id: string, task: Run['task']): Run => ({
   usage: NO_USAGE,
   text: '',
   answerFrom: 0,
-  measure: { tokens: 0, window: 0, threshold: 0, target: 0, cannotFit: false },
+  measure: { tokens: 0, window: 0, threshold: 0, target: 0, cannotFit: false, newPromptTokens: 0 },
   compaction: { trigger: 'threshold', target: 0, gained: false, overflows: 0 },
   pauses: 0,
   recoveries: {},
@@ -48,7 +48,7 @@ export const remainingBudget = ({ settings, session }: AgentContext): number | u
 export function beginRun(step: Step, task: Run['task'], id: string = step.nextUuid()): void {
   const { context } = step;
   context.run = newRun(id, task);
-  context.held = false;
+  context.held = task === 'compact' && context.session.queue.length > 0;
   if (context.repairs.length > 0) step.events.push({ type: 'repair', runId: id, changes: context.repairs });
   context.repairs = [];
 }
@@ -109,11 +109,27 @@ const REASONS: Partial<Record<FailureKind, ResultReason>> = {
   over_budget: 'max_budget',
 };
 
-export const hasFailed = ({ reason }: Run): boolean =>
+export const hasFailed = ({ reason }: Pick<Run, 'reason'>): boolean =>
   reason === 'error' || reason === 'refusal' || reason === 'prompt_too_long' || reason === 'max_output_tokens';
+
+/** When no amount of compaction made a new request fit, the request is the cause, and the history should not pay for it. */
+function restoreHistory(step: Step): void {
+  const { session, run } = step.context;
+  const before = run.beforeOverflow;
+  if (!before || before.messages === session.messages) return;
+  const steering = session.request.slice(before.request.length).flatMap((at) => session.messages[at] ?? []);
+  const request = [...before.request, ...steering.map((_, at) => before.messages.length + at)];
+  step.record({ type: 'edited', edit: { parts: [...before.messages, ...steering], request, tokens: before.tokens } });
+  step.events.push({
+    type: 'repair',
+    runId: step.runId,
+    changes: ['Undid the compaction, which did not make the request fit.'],
+  });
+}
 
 export function release(step: Step, failure: Failure | undefined): void {
   const reason = (failure && REASONS[failure.kind]) ?? 'error';
+  if (reason === 'prompt_too_long') restoreHistory(step);
   step.changeRun({ reason, failure: reason === 'max_budget' ? undefined : failure });
   if (hasFailed(step.context.run) && !step.context.run.stop) step.context.held = true;
 }

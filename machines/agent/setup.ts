@@ -86,7 +86,9 @@ export const agentSetup = setup({
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
     isOverThreshold: ({ context }) => compaction.isOverThreshold(context),
     cannotFit: (_, { measure }: Preparation) => measure.cannotFit,
-    fits: ({ context }, revision: Revision) => compaction.fitsAfter(context.run, revision),
+    fits: ({ context }, output: CompactionOutput) => compaction.fitsAfter(context.run, output),
+    cannotAffordSummary: ({ context }, { plan }: CompactionOutput) =>
+      plan !== undefined && (remainingBudget(context) ?? 1) <= 0,
     needsSummary: (_, { plan }: CompactionOutput) => plan !== undefined,
     summaryOverflowed: ({ context }, turn: TurnOutput) => compaction.summaryOverflowed(context.run, turn),
     summaryIsWhole: (_, turn: TurnOutput) => compaction.summaryIsWhole(turn),

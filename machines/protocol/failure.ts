@@ -16,6 +16,7 @@ export type FailureKind =
   | 'unexpected_stop'
   | 'outcome_unknown'
   | 'over_budget'
+  | 'earlier_run'
   | 'invalid_prompt'
   | 'invalid_output'
   | 'configuration'
@@ -38,7 +39,7 @@ export interface Failure {
   /** For an overflow: the size of the prompt and the model's window, when the API told them. */
   tokens?: number;
   window?: number;
-  /** For refused media: where it is, such as `messages.2.content.0`. */
+  /** For a refused block: where it is, such as `messages.2.content.0`. */
   paths?: string[];
 }
 

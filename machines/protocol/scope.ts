@@ -14,6 +14,9 @@ export interface Port {
   random(): number;
 }
 
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+export const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
 /** The options that guards and delays read. */
 export interface Settings {
   model: string;

@@ -1,5 +1,6 @@
 import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './journal.ts';
 import { type Container, isThinking, isToolResult, isToolUse, type Message, userText } from './messages.ts';
+import type { ResultReason } from './result-reason.ts';
 import { applyToRound, type Round, type RoundEntry } from './round.ts';
 import { addSpend, NO_USAGE, type Usage } from './usage.ts';
 
@@ -21,11 +22,15 @@ export interface Session {
   stopReason: string | undefined;
   /** The last known size, and how many messages it covers. */
   size: { tokens: number; messages: number } | undefined;
+  reportedTokens: number;
   /** Windows learned from overflow errors, by model. */
   windows: Record<string, number>;
   container: Container | undefined;
   usage: Usage;
   work: Work;
+  lastReason: ResultReason;
+  /** The newest prompt ids whose runs did not complete, so that a repeat of one is not taken for a success. */
+  setbacks: { id: string; reason: ResultReason }[];
   /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
   used: { turns: number; costUsd: number };
 }
@@ -47,11 +52,15 @@ export const EMPTY_SESSION: Session = {
   container: undefined,
   usage: NO_USAGE,
   work: 'done',
+  lastReason: 'completed',
+  setbacks: [],
+  reportedTokens: 0,
   used: NOTHING_USED,
 };
 
 /** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
 const STEERS_KEPT = 4;
+const SETBACKS_KEPT = 100;
 
 export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
 
@@ -94,6 +103,23 @@ function dequeue(session: Session, uuid: string): QueuedPrompt | undefined {
   return prompt;
 }
 
+/** The model never saw the prompt, so its id is free to be sent again. */
+function withdraw(session: Session, { uuid }: Entry<'withdrawn'>): void {
+  const id = dequeue(session, uuid)?.id;
+  if (id !== undefined) session.promptIds = session.promptIds.filter((seen) => seen !== id);
+}
+
+function end(session: Session, { work, reason = 'completed' }: Entry<'ended'>): void {
+  const ids = session.latestPromptIds;
+  session.work = work;
+  session.lastReason = reason;
+  if (work !== 'open') session.used = NOTHING_USED;
+  if (ids.length === 0) return;
+  const others = session.setbacks.filter(({ id }) => !ids.includes(id));
+  session.setbacks =
+    reason === 'completed' ? others : [...others, ...ids.map((id) => ({ id, reason }))].slice(-SETBACKS_KEPT);
+}
+
 function addUserMessage(draft: Draft, message: Message): number {
   draft.session.stopReason = undefined;
   draft.session.work = 'open';
@@ -117,8 +143,12 @@ function addReply(draft: Draft, { content, stopReason, tokens, container }: Entr
   const calls = content.filter(isToolUse).map((call) => ({ call }));
   session.round = calls.length > 0 ? { calls, approvals: [] } : undefined;
   session.stopReason = stopReason;
+  session.lastReason = 'completed';
   session.work = 'open';
-  if (tokens) session.size = { tokens, messages: session.messages.length };
+  // Some gateways report one figure whatever they are sent. The estimate is better than that.
+  if (tokens)
+    session.size = tokens === session.reportedTokens ? undefined : { tokens, messages: session.messages.length };
+  session.reportedTokens = tokens ?? 0;
   if (container) session.container = container;
 }
 
@@ -156,8 +186,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
     case 'queued':
       return enqueue(draft, entry);
     case 'withdrawn':
-      dequeue(session, entry.uuid);
-      return;
+      return withdraw(session, entry);
     case 'delivered':
       return deliver(draft, entry);
     case 'noted':
@@ -176,9 +205,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
       if (entry.tokens) session.size = { tokens: entry.tokens, messages: session.messages.length };
       return;
     case 'ended':
-      session.work = entry.work;
-      if (entry.work !== 'open') session.used = NOTHING_USED;
-      return;
+      return end(session, entry);
     default:
       return changeRound(draft, entry);
   }

@@ -20,7 +20,7 @@ export interface Usage extends Tokens {
   byModel: Record<string, Tokens>;
 }
 
-const NO_TOKENS: Tokens = {
+export const NO_TOKENS: Tokens = {
   input_tokens: 0,
   output_tokens: 0,
   cache_creation_input_tokens: 0,

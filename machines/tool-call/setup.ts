@@ -2,7 +2,7 @@ import { assertEvent, assign, type ActionFunction, sendParent, sendTo, setup } f
 import { callbackEffect, promiseEffect } from '../protocol/effect.ts';
 import { describeError } from '../protocol/failure.ts';
 import { resultFor, synthesised } from '../protocol/results.ts';
-import type { Port } from '../protocol/scope.ts';
+import { LONGEST_DELAY_MS, type Port } from '../protocol/scope.ts';
 import type {
   CallContext,
   CallEvent,
@@ -16,9 +16,6 @@ import type {
   Verdict,
 } from './contract.ts';
 import { approvalRequest, cancelledBeforeStart, finished, mustAsk, refused, stopped, wasEdited } from './decisions.ts';
-
-/** A longer delay overflows `setTimeout`, which then fires at once. */
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 type CallAction<TParams> = ActionFunction<
   CallContext,

@@ -11,6 +11,7 @@ import {
 } from '../protocol/messages.ts';
 import { synthesised } from '../protocol/results.ts';
 import { isPause } from '../protocol/session.ts';
+import { NO_TOKENS } from '../protocol/usage.ts';
 import type { ModelEvent, ReplyEnd } from './contract.ts';
 import { admitCall, retractCalls, tombstone } from './ledger.ts';
 import { conversationSize, spendsOf } from './spend.ts';
@@ -79,6 +80,12 @@ export function chargeUsage(step: Step, usage: ReplyEnd['usage']): void {
   context.draft = undefined;
 }
 
+/** Under a cap, a whole reply that reports no tokens is recorded without a cost, which stops the run as a missing price does. */
+export function noteMissingUsage({ context, entries }: Step): void {
+  const isMissing = context.budgetUsd !== undefined && !entries.some(({ type }) => type === 'spent');
+  if (isMissing) entries.push({ type: 'spent', spend: { model: context.model, ...NO_TOKENS } });
+}
+
 /** The API takes no reply back that ends in thinking, or in a server call that nothing will answer. */
 function trimEnd(step: Step, serverCallsGoOn: boolean): void {
   if (!serverCallsGoOn) retract(step, synthesised.cut, isOpenServerCall(step));
@@ -114,7 +121,7 @@ function record(
 
 export function acceptReply(step: Step, end: ReplyEnd): void {
   const { model, stopReason, usage } = end;
-  const last = step.context.blocks.map(blockOf).at(-1);
+  const last = step.context.blocks.map(blockOf).findLast((block) => !isBlank(block));
   const isCut = stopReason === 'max_tokens' && last && isToolUse(last) && !end.droppedLastBlock;
   retract(
     step,

@@ -26,7 +26,7 @@ import type {
 } from './contract.ts';
 import * as ledger from './ledger.ts';
 import * as recovery from './recovery.ts';
-import { acceptReply, chargeUsage, keepPartialReply, takeBlock, tombstoneAttempt } from './reply.ts';
+import { acceptReply, chargeUsage, keepPartialReply, noteMissingUsage, takeBlock, tombstoneAttempt } from './reply.ts';
 import { isUnsettled } from './schedule.ts';
 import { Step } from './step.ts';
 
@@ -128,6 +128,7 @@ export const turnSetup = setup({
     // One action, so that the agent folds the spend, the reply and its results in one step.
     acceptReply: actOn('model.done', (step, end) => {
       chargeUsage(step, end.usage);
+      noteMissingUsage(step);
       acceptReply(step, end);
       publish(step);
     }),

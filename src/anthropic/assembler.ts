@@ -25,6 +25,8 @@ interface Part {
   closed: boolean;
 }
 
+const PLAIN_STOPS: unknown[] = ['end_turn', 'tool_use', 'stop_sequence'];
+
 const isBlock = (value: unknown): value is Block & Fields => isRecord(value) && typeof value.type === 'string';
 
 const withoutNulls = (fields: object | undefined): Fields =>
@@ -41,7 +43,7 @@ function applyDelta(part: Part, delta: BetaRawContentBlockDelta): void {
     case 'text_delta':
       return fields.type === 'text' ? append(fields, 'text', delta.text) : undefined;
     case 'input_json_delta':
-      part.json += delta.partial_json;
+      part.json += delta.partial_json ?? '';
       return;
     case 'thinking_delta':
       return fields.type === 'thinking' ? append(fields, 'thinking', delta.thinking) : undefined;
@@ -81,6 +83,8 @@ function parseInput(json: string): unknown {
 function finish(fields: unknown, json = ''): FinishedBlock[] {
   if (!isBlock(fields)) throw new MalformedReply('a content block has no type');
   if ((fields.type === 'text' && !fields.text) || (fields.type === 'thinking' && !fields.signature)) return [];
+  if (fields.type === 'tool_use' && !(typeof fields.name === 'string' && fields.name))
+    throw new MalformedReply('a call has no name');
   if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [{ block: wellFormed(fields) }];
   const input = /\S/.test(json) ? parseInput(json) : (fields.input ?? {});
   const block = wellFormed({ ...fields, input: isRecord(input) ? input : {} });
@@ -94,8 +98,11 @@ export class Assembler {
   #model = '';
   /** Blocks that are open, or that closed before an earlier one did. */
   #parts: Part[] = [];
-  #blocksSeen = 0;
+  /** An index below this one would begin a block again, which is how a replay or a second generation shows. */
+  #nextIndex = 0;
+  #hasStreamedBlocks = false;
   #ended = false;
+  #stopped = false;
   #droppedLastBlock = false;
 
   get draft(): Draft {
@@ -124,6 +131,11 @@ export class Assembler {
     };
   }
 
+  /** `message_stop` has come, and nothing after it counts. */
+  get stopped(): boolean {
+    return this.#stopped;
+  }
+
   /** Returns the blocks that `event` finishes, if any. */
   take(event: StreamEvent): FinishedBlock[] | undefined {
     switch (event.type) {
@@ -138,21 +150,30 @@ export class Assembler {
       case 'content_block_stop':
         return this.#close(event.index, event.incomplete === true);
       case 'message_delta':
-        this.#message = { ...this.#started(), ...withoutNulls(event.delta) };
-        this.#usage = { ...this.#usage, ...withoutNulls(event.usage) };
-        this.#ended ||= Boolean(event.delta?.stop_reason);
+        this.#update(event);
         return undefined;
       case 'message_stop':
-        this.#ended = true;
+        this.#ended = this.#stopped = true;
         return undefined;
       default:
         return undefined;
     }
   }
 
-  /** A reply that was not streamed, or the end of a stream whose `message_start` held everything. */
+  /** A `message_start` can hold the whole reply, stop reason included. */
   noteEndOfBody(): void {
-    this.#ended ||= this.#blocksSeen > 0;
+    this.#ended ||= this.#nextIndex > 0 && !this.#hasStreamedBlocks;
+  }
+
+  #update({ delta, usage }: Extract<StreamEvent, { type: 'message_delta' }>): void {
+    const before = this.#started();
+    // A gateway may add a stop reason of its own, which must not hide that the reply was cut or refused.
+    const standsAlready = this.#ended && !PLAIN_STOPS.includes(before.stop_reason);
+    this.#message = standsAlready
+      ? { ...withoutNulls(delta), ...withoutNulls(before) }
+      : { ...before, ...withoutNulls(delta) };
+    this.#usage = { ...this.#usage, ...withoutNulls(usage) };
+    this.#ended ||= Boolean(delta?.stop_reason);
   }
 
   #started(): Partial<BetaMessage> {
@@ -162,23 +183,26 @@ export class Assembler {
 
   #start(message: BetaMessage): FinishedBlock[] {
     if (!isRecord(message)) throw new MalformedReply('message_start holds no message');
-    if (this.#blocksSeen > 0) throw new MalformedReply('a second reply began inside the first');
+    if (this.#nextIndex > 0 || this.#hasStreamedBlocks)
+      throw new MalformedReply('a second reply began inside the first');
     const content = message.content ?? [];
     this.#message = message;
     this.#model = content.findLast((block) => block.type === 'fallback')?.to.model ?? message.model ?? '';
     this.#usage = message.usage ?? {};
-    this.#blocksSeen = content.length;
     this.#droppedLastBlock = Boolean(message.incomplete_content?.length);
-    return content.flatMap((block) => finish(block));
+    const blocks = content.flatMap((block) => finish(block));
+    this.#nextIndex = blocks.length;
+    return blocks;
   }
 
   #open(index: number, block: object): void {
     this.#started();
     if (!isBlock(block)) throw new MalformedReply('a content block has no type');
-    if (this.#parts.some((part) => part.index === index)) throw new MalformedReply(`block ${index} began twice`);
+    if (index < this.#nextIndex) throw new MalformedReply(`block ${index} began twice`);
     if (block.type === 'fallback') this.#model = block.to.model;
     this.#parts.push({ index, fields: { ...block }, json: '', closed: false });
-    this.#blocksSeen += 1;
+    this.#nextIndex = index + 1;
+    this.#hasStreamedBlocks = true;
     this.#droppedLastBlock = false;
   }
 
@@ -192,7 +216,10 @@ export class Assembler {
     const part = this.#parts.find((candidate) => candidate.index === index);
     if (!part) return [];
     part.closed = true;
-    if (incomplete) this.#parts = this.#parts.filter((other) => other !== part);
+    if (incomplete) {
+      this.#parts = this.#parts.filter((other) => other !== part);
+      this.#nextIndex = index;
+    }
     this.#droppedLastBlock = incomplete;
     const firstOpen = this.#parts.findIndex(({ closed }) => !closed);
     const done = this.#parts.splice(0, firstOpen < 0 ? this.#parts.length : firstOpen);

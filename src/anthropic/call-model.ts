@@ -24,6 +24,8 @@ export interface ModelCall {
 
 /** How long a whole reply waits for its body to end, which lets the connection be used again. */
 const DRAIN_MS = 500;
+/** Before `message_stop`, a stop reason may have come early, with blocks still to follow. */
+const WAIT_FOR_STOP_MS = 10_000;
 const SDK_DEFAULT_TIMEOUT_MS = 600_000;
 /** The SDK's own estimate: an hour for 128,000 tokens. */
 const MS_PER_TOKEN = 3_600_000 / 128_000;
@@ -68,7 +70,7 @@ class Attempt {
   readonly #assembler = new Assembler();
   readonly #draft = new CurrentDraft(this.#assembler);
   readonly #batch = new LiveBatch();
-  readonly #withUniqueId: (block: Block) => Block;
+  readonly #withUniqueId: (block: Block) => Block | undefined;
   readonly #startedAt = performance.now();
   #ttftMs: number | undefined;
   #flushIsPlanned = false;
@@ -131,6 +133,7 @@ class Attempt {
   }
 
   #take(event: StreamEvent): void {
+    if (this.#assembler.stopped) return;
     const isDelta = event.type === 'content_block_delta';
     if (event.type === 'message_start') {
       if (this.#drainTimer) throw new MalformedReply('a second reply followed the first');
@@ -146,7 +149,9 @@ class Attempt {
 
   #watchForEnd(): void {
     clearTimeout(this.#drainTimer);
-    this.#drainTimer = this.#assembler.end && setTimeout(() => this.#conclude(undefined), DRAIN_MS);
+    this.#drainTimer =
+      this.#assembler.end &&
+      setTimeout(() => this.#conclude(undefined), this.#assembler.stopped ? DRAIN_MS : WAIT_FOR_STOP_MS);
   }
 
   #planFlush(): void {
@@ -176,7 +181,8 @@ class Attempt {
     this.#draft.closingText = '';
     const { id, model } = this.#draft;
     for (const { block, malformed } of blocks) {
-      this.#subscriber.next({ type: 'model.block', id, model, block: this.#withUniqueId(block), malformed });
+      const unique = this.#withUniqueId(block);
+      if (unique) this.#subscriber.next({ type: 'model.block', id, model, block: unique, malformed });
     }
     this.#draft.closingText = undefined;
   }

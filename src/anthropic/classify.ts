@@ -40,6 +40,7 @@ const STATUS_OF_TYPE: Record<string, number> = {
 };
 
 const SPEND_LIMITS = ['enforced_spend_limit_reached', 'contract_spend_limit_reached'];
+const ABOUT_THE_FORM: unknown[] = [400, 404, 405, 406, 415, 422];
 const NOT_MODEL_LOAD = ['compaction_unavailable', 'resumption_token_check_unavailable'];
 const MEDIA_CODES = [
   'image_dimensions_too_large',
@@ -122,7 +123,10 @@ export function classify(thrown: unknown, circumstances: Circumstances): Failure
   const error: ErrorFields = isRecord(thrown) ? thrown : {};
   const message = redact(describeError(thrown), circumstances.secrets).slice(0, LONGEST_MESSAGE).toWellFormed();
   const answered = error.status !== undefined || error.error !== undefined;
-  const kind = answered ? kindOfAnswer(error, message) : kindOfSilence(error, circumstances);
+  const found = answered ? kindOfAnswer(error, message) : kindOfSilence(error, circumstances);
+  // Some gateways only stream. A request that is really bad will be refused again when it streams.
+  const kind =
+    found === 'rejected' && !circumstances.streamed && ABOUT_THE_FORM.includes(error.status) ? 'unavailable' : found;
   const wait = answered ? retryAfterMs(error) : undefined;
   const paths = Array.isArray(error.details?.paths) ? error.details.paths.map(String) : message.match(BLOCK_PATH);
   return {
@@ -134,7 +138,7 @@ export function classify(thrown: unknown, circumstances: Circumstances): Failure
     ...(error.requestID && { requestId: error.requestID }),
     ...(wait && { retryAfterMs: wait }),
     ...(kind === 'prompt_too_long' && sizesIn(message)),
-    ...(kind === 'media_refused' && paths && { paths: [...paths] }),
+    ...((kind === 'media_refused' || kind === 'rejected') && paths && { paths: [...paths] }),
     ...(circumstances.usedMcpServers && modelMayHaveRun(error, kind, circumstances) && { serverMayHaveWritten: true }),
   };
 }

@@ -1,4 +1,4 @@
-import type { Block, Message } from '../../machines/protocol/messages.ts';
+import type { Block, Message, ToolUseBlock } from '../../machines/protocol/messages.ts';
 
 /** The id itself if the API takes it, else the nearest one that it does. */
 export function acceptableId(id: unknown, isTaken: (id: string) => boolean, firstSuffix = 2): string {
@@ -16,11 +16,18 @@ function hasCall(history: readonly Message[], id: string): boolean {
   return false;
 }
 
-/** Some gateways number calls from zero in every reply, and the API rejects a history that repeats an id. */
-export function uniqueCallIds(history: readonly Message[]): (block: Block) => Block {
+/**
+ * Some gateways number calls from zero in every reply, and the API rejects a history that repeats an id. A call that
+ * comes twice in one reply, the same in id, name and input, is one call, and its repeat is dropped.
+ */
+export function uniqueCallIds(history: readonly Message[]): (block: Block) => Block | undefined {
+  const seen: ToolUseBlock[] = [];
   const own = new Set<string>();
   return (block) => {
     if (block.type !== 'tool_use') return block;
+    const content = ({ name, input }: ToolUseBlock): string => JSON.stringify([name, input]);
+    if (seen.some((call) => block.id && call.id === block.id && content(call) === content(block))) return undefined;
+    seen.push(block);
     const isTaken = (candidate: string): boolean => own.has(candidate) || hasCall(history, candidate);
     const id = acceptableId(block.id, isTaken, history.length + 1);
     own.add(id);

@@ -1,5 +1,5 @@
 import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
-import { isToolResult, type Message } from '../../machines/protocol/messages.ts';
+import { isRecord, isToolResult, type Message } from '../../machines/protocol/messages.ts';
 import { characterTokens, estimate, textTokens } from './estimate.ts';
 import { mapBlocks } from './rounds.ts';
 
@@ -26,16 +26,29 @@ export function capText(text: string, tokens: number): string {
   return (text.slice(0, head) + gap + text.slice(text.length - tail)).toWellFormed();
 }
 
-export function capBlocks<T extends { type: string; text?: string }>(
+/** Shortens the text in a block of text, a plain document or a search result. Other blocks stay as they are. */
+function capBlock<T extends { type: string }>(block: T, tokens: number): T {
+  const { text, source, content }: Record<string, unknown> = block;
+  const room = (emptied: object): number => Math.max(NOTE_TOKENS, tokens - estimate({ ...block, ...emptied }));
+  if (typeof text === 'string') return { ...block, text: capText(text, room({ text: '' })) };
+  if (isRecord(source) && source.type === 'text' && typeof source.data === 'string') {
+    return { ...block, source: { ...source, data: capText(source.data, room({ source: { ...source, data: '' } })) } };
+  }
+  return block.type === 'search_result' && Array.isArray(content)
+    ? { ...block, content: capBlocks(content, room({ content: [] })) }
+    : block;
+}
+
+export function capBlocks<T extends { type: string }>(
   blocks: readonly T[],
   tokens: number,
 ): (T | BetaTextBlockParam)[] {
   const kept: T[] = [];
   let left = tokens - NOTE_TOKENS;
+  const cap = Math.max(SMALLEST_CAP, fairCap(blocks.map(estimate), left));
   for (const block of blocks) {
-    const room = left - estimate({ ...block, text: '' });
-    const capped =
-      block.text !== undefined && room > NOTE_TOKENS ? { ...block, text: capText(block.text, room) } : block;
+    const room = Math.min(left, cap);
+    const capped = estimate(block) > room ? capBlock(block, room) : block;
     if (estimate(capped) > left) continue;
     kept.push(capped);
     left -= estimate(capped);
@@ -46,7 +59,7 @@ export function capBlocks<T extends { type: string; text?: string }>(
 }
 
 /** The largest cap under which the sizes add up to `total` at most, so that small results stay whole. */
-function fairCap(sizes: readonly number[], total: number): number {
+export function fairCap(sizes: readonly number[], total: number): number {
   let left = total;
   for (const [at, size] of sizes.toSorted((a, b) => a - b).entries()) {
     const share = left / (sizes.length - at);

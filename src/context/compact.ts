@@ -1,11 +1,12 @@
 import type { CompactionInput, CompactionOutput } from '../../machines/agent/contract.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
 import type { Message } from '../../machines/protocol/messages.ts';
-import { applyEntries } from '../../machines/protocol/session.ts';
+import { applyEntries, type Session } from '../../machines/protocol/session.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { countedPart, editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
 import { historyTokens } from './estimate.ts';
 import { runHostStep } from './host-step.ts';
+import { withoutOlderMedia } from './media.ts';
 import type { ContextWorld } from './options.ts';
 import { collapse, type Goal, microcompact, snip, truncate } from './steps.ts';
 import { planSummary, type SummaryBrief, withSummary } from './summary.ts';
@@ -49,22 +50,47 @@ function builtIn(
   }
 }
 
+function shrunkTo(
+  next: readonly Message[],
+  { session, step }: CompactionInput,
+  overhead: number,
+): CompactionOutput & { after: Session } {
+  const edit = editTo(session, next, overhead);
+  const after = applyEntries(session, [{ type: 'edited', edit }]);
+  return {
+    edit,
+    after,
+    shrinkage: { step, tokensBefore: sizeOf(session, overhead), tokensAfter: sizeOf(after, overhead) },
+  };
+}
+
+/** What weighs most in bytes and least to the model: all that the API's own summary stands for, or else old media. */
+function withFewerBytes(session: Session, messages: Message[], request: readonly Message[]): Message[] | undefined {
+  if (messages.length < session.messages.length) return messages;
+  return withoutOlderMedia(messages, 'the request had too many bytes', request);
+}
+
 /** One step of compaction. It gives an edit only if the history gets smaller. */
 export async function compactHistory(input: CompactionInput, world: ContextWorld): Promise<CompactionOutput> {
   const { session, step, compaction } = input;
   const { options, overhead } = world;
-  const own = options[step === 'truncate' ? 'autocompact' : step];
-  if (own === false) return {};
   const request = requestOf(session);
   const messages = countedPart(session.messages, request);
+  const lighter = step === 'snip' && compaction.overBytes ? withFewerBytes(session, messages, request) : undefined;
+  if (lighter) {
+    const { edit, shrinkage } = shrunkTo(lighter, input, overhead);
+    return { edit, shrinkage, savesBytes: true };
+  }
+  const own = options[step === 'truncate' ? 'autocompact' : step];
+  if (own === false) return {};
   const goal = { tokens: compaction.target / scaleOf(session, overhead) - overhead, request };
   if (step === 'autocompact' && !own && !compaction.summary) {
     return { plan: planSummary(messages, goal, briefFor(input, world, historyTokens(messages))) };
   }
 
-  const tokensBefore = sizeOf(session, overhead);
+  const tokens = sizeOf(session, overhead);
   const failed = (error: string): CompactionOutput => ({
-    shrinkage: { step, tokensBefore, tokensAfter: tokensBefore, error },
+    shrinkage: { step, tokensBefore: tokens, tokensAfter: tokens, error },
   });
   let next: Message[];
   try {
@@ -78,7 +104,9 @@ export async function compactHistory(input: CompactionInput, world: ContextWorld
   if (historyTokens(next) >= historyTokens(messages)) {
     return compaction.summary ? failed('The summary is no smaller than what it would replace.') : {};
   }
-  const edit = editTo(session, next, overhead);
-  const tokensAfter = sizeOf(applyEntries(session, [{ type: 'edited', edit }]), overhead);
-  return { edit, shrinkage: { step, tokensBefore, tokensAfter } };
+  const { after, ...output } = shrunkTo(next, input, overhead);
+  const hasMore = compaction.summary && compaction.plan?.isPartial && sizeOf(after, overhead) > compaction.target;
+  if (!hasMore) return output;
+  const rest = { ...input, session: after, compaction: { ...compaction, summary: undefined } };
+  return { ...output, plan: (await compactHistory(rest, world)).plan };
 }

@@ -13,6 +13,13 @@ import { blocksOf, withoutThinking } from './rounds.ts';
 /** Compacting to well below the threshold makes it rare. */
 const TARGET_SHARE = 0.65;
 
+/** The system prompt, the tools and the request. A size above the estimate is put down to them only if they are most of it. */
+function fixedTokens(session: Session, overhead: number): number {
+  const fixed = overhead + historyTokens(requestOf(session));
+  const scale = scaleOf(session, overhead);
+  return fixed * (fixed * scale > sizeOf(session, overhead) * 0.8 ? scale : Math.min(1, scale));
+}
+
 function measure(session: Session, window: number, { options, overhead, maxTokens }: ContextWorld): Measure {
   const tokens = sizeOf(session, overhead);
   const ceiling = window - Math.min(window * 0.25, maxTokens + window * 0.05);
@@ -20,10 +27,12 @@ function measure(session: Session, window: number, { options, overhead, maxToken
   const asked = chosen <= 1 ? chosen * window : chosen;
   // A threshold in tokens can lie above a window that an overflow has corrected since.
   const threshold = Math.floor(asked > window ? ceiling : asked);
-  const fixed = (): number => (overhead + historyTokens(requestOf(session))) * Math.min(1, scaleOf(session, overhead));
-  const isOnlyFixed = session.messages.length === session.request.length;
-  const cannotFit = tokens > threshold && (isOnlyFixed || fixed() > window);
-  return { tokens, window, threshold, target: Math.floor(threshold * TARGET_SHARE), cannotFit };
+  const { messages, request } = session;
+  const newPrompts = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1).filter(isPrompt);
+  const cannotFit =
+    tokens > threshold && (messages.length === request.length || fixedTokens(session, overhead) > window);
+  const target = Math.floor(threshold * TARGET_SHARE);
+  return { tokens, window, threshold, target, cannotFit, newPromptTokens: historyTokens(newPrompts) };
 }
 
 /** A run that stopped at a pause leaves a reply that the API takes only as the last message. */

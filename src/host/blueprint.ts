@@ -9,6 +9,9 @@ import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
 import type { AgentOptions } from './options.ts';
 
+/** Room for the longest summary that is asked for, however short the host wants replies to be. */
+const SUMMARY_TOKENS = 8_000;
+
 /** What one `createAgent` call settles for all of its actors. */
 export class Blueprint {
   readonly options: AgentOptions;
@@ -62,7 +65,7 @@ export class Blueprint {
         : this.#fallbacks.find((spec) => spec.model === model);
     return {
       model,
-      maxTokens: own?.maxTokens ?? maxTokens,
+      maxTokens: own?.maxTokens ?? (forSummary ? Math.max(maxTokens, SUMMARY_TOKENS) : maxTokens),
       contextWindow: own?.contextWindow ?? contextWindow,
       params: own?.params ? { ...params, ...own.params } : params,
     };

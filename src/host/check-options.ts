@@ -1,4 +1,5 @@
 import { isRecord } from '../../machines/protocol/messages.ts';
+import { LONGEST_DELAY_MS } from '../../machines/protocol/scope.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { CompactionOptions } from '../context/options.ts';
 import type { AgentOptions } from './options.ts';
@@ -6,7 +7,6 @@ import type { AgentOptions } from './options.ts';
 /** Returns what the value must be, if it is not. */
 type Rule = (value: unknown, field: string) => string | undefined;
 
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
 const LOOP_PARAMS = {
   model: 'model',
   messages: 'input.messages',

@@ -74,11 +74,20 @@ export class Equipment {
     }
   }
 
-  /** Closes the tools that a factory made, even if it is still making them. Shared tools are the host's to close. */
+  /** Closes the tools that a factory made. Shared tools are the host's to close. */
   async close(): Promise<void> {
     const making = this.#making;
     this.#making = undefined;
-    await making?.catch(() => {});
+    // A factory may never answer, so tools that are still being made are closed whenever they come.
+    if (this.#made.toolset) await this.#closeTools();
+    else
+      making?.then(
+        () => this.#closeTools(),
+        () => {},
+      );
+  }
+
+  async #closeTools(): Promise<void> {
     const toolset = this.#blueprint.toolset ? undefined : this.#made.toolset;
     this.#made.toolset = this.#outfit = undefined;
     await Promise.allSettled([...(toolset?.values() ?? [])].map(async ({ tool }) => tool?.close?.()));

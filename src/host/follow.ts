@@ -1,3 +1,4 @@
+import { hasFailed } from '../../machines/agent/run.ts';
 import type { PromptCommand } from '../../machines/protocol/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/protocol/events.ts';
 import { type Failure, toFailure } from '../../machines/protocol/failure.ts';
@@ -55,11 +56,20 @@ export class Follower<TOutput> {
 
   /** Aborts the run that is followed, or withdraws the prompt if no run has taken it. The `result` still comes. */
   cancel(reason?: unknown): void {
+    // A listener can get here before this has heard the same event, so only a run that is known to be active is aborted now.
+    if (this.#runId === undefined) queueMicrotask(() => this.#cancelAtRest(reason));
+    else this.#abortRun(reason);
+  }
+
+  #abortRun(reason: unknown): void {
     if (this.#isDone) return;
-    if (this.#runId !== undefined) {
-      this.#actor.send({ type: 'abort', reason: ABORT_REASONS.find((known) => known === reason) ?? 'user-cancel' });
-      return;
-    }
+    const snapshot = this.#actor.getSnapshot();
+    if (snapshot.context.run.id !== this.#runId || !snapshot.matches('running')) return;
+    this.#actor.send({ type: 'abort', reason: ABORT_REASONS.find((known) => known === reason) ?? 'user-cancel' });
+  }
+
+  #cancelAtRest(reason: unknown): void {
+    if (this.#isDone || this.#runId !== undefined) return this.#abortRun(reason);
     const ticket = this.#ticket;
     this.#end('aborted_streaming');
     if (ticket && this.#ownsPrompt) this.#actor.send({ type: 'withdraw', uuid: ticket });
@@ -101,7 +111,7 @@ export class Follower<TOutput> {
       this.#end('error', run.failure);
     } else if (!canContinue(snapshot)) {
       const last = session.messages.at(-1);
-      this.#end('completed', undefined, last?.role === 'assistant' ? textOf(last.content) : '');
+      this.#endAsBefore(session.lastReason, last?.role === 'assistant' ? textOf(last.content) : '');
     } else if (this.#isWaitingForJournal) {
       this.#isWaitingForJournal = false;
       this.#askToContinue(snapshot);
@@ -129,8 +139,17 @@ export class Follower<TOutput> {
     } else if (id !== undefined && session.latestPromptIds.includes(id)) {
       this.#continue();
     } else if (id !== undefined && session.promptIds.includes(id)) {
-      this.#end('completed');
+      this.#endAsBefore(session.setbacks.find((setback) => setback.id === id)?.reason ?? 'completed', '');
     }
+  }
+
+  /** There is nothing to run, so the result repeats how the earlier run ended. */
+  #endAsBefore(reason: ResultEvent['reason'], text: string): void {
+    const error: Failure = {
+      kind: 'earlier_run',
+      message: `Nothing was run: this work ended earlier, as "${reason}".`,
+    };
+    this.#end(reason, hasFailed({ reason }) ? error : undefined, text);
   }
 
   #endAborted(): void {

@@ -30,6 +30,8 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
   #wasLeft = false;
 
   constructor(actor: AgentActor<TOutput>, content: PromptContent | undefined, { signal, delivery, id }: QueryOptions) {
+    if (signal && typeof signal.addEventListener !== 'function')
+      throw new TypeError('options.signal must be an AbortSignal.');
     const { status, context } = actor.getSnapshot();
     this.#queue = new EventQueue(status === 'active' ? runtimeOf(context.port).gate : undefined);
     this.#follower = new Follower(actor, (event) => this.#deliver(event));

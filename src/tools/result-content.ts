@@ -44,3 +44,12 @@ export const thrownContent = (error: unknown): unknown =>
   isRecord(error) && error.name === 'ToolError' && 'content' in error
     ? error.content
     : `Error: ${describeError(error)}`;
+
+/** Progress is often sent from a timer or a listener, where a throw would end the process. */
+export function toProgressData(data: unknown): unknown {
+  try {
+    return JSON.parse(JSON.stringify(data, bigintAsText) ?? 'null');
+  } catch (error) {
+    return `This progress is not JSON: ${describeError(error)}`;
+  }
+}

@@ -1,10 +1,9 @@
 import type { AnyActorRef } from 'xstate';
 import { describeError } from '../../machines/protocol/failure.ts';
 import type { ApprovalAnswer } from '../../machines/protocol/journal.ts';
-import { plainCopy } from '../../machines/protocol/messages.ts';
 import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
 import type { AfterToolUse, ToolCallInfo, ToolOutcome } from './policy.ts';
-import { thrownContent, toResultContent } from './result-content.ts';
+import { thrownContent, toProgressData, toResultContent } from './result-content.ts';
 import type { CallLink, Tool } from './tool.ts';
 
 export interface ToolWorld {
@@ -92,7 +91,7 @@ export function runTool(valid: ValidCall, world: ToolWorld, channel: Channel): (
         send({ type: 'tool.asking', request });
       }),
   };
-  const progress = (data: unknown): void => send({ type: 'tool.progress', data: plainCopy(data) });
+  const progress = (data: unknown): void => send({ type: 'tool.progress', data: toProgressData(data) });
 
   channel.receive((command) => {
     if (command.type === 'cancel') controller.abort(abortReason(command.cause));

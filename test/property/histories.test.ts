@@ -74,8 +74,8 @@ test.each([
     const events = [];
     for await (const event of query(actor, prompt)) events.push(event);
     actor.stop();
-    // Only the API can tell that a signature is forged, and the loop then strips the thinking.
-    expect(model.rejected.filter((rule) => !/signature/.test(rule))).toEqual([]);
+    // Only the API can tell that a signature is forged or a block's type unknown, and the loop then removes that block.
+    expect(model.rejected.filter((rule) => !/signature|Input tag 'novel_block'/.test(rule))).toEqual([]);
     expect(brokenEventRules(events)).toEqual([]);
     expect(events.at(-1).reason).toBe('completed');
   });

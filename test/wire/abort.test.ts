@@ -91,6 +91,36 @@ describe('abort', () => {
     ).toBe('aborted_streaming');
   });
 
+  it("aborts the right run when a listener that comes first aborts a query's signal", async () => {
+    const write = tool('write', 'write');
+    const { ask, actor } = await open(['Two', 'Three'], { tools: [write] });
+    const abortingOn = (type) => {
+      const controller = new AbortController();
+      const listener = actor.on(type, () => (listener.unsubscribe(), controller.abort()));
+      return { signal: controller.signal };
+    };
+    expect((await ask('One', abortingOn('user'))).map(({ type, reason }) => reason ?? type)).toEqual([
+      'user',
+      'aborted_streaming',
+    ]);
+    const runs = await Promise.all([ask('Two', abortingOn('result')), ask('Three')]);
+    expect(runs.map(({ result }) => result.text)).toEqual(['Two', 'Three']);
+    expect(() => query(actor, 'Four', { signal: new AbortController() })).toThrow(
+      'options.signal must be an AbortSignal.',
+    );
+  });
+
+  it('closes while a factory hangs, and closes its tools when they come', async () => {
+    const [asked, made, closed] = [latch(), latch(), latch()];
+    const { actor } = await open([], { tools: () => (asked.open(), made) });
+    actor.send({ type: 'prompt', content: 'Go' });
+    await asked;
+    actor.send({ type: 'close' });
+    await vi.waitFor(() => expect(actor.getSnapshot().value).toBe('closed'));
+    made.open([tool('read', 'read', undefined, { close: () => closed.open('closed') })]);
+    expect(await closed).toBe('closed');
+  });
+
   it('sends nothing for a signal that is aborted already', async () => {
     const { ask, messages } = await open([]);
     expect([(await ask('Go', { signal: AbortSignal.abort() })).result.reason, messages()]).toEqual([
@@ -149,7 +179,8 @@ describe('prompts during a run', () => {
     const first = ask('Go', abortOn(actor, liveText('Seen')));
     const held = ask('Held');
     await first;
-    await new Promise((done) => setTimeout(done, 30));
+    actor.send({ type: 'compact' });
+    await vi.waitFor(() => expect(actor.getSnapshot().value).toBe('idle'));
     expect([getQueue(actor.getSnapshot()).length, model.requests.length]).toEqual([1, 1]);
     actor.send({ type: 'continue' });
     expect((await held).result.text).toBe('Answer');
@@ -182,6 +213,19 @@ describe('prompts during a run', () => {
       [],
     ]);
     expect(history()).not.toContain('Two');
+  });
+
+  it('takes a withdrawn id again, and does not call a failed one completed', async () => {
+    const goOn = latch();
+    const { ask, actor } = await open([reply([pause(goOn)], { stopReason: 'refusal' }), 'Second']);
+    const [first, controller] = [ask('One', { id: 'a' }), new AbortController()];
+    const withdrawn = ask('Two', { id: 'b', signal: controller.signal });
+    await vi.waitFor(() => expect(getQueue(actor.getSnapshot())).toHaveLength(1));
+    controller.abort();
+    await withdrawn.then(goOn.open).then(() => first);
+    expect((await ask('One', { id: 'a' })).result.reason).toBe('refusal');
+    expect((await ask('Two', { id: 'b' })).result.text).toBe('Second');
+    expect((await ask('One', { id: 'a' })).result).toMatchObject({ reason: 'refusal', error: { kind: 'earlier_run' } });
   });
 
   it('counts a repeated id once, whether it is active, waiting or done', async () => {

@@ -79,6 +79,15 @@ describe('maxCostUsd', () => {
     expect(model.requests).toEqual([]);
   });
 
+  it('stops when a gateway reports no usage', async () => {
+    const script = () => reply([toolUse('read')], { usage: { input_tokens: 0, output_tokens: 0 } });
+    const { ask, model } = await open(script, { prices, maxCostUsd: 1, tools: [tool('read', 'read')] });
+    expect([(await ask('Go')).result.error.message, model.requests.length]).toEqual([
+      expect.stringContaining('no usage'),
+      1,
+    ]);
+  });
+
   it('stops when the API brings in a model that has no price', async () => {
     const iterations = [
       { type: 'message', model: null, ...usage },

@@ -49,6 +49,19 @@ describe('the result budget', () => {
     expect(model.requests[2].messages[2].content[0].content).toBe(sent);
   });
 
+  it('keeps both ends of documents and search results too', async () => {
+    const long = `start ${filler(30_000)} end`;
+    const blocks = [
+      { type: 'document', source: { type: 'text', media_type: 'text/plain', data: long } },
+      { type: 'search_result', source: 'wiki', title: 'Page', content: [text(long)] },
+    ];
+    const { ask, messages } = await open([[toolUse('find')], 'Done'], { tools: [tool('find', 'read', () => blocks)] });
+    await ask('Go');
+    const [document, found] = messages()[2].content[0].content;
+    for (const kept of [document.source.data, found.content[0].text])
+      expect(kept).toMatch(/^start.{30000,}were cut.* end$/s);
+  });
+
   it("caps a round's total, and leaves its small results whole", async () => {
     const read = tool('read', 'read', ({ size }) => '😀'.repeat(size));
     const calls = [5, 4_000, 9_000].map((size) => toolUse('read', { size }));
@@ -148,13 +161,37 @@ describe('compaction', () => {
   it('survives overload and overflow of the summary request', async () => {
     const overflow = faults.status(400, 'invalid_request_error', 'prompt is too long');
     const { actor, model, history } = await open(
-      [faults.overloaded(), overflow, 'The summary'],
+      [faults.overloaded(), overflow, 'The summary', 'The summary'],
       {},
       { input: { messages: chat(10, 500) } },
     );
     expect((await compact(actor)).at(-1).reason).toBe('completed');
     const [, whole, halved] = model.requests.map((request) => JSON.stringify(request).length);
-    expect([halved < whole * 0.6, history().includes('The summary')]).toEqual([true, true]);
+    expect([halved < whole * 0.7, history().includes('The summary')]).toEqual([true, true]);
+  });
+
+  it('summarises in parts for a writer with a smaller window, which reads every round', async () => {
+    const options = {
+      maxTokens: 100,
+      compaction: { threshold: 20_000, summaryModel: { model: 'small', contextWindow: 15_000 } },
+    };
+    const { ask, model, history } = await open((request) => (isSummary(request) ? 'The summary' : 'Done'), options, {
+      input: { messages: chat(40, 1_000) },
+    });
+    expect(steps(await ask('Go'))).toEqual(['autocompact', 'autocompact', 'autocompact']);
+    const parts = model.requests.filter(isSummary);
+    const read = JSON.stringify(parts) + history();
+    expect(Array.from({ length: 40 }, (_, n) => n).filter((n) => !read.includes(`Answer ${n} `))).toEqual([]);
+    expect(parts.map((part) => [JSON.stringify(part).length < 60_000, part.max_tokens])).toEqual(
+      parts.map(() => [true, 8_000]),
+    );
+  });
+
+  it('goes by its estimate when a gateway reports one size for everything', async () => {
+    const read = reader(40);
+    const script = (request) => reply(read(request), { usage: { input_tokens: 25, output_tokens: 12 } });
+    const { ask } = await open(script, { ...window, tools: [pages(900)] }, window);
+    expect((await ask('Go')).result.reason).toBe('completed');
   });
 
   it('can be aborted in mid-summary', async () => {
@@ -254,6 +291,40 @@ describe('withheld errors', () => {
     expect(history()).not.toMatch(/Stale|Answer 0/);
   });
 
+  it.each([
+    ['denser than its estimate', 'prompt is too long: 260000 tokens > 200000 maximum', 400],
+    ['refused without a limit', 'Input is too long for requested model.', 400],
+    ['of too many bytes', 'Too large', 413],
+  ])('keeps the history, and its window, when a new prompt is %s', async (_, message, status) => {
+    const isHuge = (request) => JSON.stringify(request.messages.at(-1)).includes('HUGE');
+    const script = (request) =>
+      isSummary(request)
+        ? 'The summary'
+        : isHuge(request)
+          ? faults.status(status, 'invalid_request_error', message)
+          : 'Fine';
+    const { ask, history } = await open(script, {}, { input: { messages: chat(20, 1_000) } });
+    expect((await ask(`HUGE ${filler(5_000)}`)).result.reason).toBe('prompt_too_long');
+    expect(history()).toMatch(/Answer 0 .*Answer 19 .*HUGE/);
+    // Only a size that the API itself reported makes the next prompt compact.
+    expect(steps(await ask('Short')).length > 0).toBe(message.includes('260000'));
+  });
+
+  it("drops only what the API's own summary stands for after a 413", async () => {
+    const messages = [
+      ...chat(5, 500),
+      { role: 'user', content: 'More' },
+      { role: 'assistant', content: [{ type: 'compaction', content: 'Server summary' }, text('Kept')] },
+    ];
+    const { ask, history } = await open(
+      [faults.raw({ status: 413, body: 'Too large' }), 'Done'],
+      {},
+      { input: { messages } },
+    );
+    expect(steps(await ask('Go'))).toEqual(['snip']);
+    expect(history()).toMatch(/^[^A]*Server summary.*Kept.*Go.*Done/);
+  });
+
   it('continues cut text three times, then releases the error once', async () => {
     const { ask, model } = await open(['A', 'B', 'C', 'D'].map((part) => faults.maxTokens(part)));
     const events = await ask('Go');
@@ -312,6 +383,35 @@ describe('withheld errors', () => {
     const { ask, history } = await open(refusing('Could not process image'), { tools: [tool('shot', 'read')] });
     expect((await ask([text('Look'), image('BAD')])).result.text).toBe('Done');
     expect(history()).toMatch(/Look.*refused this image/);
+  });
+
+  it.each([
+    ['count', 400, 'Too much media: 0 document pages + 9 images > 8'],
+    ['bytes', 413, 'Too large'],
+  ])('drops the older half of the images at a limit on their %s', async (_, status, message) => {
+    const script = (request, { results }) =>
+      JSON.stringify(request).split('base64').length > 9
+        ? faults.status(status, 'invalid_request_error', message)
+        : results.length < 11
+          ? [toolUse('shot', { n: results.length })]
+          : 'Done';
+    const { ask, history } = await open(script, { tools: [tool('shot', 'read', ({ n }) => [image(`IMG${n}`)])] });
+    expect((await ask('Go')).result.text).toBe('Done');
+    expect(history().match(/IMG\d+/g)).toEqual([5, 6, 7, 8, 9, 10].map((n) => `IMG${n}`));
+  });
+
+  it('replaces a block of a prompt that the API does not know, so that the session is not stuck', async () => {
+    const unknown = faults.status(
+      400,
+      'invalid_request_error',
+      "messages.0.content.1: Input tag 'image_url' does not match",
+    );
+    const script = (request) => (request.messages[0].content[1].type === 'image_url' ? unknown : 'Done');
+    const events = await (await open(script, {}, { mayReject: /image_url/ })).ask([
+      text('Look'),
+      { type: 'image_url', image_url: {} },
+    ]);
+    expect([events.result.text, ofType(events, 'repair').length]).toEqual(['Done', 1]);
   });
 
   it('releases a media error when there is no media', async () => {

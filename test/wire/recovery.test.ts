@@ -29,6 +29,7 @@ describe.each(Object.keys(CLIENTS))('a broken attempt through %s', (transport) =
   });
 
   it.each([
+    ['a refusal to do anything but stream', faults.status(400, 'invalid_request_error', 'stream must be true')],
     ['a cut body', faults.cut('Half')],
     ['an HTML page', faults.raw({ headers: { 'content-type': 'text/html' }, body: '<html>' })],
     [
@@ -212,6 +213,20 @@ describe('stop reasons', () => {
     );
     expect([(await ask('Go')).result.error.code, model.requests.length]).toEqual(['pause_turn', 21]);
     expect((await ask('Enough')).result.text).toBe('Fine');
+  });
+
+  it('ends when pauses and cuts alternate', async () => {
+    const { ask, model } = await open((_, { index }) =>
+      reply('More', { stopReason: index % 2 ? 'pause_turn' : 'max_tokens' }),
+    );
+    expect([(await ask('Go')).result.reason, model.requests.length]).toEqual(['max_output_tokens', 7]);
+  });
+
+  it("does not pass an earlier round's text off as a refused run's", async () => {
+    const { ask } = await open([['Deleting.', toolUse('read')], reply('No', { stopReason: 'refusal' })], {
+      tools: [tool('read', 'read')],
+    });
+    expect((await ask('Go')).result).toMatchObject({ reason: 'refusal', text: '' });
   });
 
   it('completes on an empty reply', async () => {

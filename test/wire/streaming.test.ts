@@ -103,7 +103,10 @@ describe.each(Object.keys(CLIENTS))('a stream through %s', (transport) => {
 
   it('does not pay twice for a whole reply whose connection then breaks or hangs', async () => {
     const whole = [start(), begin(0, text('')), says(0, 'Whole'), stop(0), end()];
-    const script = [faults.cut('Whole', { afterEvents: 5 }), faults.raw({ events: [...whole, pause(never)] })];
+    const script = [
+      faults.cut('Whole', { afterEvents: 5 }),
+      faults.raw({ events: [...whole, { type: 'message_stop' }, pause(never)] }),
+    ];
     const { ask, model } = await open(script, {}, { transport });
     expect([(await ask('One')).result.text, (await ask('Two')).result.text]).toEqual(['Whole', 'Whole']);
     await vi.waitFor(() => expect([model.requests.length, model.open]).toEqual([2, 0]));
@@ -161,6 +164,10 @@ describe('assembly', () => {
         end(),
       ],
     ],
+    ['blocks that begin again', [start(), begin(0, text('Old')), stop(0), begin(0, text('Old')), stop(0), end()]],
+    ['a seeded block that is streamed too', [start({ content: [text('Old')] }), begin(0, text('Old')), stop(0), end()]],
+    ['a stop reason that only message_start has', [start({ stop_reason: 'end_turn' }), begin(0, text('Old')), stop(0)]],
+    ['a call with no name', [start(), begin(0, { type: 'tool_use', id: 'Old', input: {} }), stop(0), end('tool_use')]],
     ['a delta for no block', [start(), says(0, 'Old'), end()]],
     ['a block that never closes', [start(), begin(0, text('')), says(0, 'Old'), end()]],
     ['no message_start', [begin(0, text('Old')), stop(0), end()]],
@@ -173,9 +180,9 @@ describe('assembly', () => {
     expect(history()).not.toContain('Old');
   });
 
-  it('renames the call ids that a gateway repeats or misspells', async () => {
-    const call = () => toolUse('read', {}, { id: 'call:0' });
-    const { ask } = await open([[call(), call()], [call()], 'Done'], { tools: [tool('read', 'read')] });
+  it('renames the call ids that a gateway repeats or misspells, and drops a call that comes twice', async () => {
+    const call = (n) => toolUse('read', { n }, { id: 'call:0' });
+    const { ask } = await open([[call(1), call(2), call(2)], [call(1)], 'Done'], { tools: [tool('read', 'read')] });
     expect(resultsIn(await ask('Go')).map((result) => result.tool_use_id)).toEqual(['call_0', 'call_0_2', 'call_0_4']);
   });
 
@@ -194,6 +201,24 @@ describe('assembly', () => {
     expect(write.runs).toEqual([{ n: 3 }]);
     expect(messages()[1].content.map(({ type }) => type)).toEqual(['text', 'fallback', 'tool_use']);
     expect(ofType(events, 'reply')[0].model).toBe('b');
+  });
+
+  const write = (index) => [
+    begin(index, { type: 'tool_use', id: `t${index}`, name: 'write', input: { index } }),
+    stop(index),
+  ];
+
+  it.each([
+    ['a refusal that a later stop reason hides', [...write(0), end('refusal'), end('tool_use')], []],
+    ['a cut that a later stop reason hides', [...write(0), end('max_tokens'), end()], []],
+    ['a cut call with blank text after it', [...write(0), begin(1, text('\n')), stop(1), end('max_tokens')], []],
+    ['a call after message_stop', [...write(0), end('tool_use'), { type: 'message_stop' }, ...write(1)], [0]],
+    ['a call long after an early stop reason', [end(), pause(700), ...write(0), end('tool_use')], [0]],
+    ['a delta of null', [write(0)[0], delta(0, { type: 'input_json_delta', partial_json: null }), stop(0), end()], [0]],
+  ])('runs the right calls after %s', async (_, events, expected) => {
+    const own = tool('write', 'write');
+    await (await open([faults.raw({ events: [start(), ...events] }), 'Done'], { tools: [own] })).ask('Go');
+    expect(own.runs.map(({ index }) => index)).toEqual(expected);
   });
 
   it('keeps the spacing of blank text in the result, but never sends it', async () => {

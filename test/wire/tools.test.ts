@@ -188,6 +188,15 @@ describe('results', () => {
     expect(await resultsOf([toolUse('get')], [tool('get', 'read', () => value)])).toEqual([expected]);
   });
 
+  it('never throws from progress', async () => {
+    const chatty = tool('chatty', 'read', (_, { progress }) => [{ n: 1n }, cycle].forEach(progress));
+    const events = await (await open([[toolUse('chatty')], 'Done'], { tools: [chatty] })).ask('Go');
+    expect(ofType(events, 'progress').map(({ data }) => data)).toEqual([
+      { n: '1' },
+      expect.stringContaining('not JSON'),
+    ]);
+  });
+
   it('keeps the history as it was when a tool changes its input', async () => {
     const { ask, messages } = await open([[toolUse('sort', { list: [2, 1] })], 'Done'], {
       tools: [tool('sort', 'read', ({ list }) => list.reverse())],

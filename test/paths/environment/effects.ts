@@ -19,6 +19,7 @@ const measure = (tokens, cannotFit = false) => ({
   threshold: 80_000,
   target: 50_000,
   cannotFit,
+  newPromptTokens: 0,
 });
 
 const shrinkage = (step, world, tokensAfter, error) => ({ step, tokensBefore: world.tokens, tokensAfter, error });
@@ -30,6 +31,8 @@ const shrinksTo =
   });
 
 const fits = shrinksTo(() => 10_000);
+
+const planFor = ({ session }) => ({ model: 'writer', messages: session.messages.slice(0, 1), keepFrom: 1 });
 
 function validated({ call }, verdict) {
   const { cancelsSiblings = false, ...traits } = TOOLS[call.name];
@@ -64,9 +67,14 @@ export const EFFECTS = {
     ok(input, world) {
       if (input.step !== 'autocompact') return { output: {} };
       if (input.compaction.summary) return fits(input, world);
-      return { output: { plan: { model: 'writer', messages: input.session.messages.slice(0, 1), keepFrom: 1 } } };
+      return { output: { plan: planFor(input) } };
     },
     fits,
+    'needs another summary': (input, world) => ({
+      output: input.compaction.summary
+        ? { ...shrinksTo((tokens) => tokens - 1000)(input, world).output, plan: planFor(input) }
+        : {},
+    }),
     helps: shrinksTo((tokens) => tokens - 1000),
     'gains nothing': () => ({ output: {} }),
     'reports an error': ({ step }, world) => ({ output: { shrinkage: shrinkage(step, world, world.tokens, 'no') } }),

@@ -156,7 +156,7 @@ export class ExpectedAgent {
   #beginRun(task) {
     const { session } = this;
     this.state = 'running';
-    this.isHeld = false;
+    this.isHeld = task === 'compact' && session.queue.length > 0;
     session.spent = { tokens: 0, usd: 0 };
     if (session.repairs.length > 0) session.emit(`repair ${session.repairs.join()}`);
     session.repairs = [];

@@ -56,7 +56,7 @@ const ENTRIES = {
   started: ({ toolUseId, effect }) => `started ${toolOf(toolUseId)} ${effect}`,
   unstarted: ({ toolUseId }) => `unstarted ${toolOf(toolUseId)}`,
   settled: ({ result }) => `settled ${blockLine(result)}`,
-  edited: ({ edit }) => `edited ${edit.parts[0].content[0].text}`,
+  edited: ({ edit }) => `edited ${edit.parts.some(Array.isArray) ? edit.parts[0].content[0].text : 'back'}`,
   ended: ({ work }) => `ended ${work}`,
 };
 

@@ -86,6 +86,7 @@ export class ExpectedRun {
   }
 
   #revise({ edit, repairs, shrinkage }, trigger) {
+    if (edit && this.mayUndo) this.hasEditsToUndo = true;
     if (edit) this.#session.store(`edited ${edit.parts[0].content[0].text}`);
     if (repairs) this.#session.emit(`repair ${repairs}`);
     if (!shrinkage) return;
@@ -136,12 +137,15 @@ export class ExpectedRun {
       this.fallback = { from: this.#session.chosenModel ?? this.#settings.model, to: models[0] };
     }
     this.resultsGoBack = calls.length > 0;
+    const goesOn = this.pauses > 0 || this.tries.continue;
+    this.text = (goesOn ? this.text : '') + (reply?.text ?? '');
     if (reply) {
-      const goesOn = this.pauses > 0 || this.tries.continue;
-      this.text = (goesOn ? this.text : '') + reply.text;
+      const isPaused = reply.stopReason === 'pause_turn' && !this.resultsGoBack;
+      const isCut = reply.stopReason === 'max_tokens';
       this.answer = (goesOn && !this.resultsGoBack ? this.answer : '') + reply.answer;
-      this.pauses = reply.stopReason === 'pause_turn' && !this.resultsGoBack ? this.pauses + 1 : 0;
-      this.tries = reply.stopReason === 'max_tokens' ? { continue: this.tries.continue } : {};
+      this.pauses = isPaused ? this.pauses + 1 : isCut && !this.resultsGoBack ? this.pauses : 0;
+      this.tries = isPaused || isCut ? { continue: this.tries.continue } : {};
+      this.hasReplied = true;
     }
     const failure = this.storeFailed ? { kind: 'store' } : (turnFailure ?? (reply && this.#failureOfReply(reply)));
     if (this.stop) this.#finish(hadOpenCalls ? 'aborted_tools' : 'aborted_streaming');
@@ -166,6 +170,7 @@ export class ExpectedRun {
   }
 
   #overflow() {
+    this.mayUndo = !this.hasReplied;
     if (this.withheld.kind === 'prompt_too_long') this.#session.store('overflowed');
     this.#wait('prepareRequest', this.#models[0], (preparation) => {
       if (preparation.measure.cannotFit) return this.#release(this.withheld);
@@ -193,7 +198,8 @@ export class ExpectedRun {
     this.#wait('compactHistory', `${step} ${trigger} ${goal} ${overflows} ${summary}`, (output) => {
       this.#noteStep(output);
       const writer = output.plan?.model;
-      if (writer) this.#openTurn('summary', [writer, ...this.#models]);
+      if (writer && this.#session.spent.usd >= this.#settings.maxCostUsd) this.#finish('max_budget');
+      else if (writer) this.#openTurn('summary', [writer, ...this.#models]);
       else if (step === 'autocompact') this.#truncateIfRefused();
       else if (step === 'truncate' || output.shrinkage?.tokensAfter <= goal) this.#endCompaction();
       else this.#compactionStep(LIGHT_STEPS[LIGHT_STEPS.indexOf(step) + 1] ?? 'autocompact');
@@ -244,6 +250,10 @@ export class ExpectedRun {
   }
 
   #release(failure) {
+    if (REASONS[failure.kind] === 'prompt_too_long' && this.hasEditsToUndo && !this.hasReplied) {
+      this.#session.store('edited back');
+      this.#session.emit('repair Undid the compaction, which did not make the request fit.');
+    }
     this.#finish(failure.kind === 'over_budget' ? 'max_budget' : this.#noteFailure(failure));
   }
 

@@ -153,6 +153,13 @@ export const agent = [
     detours: 2,
   },
   { name: 'a store that fails during a summary', tokens: 90_000, explore: { model: [], holdSession: ['store fails'] } },
+  {
+    name: 'summaries in parts, under a cap',
+    settings: { maxCostUsd: 2 },
+    tokens: 90_000,
+    explore: { compactHistory: ['needs another summary'] },
+    detours: 2,
+  },
   { name: 'a summary that never fits', tokens: 90_000, summary: 'prompt_too_long', explore: {} },
   {
     name: 'every command during a summary',
