@@ -2,10 +2,8 @@ import { describe, expect, it, vi } from 'vitest';
 import { createActor } from 'xstate';
 import { createAgent, memoryStore } from '../../src/index.ts';
 import { pause, reply, type Script, toolUse, unclosed } from '../../src/testing/index.ts';
-import { twoServers } from './support/two-servers.ts';
+import { LISTENERS, twoServers } from './support/two-servers.ts';
 import { gate, lines, never } from './support/watch.ts';
-
-const LISTENERS = `FROM pg_stat_activity WHERE application_name = '$schema' AND query LIKE 'LISTEN%'`;
 
 describe('a follower on another server', () => {
   it("gets the actor's events as they were, whatever their text and size, under any session id", async () => {

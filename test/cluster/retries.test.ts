@@ -1,11 +1,12 @@
 import { describe, expect, it, vi } from 'vitest';
 import { type AgentCommand, type JournalEntry, loadSession } from '../../src/index.ts';
 import { attend } from '../../src/integrations/temporal/attend.ts';
-import { pause, type Script, toolUse, unclosed } from '../../src/testing/index.ts';
+import { faults, pause, type Script, toolUse, unclosed } from '../../src/testing/index.ts';
 import { twoServers } from './support/two-servers.ts';
-import { lines, never } from './support/watch.ts';
+import { gate, lines, never } from './support/watch.ts';
 
 const HANG = [unclosed('Hanging'), pause(never)];
+const FORBIDDEN = faults.status(403, 'permission_error', 'No');
 const prompt = (text: string, more = {}): AgentCommand => ({
   type: 'prompt',
   content: text,
@@ -37,11 +38,27 @@ async function attempts(script: Script) {
     controller.abort(new Error('Dead'));
     await expect(ended).rejects.toThrow('Dead');
   }
+  const settle = owner.inbox.settle.bind(owner.inbox);
+  /** `before` runs ahead of each settling, and ends the attempt there if it throws. */
+  const onSettle = (before: (types: string[]) => unknown) =>
+    vi.spyOn(owner.inbox, 'settle').mockImplementation(async (...args) => {
+      await before(args[2].map(({ command }) => command.type));
+      return settle(...args);
+    });
+  const stored = (text: string) => expect.poll(async () => JSON.stringify(await owner.load('s'))).toContain(text);
   const watcher = await servers.follow();
   const hanging = () => expect.poll(() => watcher.view.live).toEqual({ kind: 'text', text: 'Hanging' });
+  /** An attempt that has taken all commands and is in mid-stream. */
+  async function hangs() {
+    const started = attempt();
+    await Promise.all([hanging(), settled()]);
+    return started;
+  }
+  const append = async (...entries: JournalEntry[]) =>
+    owner.append('s', (await owner.load('s')).length, { id: 'last', entries });
   const reasons = () => watcher.results.map(({ reason }) => reason);
   const queue = async () => (await loadSession(owner, 's'))?.queue.map(({ id }) => id);
-  return { ...servers, post, settled, attempt, kill, watcher, hanging, reasons, queue };
+  return { ...servers, post, settled, attempt, kill, onSettle, stored, watcher, hangs, append, reasons, queue };
 }
 
 describe('a retried activity', () => {
@@ -51,8 +68,7 @@ describe('a retried activity', () => {
   ])('that gets an abort again neither revives its run nor ends a later one: $reasons', async (expected) => {
     const s = await attempts([HANG, 'Two.', 'Three.']);
     await s.post(prompt('One'), prompt('Two'));
-    const first = s.attempt();
-    await Promise.all([s.hanging(), s.settled()]);
+    const first = await s.hangs();
     vi.spyOn(s.owner.inbox, 'settle').mockRejectedValueOnce(new Error('Dead'));
     await s.post({ type: 'abort' }, ...expected.later);
     await expect(first.ended).rejects.toThrow('Dead');
@@ -65,9 +81,7 @@ describe('a retried activity', () => {
   it('ends a run that was aborted while it had no worker, without another request', async () => {
     const s = await attempts([HANG]);
     await s.post(prompt('One'), prompt('Two'));
-    const first = s.attempt();
-    await Promise.all([s.hanging(), s.settled()]);
-    await s.kill(first);
+    await s.kill(await s.hangs());
     await s.post({ type: 'abort' });
     await s.attempt().ended;
     await s.expectLevel(s.watcher, 1);
@@ -77,12 +91,11 @@ describe('a retried activity', () => {
   it.each([
     { commands: [], reasons: ['completed', 'completed'], queue: [] },
     { commands: [{ type: 'abort' as const }], reasons: ['completed'], queue: ['Two'] },
+    { commands: [{ type: 'withdraw' as const, uuid: 'Two' }], reasons: ['completed'], queue: [] },
   ])('that finds one run over and the next not begun gives $reasons after $commands', async (expected) => {
     const s = await attempts([HANG, 'Two.']);
     await s.post(prompt('One'), prompt('Two'));
-    const first = s.attempt();
-    await Promise.all([s.hanging(), s.settled()]);
-    await s.kill(first);
+    await s.kill(await s.hangs());
     const entries: JournalEntry[] = [
       {
         type: 'replied',
@@ -93,7 +106,7 @@ describe('a retried activity', () => {
       },
       { type: 'ended', work: 'done' },
     ];
-    await s.owner.append('s', (await s.owner.load('s')).length, { id: 'last', entries });
+    await s.append(...entries);
     await s.post(...expected.commands);
     await s.attempt().ended;
     await s.expectLevel(s.watcher, expected.reasons.length);
@@ -104,7 +117,7 @@ describe('a retried activity', () => {
     const s = await attempts([[toolUse('stuck')], 'Two.']);
     await s.post(prompt('One'));
     const first = s.attempt();
-    await expect.poll(async () => JSON.stringify(await s.owner.load('s'))).toContain('"started"');
+    await s.stored('"started"');
     await s.post(prompt('Two', { delivery: 'interrupt' }));
     await s.settled();
     await s.kill(first);
@@ -114,12 +127,100 @@ describe('a retried activity', () => {
     expect(lines(s.watcher.view)).toEqual(['> One', 'stuck: error', '> Two', 'Two.']);
   });
 
+  it('does not take an interrupt that came before a run began for an interrupt of that run', async () => {
+    const s = await attempts([HANG, [toolUse('guarded', {}, { id: 'call' })], 'Two.', 'Three.']);
+    await s.post(prompt('One'));
+    await s.kill(await s.hangs());
+    await s.post(prompt('Two', { delivery: 'interrupt' }), prompt('Three', { delivery: 'interrupt' }));
+    await s.attempt().ended;
+    await s.post({ type: 'approve', toolUseId: 'call' });
+    await s.attempt().ended;
+    await s.expectLevel(s.watcher, 3);
+    expect(s.reasons()).toEqual(['aborted_streaming', 'completed', 'completed']);
+  });
+
+  it.each([
+    { waiting: [], settlings: 0 },
+    { waiting: [], settlings: 1 },
+    { waiting: ['Two'], settlings: 0 },
+    { waiting: ['Two'], settlings: 1 },
+  ])('neither repeats a failed run nor starts $waiting, after $settlings settlings', async ({ waiting, settlings }) => {
+    const s = await attempts([FORBIDDEN, 'Again.']);
+    await s.post(prompt('One'), ...waiting.map((text) => prompt(text)));
+    let count = 0;
+    const dying = s.onSettle(async () => {
+      await s.stored('"ended"');
+      if (count++ === settlings) throw new Error('Dead');
+    });
+    await expect(s.attempt().ended).rejects.toThrow('Dead');
+    dying.mockRestore();
+    await s.attempt().ended;
+    expect([s.model.requests.length, await s.queue()]).toEqual([1, waiting]);
+    await s.expectLevel(s.watcher, 1);
+    expect(s.reasons()).toEqual(['error']);
+  });
+
+  it.each([
+    { work: 'cancelled', reason: 'error', queue: ['Two'] },
+    { work: 'done', reason: 'refusal', queue: ['Two'] },
+    { work: 'cancelled', reason: 'max_turns', queue: [] },
+  ] as const)('rebuilds a result with the reason $reason, and holds $queue', async ({ work, reason, queue }) => {
+    const s = await attempts([HANG, 'Two.']);
+    await s.post(prompt('One'), prompt('Two'));
+    await s.kill(await s.hangs());
+    await s.append({ type: 'ended', work, reason });
+    await s.attempt().ended;
+    await s.expectLevel(s.watcher, 2 - queue.length);
+    expect([s.reasons()[0], await s.queue()]).toEqual([reason, queue]);
+  });
+
+  it('starts a prompt that came after a run had failed', async () => {
+    const s = await attempts([HANG, 'Two.']);
+    await s.post(prompt('One'));
+    await s.kill(await s.hangs());
+    const content = [{ type: 'text' as const, text: 'Two' }];
+    await s.append(
+      { type: 'ended', work: 'cancelled', reason: 'error' },
+      { type: 'queued', prompt: { uuid: 'Two', content, delivery: 'queue' } },
+    );
+    await s.attempt().ended;
+    await s.expectLevel(s.watcher, 2);
+    expect(s.reasons()).toEqual(['error', 'completed']);
+  });
+
+  it('does not bring back a withdrawn prompt', async () => {
+    const middle = gate();
+    const s = await attempts([[pause(middle.pass), 'One.'], 'Back.']);
+    await s.post(prompt('One'), prompt('Gone'), { type: 'withdraw', uuid: 'Gone' });
+    const dying = s.onSettle(async (types) => {
+      if (!types.includes('withdraw')) return;
+      middle.open();
+      await s.stored('"ended"');
+      throw new Error('Dead');
+    });
+    await expect(s.attempt().ended).rejects.toThrow('Dead');
+    dying.mockRestore();
+    await s.attempt().ended;
+    expect(s.model.requests).toHaveLength(1);
+    await s.expectLevel(s.watcher, 1);
+  });
+
+  it('keeps the order of a prompt that was withdrawn and sent again', async () => {
+    const s = await attempts([HANG, HANG]);
+    await s.post(prompt('One'), prompt('Two'));
+    await s.kill(await s.hangs());
+    await s.post({ type: 'withdraw', uuid: 'Two' }, prompt('Two'), prompt('Three'), { type: 'abort' });
+    const dying = s.onSettle((types) => (types.includes('prompt') ? Promise.reject(new Error('Dead')) : undefined));
+    await expect(s.attempt().ended).rejects.toThrow('Dead');
+    dying.mockRestore();
+    await s.attempt().ended;
+    expect(await s.queue()).toEqual(['Two', 'Three']);
+  });
+
   it('goes on with a cancelled run that the host had continued', async () => {
     const s = await attempts([HANG, 'One.']);
     await s.post(prompt('One'), { type: 'abort' }, { type: 'continue' });
-    const first = s.attempt();
-    await Promise.all([s.hanging(), s.settled()]);
-    await s.kill(first);
+    await s.kill(await s.hangs());
     await s.attempt().ended;
     await s.expectLevel(s.watcher, 2);
     expect(s.reasons()).toEqual(['aborted_streaming', 'completed']);

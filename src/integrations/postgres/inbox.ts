@@ -10,8 +10,10 @@ export interface Letter {
 export interface Mail {
   /** The commands that no worker has yet made durable, in order. */
   letters: Letter[];
-  /** The journal's length when a worker last said that a run was under way, or `null` if it left the session at rest. */
+  /** A position in the journal before the end of the work in hand, or `null` if a worker left the session at rest. */
   busyFrom: number | null;
+  /** The journal's length. */
+  length: number;
 }
 
 /** Commands on their way from any server to the worker that has the session. */
@@ -51,15 +53,17 @@ export class Inbox {
 
   async read(key: string): Promise<Mail> {
     const { schema } = this.#db;
-    const rows = await this.#db.query<{ busy_from: number | null; id: string | null; command: string }>(
-      `SELECT busy_from, id, command FROM ${schema}.feeds feed
+    const rows = await this.#db.query<Omit<Mail, 'letters'> & { id: string | null; command: string }>(
+      `SELECT busy_from AS "busyFrom", coalesce(session.length, 0) AS length, id, command FROM ${schema}.feeds feed
+       LEFT JOIN ${schema}.sessions session ON session.key = feed.key
        LEFT JOIN ${schema}.commands letter ON letter.key = feed.key AND done_at IS NULL
        WHERE feed.key = $1 ORDER BY serial`,
       [key],
     );
     return {
       letters: rows.flatMap(({ id, command }) => (id === null ? [] : { id, command: JSON.parse(command) })),
-      busyFrom: rows[0]?.busy_from ?? null,
+      busyFrom: rows[0]?.busyFrom ?? null,
+      length: rows[0]?.length ?? 0,
     };
   }
 
@@ -67,17 +71,16 @@ export class Inbox {
    * Resolves to false, and changes nothing, if the feed has another owner. The rows stay for a while without their
    * text, so that a `post` that is repeated after a lost acknowledgement is still recognised.
    */
-  async settle(key: string, owner: string, letters: readonly Letter[], isBusy: boolean): Promise<boolean> {
+  async settle(key: string, owner: string, letters: readonly Letter[], busyFrom: number | null): Promise<boolean> {
     const { schema } = this.#db;
     const owned = await this.#db.query(
       `WITH owned AS (
-         UPDATE ${schema}.feeds SET busy_from = (SELECT length FROM ${schema}.sessions WHERE key = $1 AND $4)
-         WHERE key = $1 AND owner = $2 RETURNING key
+         UPDATE ${schema}.feeds SET busy_from = $4 WHERE key = $1 AND owner = $2 RETURNING key
        ), done AS (
          UPDATE ${schema}.commands SET command = NULL, done_at = clock_timestamp()
          WHERE key IN (SELECT key FROM owned) AND id = ANY ($3)
        ) SELECT FROM owned`,
-      [key, owner, letters.map(({ id }) => id), isBusy],
+      [key, owner, letters.map(({ id }) => id), busyFrom],
     );
     return owned.length > 0;
   }

@@ -8,7 +8,7 @@ import type { MessageEvent } from './open-run.ts';
 export interface StoredRun {
   /** In the order in which an actor announces them, up to the first call without a result. */
   messages: MessageEvent[];
-  /** As far as the journal tells: it keeps neither `output` nor why a run was cut short. */
+  /** As far as the journal tells: it keeps neither `output` nor `error`. */
   result: ResultEvent;
   hasEnded: boolean;
 }
@@ -75,7 +75,7 @@ export function storedRuns(entries: readonly JournalEntry[]): StoredRun[] {
     } else if (entry.type === 'ended' && entry.work !== 'open') {
       const run = current();
       run.hasEnded = true;
-      if (entry.work === 'done') run.result.reason = 'completed';
+      run.result.reason = entry.reason ?? (entry.work === 'done' ? 'completed' : 'aborted_streaming');
     }
   }
   return runs;

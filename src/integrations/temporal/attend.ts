@@ -4,9 +4,9 @@ import { runtimeOf } from '../../host/runtime.ts';
 import { SessionConflictError } from '../../session/store.ts';
 import { Bell } from '../postgres/bell.ts';
 import { keyOf } from '../postgres/database.ts';
-import type { Letter } from '../postgres/inbox.ts';
+import type { Letter, Mail } from '../postgres/inbox.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';
-import { aborts, nextGroup, resumption } from './resumption.ts';
+import { endsWith, nextGroup, resumption } from './resumption.ts';
 
 const isRunning = (snapshot: AgentSnapshot): boolean => snapshot.matches('running');
 
@@ -27,6 +27,7 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   const publication = await store.publish(actor);
   const bell = new Bell();
   let hasMail = false;
+  let busyFrom: number | null = null;
   let failure: { error: unknown } | undefined;
   const fail = (error: unknown): void => {
     failure ??= { error };
@@ -43,21 +44,35 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     await runtime.flush();
     // No worker comes back to a session at rest, so its followers must have been told all.
     if (!isBusy) await publication.flush();
-    if (!(await store.inbox.settle(key, publication.owner, group, isBusy))) throw new SessionConflictError(sessionId);
+    const isOwner = await store.inbox.settle(key, publication.owner, group, isBusy ? busyFrom : null);
+    if (!isOwner) throw new SessionConflictError(sessionId);
   }
 
-  async function deliver(group: readonly Letter[]): Promise<void> {
+  async function deliver({ letters: group, length }: Mail): Promise<void> {
+    // From before the commands, since the run that they begin may have ended by the time that they are settled.
+    if (busyFrom === null || endsWith(group, 'continue')) busyFrom = length;
     for (const { command } of group) actor.send(command);
-    if (aborts(group)) await until((snapshot) => !isRunning(snapshot));
+    if (endsWith(group, 'abort')) await until((snapshot) => !isRunning(snapshot));
     await settle(group);
   }
 
-  async function readGroup(): Promise<{ group: Letter[]; busyFrom: number | null }> {
+  async function readGroup(): Promise<Mail> {
     hasMail = false;
-    const { letters, busyFrom } = await store.inbox.read(key);
-    const group = nextGroup(letters);
-    hasMail ||= group.length < letters.length;
-    return { group, busyFrom };
+    const mail = await store.inbox.read(key);
+    const letters = nextGroup(mail.letters);
+    hasMail ||= letters.length < mail.letters.length;
+    return { ...mail, letters };
+  }
+
+  async function resume(mail: Mail): Promise<void> {
+    busyFrom = mail.busyFrom;
+    const isAtRest = busyFrom === null && actor.getSnapshot().context.session.queue.length === 0;
+    const records = isAtRest ? [] : await store.load(sessionId);
+    signal.throwIfAborted();
+    // First, so that a prompt that was withdrawn while the session had no worker does not start.
+    for (const { command } of mail.letters) if (command.type === 'withdraw') actor.send(command);
+    for (const command of resumption(actor.getSnapshot().context, mail.letters, records, busyFrom)) actor.send(command);
+    await deliver(mail);
   }
 
   publication.done.catch(fail);
@@ -69,17 +84,12 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     bell.ring();
   });
   try {
-    const first = await readGroup();
-    const sinceBusy = first.busyFrom === null ? undefined : await store.load(sessionId, first.busyFrom);
-    signal.throwIfAborted();
-    const entries = sinceBusy?.flatMap((record) => record.entries);
-    for (const command of resumption(actor.getSnapshot().context.session, first.group, entries)) actor.send(command);
-    await deliver(first.group);
+    await resume(await readGroup());
     for (;;) {
       await until((snapshot) => signal.aborted || hasMail || !needsWorker(snapshot));
       if (signal.aborted || (!hasMail && !needsWorker(actor.getSnapshot()))) break;
-      const { group } = await readGroup();
-      if (group.length > 0 && !failure) await deliver(group);
+      const mail = await readGroup();
+      if (mail.letters.length > 0 && !failure) await deliver(mail);
     }
   } finally {
     stopWatching();

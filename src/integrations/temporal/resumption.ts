@@ -1,43 +1,64 @@
+import type { AgentContext } from '../../../machines/agent/contract.ts';
+import { hasFailed } from '../../../machines/agent/run.ts';
 import type { AgentCommand } from '../../../machines/protocol/commands.ts';
 import type { JournalEntry } from '../../../machines/protocol/journal.ts';
-import { hasUnfinishedWork, type Session } from '../../../machines/protocol/session.ts';
+import { hasUnfinishedWork } from '../../../machines/protocol/session.ts';
+import type { JournalRecord } from '../../session/store.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
 /**
- * The letters that are delivered together. A dead worker's last group is delivered again, and `abort` and `continue`
- * mean something else to a later run, so nothing follows one of them until it is settled.
+ * The letters that are delivered together. A dead worker's last group is delivered again, so it must mean the same a
+ * second time. `abort` and `continue` mean something else to a later run, so nothing follows one of them. `withdraw`
+ * frees a prompt's id, so the two are kept apart.
  */
 export function nextGroup(letters: readonly Letter[]): Letter[] {
-  const last = letters.findIndex(({ command: { type } }) => type === 'abort' || type === 'continue');
-  return letters.slice(0, last + 1 || letters.length);
+  const seen = new Set<AgentCommand['type']>();
+  const end = letters.findIndex(({ command: { type } }) => {
+    if (seen.has('abort') || seen.has('continue')) return true;
+    seen.add(type);
+    return seen.has('prompt') && seen.has('withdraw');
+  });
+  return letters.slice(0, end < 0 ? letters.length : end);
 }
 
-export const aborts = (group: readonly Letter[]): boolean => group.at(-1)?.command.type === 'abort';
+export const endsWith = (group: readonly Letter[], type: 'abort' | 'continue'): boolean =>
+  group.at(-1)?.command.type === type;
 
 const CONTINUE: AgentCommand = { type: 'continue' };
 
+const endsRun = (entry: JournalEntry): boolean => entry.type === 'ended' && entry.work !== 'open';
+
+/** An interrupt that was already waiting when the run began was meant for the run before. */
+function wasInterrupted(entries: readonly JournalEntry[]): boolean {
+  const edge = entries.findLastIndex((entry) => endsRun(entry) || (entry.type === 'delivered' && !entry.steered));
+  return entries.slice(edge + 1).some((entry) => entry.type === 'queued' && entry.prompt.delivery === 'interrupt');
+}
+
 /**
- * The commands that put a restored actor where the last one was, before it gets `group`. `sinceBusy` holds what was
- * stored since a worker last said that a run was under way, and is absent if it left the session at rest.
+ * The commands that put a restored actor where the last one was, before it gets `group`. `busyFrom` is a position in
+ * `records`, and `null` if the last worker left the session at rest.
  */
 export function resumption(
-  session: Session,
+  { session, run }: Pick<AgentContext, 'session' | 'run'>,
   group: readonly Letter[],
-  sinceBusy: readonly JournalEntry[] | undefined,
+  records: readonly JournalRecord[],
+  busyFrom: number | null,
 ): AgentCommand[] {
   const { queue, work } = session;
+  const entries = records.flatMap((record) => record.entries);
   if (work === 'open' && hasUnfinishedWork(session)) {
-    const wasInterrupted = queue[0]?.delivery === 'interrupt';
-    return wasInterrupted ? [CONTINUE, { type: 'abort', reason: 'interrupt' }] : [CONTINUE];
+    return wasInterrupted(entries) ? [CONTINUE, { type: 'abort', reason: 'interrupt' }] : [CONTINUE];
   }
   if (queue.length === 0) {
     // A cancelled run that the host continued is stored as cancelled until its next reply.
-    const hasEnded = !sinceBusy || sinceBusy.some((entry) => entry.type === 'ended' && entry.work !== 'open');
+    const hasEnded = busyFrom === null || records.slice(busyFrom).some((record) => record.entries.some(endsRun));
     return hasEnded ? [] : [CONTINUE];
   }
-  // The run that the abort was meant for is over, and the prompts behind it are to be held.
-  if (aborts(group)) return [];
+  // The prompts behind a run that failed, or that the abort was meant for, are held until a new one comes.
+  const last = entries.findLast(({ type }) => type === 'ended' || type === 'queued' || type === 'delivered');
+  const isBehindFailure = last?.type === 'ended' && hasFailed({ ...run, reason: last.reason ?? 'completed' });
+  if (isBehindFailure || endsWith(group, 'abort')) return [];
   const isQueued = ({ command }: Letter): boolean =>
     command.type === 'prompt' && queue.some(({ uuid }) => uuid === command.uuid);
-  return sinceBusy || group.some(isQueued) ? [CONTINUE] : [];
+  return busyFrom !== null || group.some(isQueued) ? [CONTINUE] : [];
 }

@@ -6,6 +6,8 @@ import { type PostgresOptions, postgresStore } from '../../../src/integrations/p
 import { type Script, scriptedModel } from '../../../src/testing/index.ts';
 import { never, storedView, type Watcher, watch } from './watch.ts';
 
+export const LISTENERS = `FROM pg_stat_activity WHERE application_name = '$schema' AND query LIKE 'LISTEN%'`;
+
 /** Two servers on one database, without Temporal: `owner` runs the actors and `other` follows. */
 export async function twoServers(script: Script, options: PostgresOptions = {}) {
   const { postgresUrl } = inject('servers');
