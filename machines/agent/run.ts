@@ -131,6 +131,8 @@ export function release(step: Step, failure: Failure | undefined): void {
   const reason = (failure && REASONS[failure.kind]) ?? 'error';
   if (reason === 'prompt_too_long') restoreHistory(step);
   step.changeRun({ reason, failure: reason === 'max_budget' ? undefined : failure });
+  // The output is validated after the end has been recorded as a success.
+  if (failure?.kind === 'invalid_output') recordEnd(step);
   if (hasFailed(step.context.run) && !step.context.run.stop) step.context.held = true;
 }
 

@@ -1,5 +1,4 @@
 import type { BetaJSONOutputFormat } from '@anthropic-ai/sdk/resources/beta';
-import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Settings } from '../../machines/protocol/scope.ts';
 import type { Client } from '../anthropic/client.ts';
 import { createClient } from '../anthropic/create-client.ts';
@@ -8,6 +7,7 @@ import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
 import type { AgentOptions } from './options.ts';
+import { outputFormat } from './output-format.ts';
 
 /** Room for the longest summary that is asked for, however short the host wants replies to be. */
 const SUMMARY_TOKENS = 8_000;
@@ -28,7 +28,7 @@ export class Blueprint {
     this.#fallbacks = [options.fallbackModel ?? []].flat().map(toSpec);
     this.toolset = typeof options.tools === 'function' ? undefined : toToolset(options.tools ?? []);
     const output = options.output === undefined ? undefined : parseSchema(options.output, 'output');
-    this.output = output && { ...output, format: { type: 'json_schema', schema: transformJSONSchema(output.json) } };
+    this.output = output && { ...output, format: outputFormat(output.json) };
     this.settings = {
       model: options.model,
       fallbackModels: [...new Set(this.#fallbacks.map(({ model }) => model))],

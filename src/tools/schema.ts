@@ -22,7 +22,9 @@ function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
 
 function toJson(schema: unknown, field: string): JsonSchema {
   if (isStandard(schema) && !schema['~standard'].jsonSchema) {
-    throw new ConfigurationError(`${field} cannot be written as JSON Schema by its library. Pass jsonSchema beside it`);
+    throw new ConfigurationError(
+      `${field} cannot be written as JSON Schema by its library. Use a JSON Schema, or for a tool pass one as jsonSchema`,
+    );
   }
   try {
     const json = plainCopy(

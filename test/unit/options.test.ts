@@ -23,6 +23,11 @@ it.each([
   [withOptions({ prices: { m: { input: 1 } } }), 'prices[m].output must be a number from 0.'],
   [withOptions({ compaction: { snip: true } }), 'compaction.snip must be a function or false.'],
   [withOptions({ client: { apiKey: 'secret' } }), 'client must be an Anthropic SDK client.'],
+  [
+    withOptions({ output: z.object({ tags: z.record(z.string(), z.number()) }) }),
+    /^output cannot have an object with free keys/,
+  ],
+  [withOptions({ output: z.object({ anything: z.any() }) }), /^output cannot be used as the API's output format/],
   [withOptions({ output: z.string() }), 'output must describe an object.'],
   [() => defineTool({ name: 'no spaces', inputSchema: {}, run }), /name must be 1 to 64 letters/],
   [() => defineTool({ name: 'grep', inputSchema: {}, effect: 'readonly', run }), /^effect of tool "grep" must be/],

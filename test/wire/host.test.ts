@@ -195,8 +195,24 @@ describe('structured output', () => {
     expect((await ask('Go')).result.output).toEqual({ city: 'Oslo', people: 7 });
   });
 
+  it("keeps draft 7's definitions within reach", async () => {
+    const schema = {
+      type: 'object',
+      properties: { a: { $ref: '#/definitions/name' } },
+      definitions: { name: { type: 'string' } },
+    };
+    const { ask, model } = await open(['{"a":"b"}'], { output: schema });
+    expect((await ask('Go')).result.output).toEqual({ a: 'b' });
+    expect(model.requests[0].output_config.format.schema).toMatchObject({
+      properties: { a: { $ref: '#/$defs/name' } },
+      $defs: { name: { type: 'string' } },
+    });
+  });
+
   it('fails with what is wrong', async () => {
-    const { result } = await (await open(['{"city":"Oslo","people":0}'], { output })).ask('Go');
+    const { ask } = await open(['{"city":"Oslo","people":0}'], { output });
+    const { result } = await ask('Go', { id: 'a' });
+    expect((await ask('Go', { id: 'a' })).result.reason).toBe('error');
     expect(result).toMatchObject({
       reason: 'error',
       error: { kind: 'invalid_output', message: expect.stringContaining('people') },

@@ -26,7 +26,9 @@ export const prepare =
   async () => {
     const history = [Buffer.from('{"role":"user","content":"Go"}')];
     for (;;) {
-      const [content, results] = [[], []];
+      const content = [];
+      /** @type {Promise<object>[]} */
+      const results = [];
       let json = '';
       await exchange(`${baseURL}/v1/messages`, history, ({ type, delta, content_block }) => {
         const block = content.at(-1);
