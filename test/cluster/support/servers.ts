@@ -57,7 +57,13 @@ export async function startPostgres() {
   const user = postgresUser();
   if (user) chownSync(dir, user.uid, user.gid);
   const options = { ...user, cwd: dir };
-  execFileSync(initdb, ['-D', dir, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'], options);
+  try {
+    execFileSync(initdb, ['-D', dir, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'], options);
+  } catch (cause) {
+    rmSync(dir, { recursive: true });
+    const hint = user ? ' It runs as the user nobody, who must be able to read every folder above it.' : '';
+    throw new Error(`${initdb} failed.${hint}`, { cause });
+  }
   const port = await freePort();
   const url = `postgres://test@127.0.0.1:${port}/postgres`;
   const start = () =>
