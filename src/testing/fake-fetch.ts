@@ -54,7 +54,11 @@ function hold({ until }: Pause, signal: AbortSignal): Promise<unknown> {
 
 const silence = (signal: AbortSignal): Promise<never> => orAbort(new Promise<never>(() => {}), signal);
 
-function playBody({ body = [], ending }: Playback, over: AbortController): ReadableStream<Uint8Array> {
+function playBody(
+  { body = [], ending }: Playback,
+  over: AbortController,
+  wait: (pause: Pause) => Promise<unknown>,
+): ReadableStream<Uint8Array> {
   const pieces = body[Symbol.iterator]();
   const { signal } = over;
   return new ReadableStream<Uint8Array>(
@@ -64,7 +68,7 @@ function playBody({ body = [], ending }: Playback, over: AbortController): Reada
         try {
           for (let next = pieces.next(); !next.done; next = pieces.next()) {
             if (!('kind' in next.value)) return stream.enqueue(next.value);
-            await hold(next.value, signal);
+            await wait(next.value);
           }
           if (ending === 'stall') await silence(signal);
           if (ending === 'cut') throw new TypeError('terminated');
@@ -81,10 +85,16 @@ function playBody({ body = [], ending }: Playback, over: AbortController): Reada
   );
 }
 
-/** A `fetch` that plays what `answer` gives. `onOpen` hears +1 as an exchange begins and -1 when it is over. */
+interface FetchListener {
+  /** Hears +1 as an exchange begins and -1 when it is over. */
+  onOpen?: (change: 1 | -1) => void;
+  onPauseError?: (error: unknown) => void;
+}
+
+/** A `fetch` that plays what `answer` gives. */
 export function fakeFetch(
   answer: (request: SentRequest) => Playback | Promise<Playback>,
-  onOpen: (change: 1 | -1) => void = () => {},
+  { onOpen, onPauseError }: FetchListener = {},
 ): Fetch {
   return async (input, init) => {
     const request = await readRequest(input, init);
@@ -93,18 +103,26 @@ export function fakeFetch(
     const over = new AbortController();
     const abort = (): void => over.abort(signal?.reason);
     signal?.addEventListener('abort', abort);
-    onOpen(1);
+    onOpen?.(1);
     over.signal.addEventListener('abort', () => {
       signal?.removeEventListener('abort', abort);
-      onOpen(-1);
+      onOpen?.(-1);
     });
+    const wait = async (pause: Pause): Promise<void> => {
+      try {
+        await hold(pause, over.signal);
+      } catch (error) {
+        if (!over.signal.aborted) onPauseError?.(error);
+        throw error;
+      }
+    };
     try {
       const playback = await orAbort(answer(request), over.signal);
-      for (const wait of playback.before ?? []) await hold(wait, over.signal);
+      for (const pause of playback.before ?? []) await wait(pause);
       over.signal.throwIfAborted();
       const { status, headers, ending } = playback;
       if (status === undefined) throw ending === 'stall' ? await silence(over.signal) : new TypeError('fetch failed');
-      if (![204, 205, 304].includes(status)) return new Response(playBody(playback, over), { status, headers });
+      if (![204, 205, 304].includes(status)) return new Response(playBody(playback, over, wait), { status, headers });
       over.abort();
       return new Response(null, { status, headers });
     } catch (error) {

@@ -1,3 +1,4 @@
+import { MESSAGE_BLOCKS, RESULT_BLOCKS } from './block-types.ts';
 import {
   blocksOf,
   innerBlocks,
@@ -30,16 +31,31 @@ function brokenBlock(block: WireBlock, role: WireMessage['role']): string | unde
     role === 'assistant' ? block.type === 'tool_result' || block.type === 'document' : isCall || isThinking(block);
   if (misplaced) return `\`${block.type}\` blocks are not allowed in ${role} messages`;
   if (isCall && (typeof block.id !== 'string' || !/^[\w-]+$/.test(block.id))) return 'id must match ^[a-zA-Z0-9_-]+$';
+  if (isCall && (typeof block.name !== 'string' || block.name === '')) return 'name: Field required';
   if (isCall && !isRecord(block.input)) return 'input must be an object';
   if (role === 'user' && block.type === 'text' && Array.isArray(block.citations) && block.citations.length > 0)
     return 'user text cannot carry citations';
   return block.type === 'tool_result' ? brokenResult(block) : undefined;
 }
 
+const unknownTag = ({ type }: WireBlock): string =>
+  `Input tag '${type}' found using 'type' does not match any of the expected tags`;
+
+/** The rest of the message after the block's path, if the block or one inside it is of a type that the API lacks. */
+function unknownType(block: WireBlock): string | undefined {
+  if (!Object.hasOwn(MESSAGE_BLOCKS, block.type)) return `: ${unknownTag(block)}`;
+  for (const [at, inner] of innerBlocks(block).entries())
+    if (!Object.hasOwn(RESULT_BLOCKS, inner.type)) return `.tool_result.content.${at}: ${unknownTag(inner)}`;
+  return undefined;
+}
+
 function brokenMessage(messages: WireMessage[], { role, content }: WireMessage, m: number): string | undefined {
   if (content.length === 0) return `messages.${m}: all messages must have non-empty content`;
   const blocks = blocksOf(content);
   for (const [b, block] of blocks.entries()) {
+    // A reply may hold a type that is newer than the SDK, and the API takes back what it wrote.
+    const unknown = role === 'assistant' ? undefined : unknownType(block);
+    if (unknown) return `messages.${m}.content.${b}${unknown}`;
     const problem = brokenBlock(block, role);
     if (problem) return `messages.${m}.content.${b}: ${problem}`;
   }

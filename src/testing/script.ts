@@ -1,4 +1,4 @@
-import type { ModelRequest, WireBlock } from './request.ts';
+import { isBlock, isRecord, type ModelRequest, type WireBlock } from './request.ts';
 
 /** Holds a response. A function is called once the consumer has read everything before it and asks for more. */
 export interface Pause {
@@ -82,6 +82,11 @@ export const pause = (until: Pause['until']): Pause => ({ kind: 'pause', until }
 export const ping = (): ScriptBlock => ({ kind: 'ping' });
 
 export const isWireBlock = (block: Exclude<ScriptBlock, string>): block is WireBlock => 'type' in block;
+
+export const isScriptBlock = (value: unknown): boolean =>
+  typeof value === 'string' ||
+  isBlock(value) ||
+  (isRecord(value) && ['block', 'pause', 'ping'].some((kind) => kind === value.kind));
 
 export function staged(block: string | WireBlock | StagedBlock): StagedBlock {
   if (typeof block === 'string') return { kind: 'block', block: text(block) };

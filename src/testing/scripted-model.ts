@@ -17,7 +17,7 @@ import {
   type WireBlock,
 } from './request.ts';
 import { brokenRequestRule } from './request-rules.ts';
-import { type Reply, reply, type Script, type ScriptContent, type Step } from './script.ts';
+import { isScriptBlock, type Reply, reply, type Script, type ScriptContent, type Step } from './script.ts';
 import { promptTokens } from './tokens.ts';
 
 export interface ScriptedModelOptions {
@@ -69,6 +69,8 @@ export async function nextStep(script: Script, request: ModelRequest, index: num
 
 /** A strict Messages API at the `fetch` level, which answers each request with the next step of `script`. */
 export function scriptedModel(script: Script, options: ScriptedModelOptions = {}): ScriptedModel {
+  if (typeof script !== 'function' && !Array.isArray(script))
+    throw new TypeError('script must be a list of steps, or a function that gives a step.');
   const { contextWindow = Infinity, countTokens = promptTokens, keepRequests = true, split } = options;
   const cache = options.simulateCache ? createPromptCache() : undefined;
   const requests: ModelRequest[] = [];
@@ -78,6 +80,7 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   let received = 0;
   let accepted = 0;
   let open = 0;
+  let pauseFailure: string | undefined;
 
   function reject(rule: string): Playback {
     rejected.push(rule);
@@ -85,6 +88,10 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   }
 
   function playReply(step: Reply, request: ModelRequest, index: number, tokens: number): Playback {
+    if (!step.blocks.every(isScriptBlock))
+      return playRaw(
+        badRequest(`Step ${index + 1} of the script holds what is no block: a fault is a step of its own`),
+      );
     const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
     const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
     if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction') {
@@ -98,6 +105,8 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   async function answer({ method, url, headers, body }: SentRequest): Promise<Playback> {
     if (method !== 'POST' || !url.pathname.endsWith('/v1/messages'))
       return playRaw(faults.status(404, 'not_found_error', `The scripted model has no ${method} ${url.pathname}`));
+    // The client took it for a broken connection, so its retry would hide a failed assertion.
+    if (pauseFailure) return playRaw(badRequest(pauseFailure));
     const request = parseJson(body);
     const broken = brokenRequestRule(request, { headers, endedPausedReply });
     if (broken !== undefined || !isModelRequest(request)) return reject(String(broken));
@@ -120,7 +129,10 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
       const playback = await answer(request);
       return { ...playback, headers: { 'request-id': id, ...playback.headers } };
     },
-    (change) => (open += change),
+    {
+      onOpen: (change) => (open += change),
+      onPauseError: (error) => (pauseFailure ??= `A pause of the script threw: ${String(error)}`),
+    },
   );
   return {
     fetch,

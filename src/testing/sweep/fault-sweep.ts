@@ -53,6 +53,10 @@ async function cleanRun(options: SweepOptions): Promise<Trial> {
   const trial = await runTrial(options);
   const problems = trial.result?.reason === 'completed' ? trial.broken : [...trial.broken, trial.steps.at(-1)];
   if (problems.length > 0) throw new Error(`The run must complete when no fault is injected. ${problems.join('. ')}`);
+  const { onlyRefusals, served } = trial;
+  if (onlyRefusals.length > 0) throw new Error(`No call of the script reached its tool: ${onlyRefusals.join(' ')}`);
+  if (typeof options.script !== 'function' && served.length < options.script.length)
+    throw new Error(`The run completed after ${served.length} of the script's ${options.script.length} steps.`);
   return trial;
 }
 
@@ -60,6 +64,8 @@ async function cleanRun(options: SweepOptions): Promise<Trial> {
 export function faultSweep<TContext = unknown>(options: SweepOptions<TContext>): Promise<SweepReport>;
 export async function faultSweep(options: SweepOptions): Promise<SweepReport> {
   const { faults = SWEEP_FAULTS } = options;
+  if (!options.prompt) throw new TypeError('prompt is required.');
+  if (faults.length === 0) throw new TypeError('faults is empty. Leave it out to inject them all.');
   const unknown = faults.find((fault) => !SWEEP_FAULTS.includes(fault));
   if (unknown) throw new TypeError(`faults has "${unknown}", which is not one of ${SWEEP_FAULTS.join(', ')}`);
   const clean = await cleanRun(options);

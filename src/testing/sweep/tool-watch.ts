@@ -1,8 +1,18 @@
+import { type AnyActorRef, isMachineSnapshot } from 'xstate';
 import type { AgentOptions } from '../../host/options.ts';
 import type { AnyTool } from '../../tools/tool.ts';
 
+/** Whether a call at or below this actor waits for its schema or the policy, either of which may take any time. */
+function isCheckingCall(actor: Pick<AnyActorRef, 'getSnapshot'> | undefined): boolean {
+  const snapshot: unknown = actor?.getSnapshot();
+  if (!isMachineSnapshot(snapshot) || snapshot.status !== 'active') return false;
+  const children = Object.values<AnyActorRef>(snapshot.children);
+  return snapshot.matches('validating') || snapshot.matches('authorizing') || children.some(isCheckingCall);
+}
+
 /** Sees the host's tools start and end, which no event shows. */
 export class ToolWatch {
+  hasRun = false;
   readonly #running = new Set<Promise<unknown>>();
   readonly #onStep: (step: string) => void;
 
@@ -16,15 +26,18 @@ export class ToolWatch {
   }
 
   /** Lets calls that are about to start do so, then waits for all that run, those that the loop gave up on included. */
-  async idle(): Promise<void> {
-    await new Promise((resolve) => setTimeout(resolve));
-    while (this.#running.size > 0) await Promise.allSettled(this.#running);
+  async idle(agent: Pick<AnyActorRef, 'getSnapshot'> | undefined): Promise<void> {
+    do {
+      await Promise.allSettled(this.#running);
+      await new Promise((resolve) => setTimeout(resolve));
+    } while (this.#running.size > 0 || isCheckingCall(agent));
   }
 
   #watched(tool: AnyTool): AnyTool {
     if (!('run' in tool)) return tool;
     const run = async (...args: unknown[]): Promise<unknown> => {
       const running = (async () => Reflect.apply(tool.run, tool, args))();
+      this.hasRun = true;
       this.#running.add(running);
       this.#onStep(`tool ${tool.name} starts`);
       try {

@@ -3,7 +3,8 @@ import type { PromptContent } from '../../../machines/protocol/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../../machines/protocol/events.ts';
 import { describeError } from '../../../machines/protocol/failure.ts';
 import type { ApprovalRequest } from '../../../machines/protocol/journal.ts';
-import type { Message } from '../../../machines/protocol/messages.ts';
+import { isToolResult, type Message } from '../../../machines/protocol/messages.ts';
+import { resultText } from '../../../machines/protocol/results.ts';
 import { type Agent, type AgentActor, createAgent } from '../../host/create-agent.ts';
 import type { AgentOptions } from '../../host/options.ts';
 import { query } from '../../host/query.ts';
@@ -26,7 +27,7 @@ export interface SweepSubject<TContext = unknown> {
   /** What the tools have changed so far, as JSON. */
   observe(): unknown;
   /** Answers each approval request. Default: approves. */
-  approve?(request: ApprovalRequest): boolean;
+  approve?(request: ApprovalRequest): boolean | Promise<boolean>;
   /** A rule of your own for the end of a trial. It is broken if this throws. */
   check?(end: { result: ResultEvent; messages: readonly Message[] }): unknown;
   close?(): unknown;
@@ -49,6 +50,15 @@ function describeEvent(event: AgentEvent): string {
   if (event.type !== 'assistant' && event.type !== 'user') return event.type;
   const [block] = event.message.content;
   return `${event.type} ${block?.type}${block && 'name' in block ? ` ${block.name}` : ''}`;
+}
+
+/**
+ * Stops the actor in the middle of a step: a microtask later, tools would have started. Its turn still finishes that
+ * step, and XState's development build would log all that it sends, so the actor's inbox is closed too.
+ */
+function crash(actor: SweptActor): void {
+  actor.stop();
+  Object.assign(actor, { _send() {} });
 }
 
 /** One prompt with at most one fault, and what it takes to finish the work afterwards. */
@@ -93,6 +103,15 @@ export class Trial {
     await this.#judge(result);
   }
 
+  /** The answers to the calls, if every one was refused before its tool started. */
+  get onlyRefusals(): string[] {
+    const results = this.#events.flatMap((event) => (event.type === 'user' ? event.message.content : []));
+    const answers = results.filter(isToolResult);
+    return this.#tools.hasRun || answers.some(({ is_error }) => !is_error)
+      ? []
+      : answers.map(({ content }) => resultText(content));
+  }
+
   /** Also ends a trial that has hung, which then no longer touches its world. */
   end(): void {
     this.#over.abort();
@@ -112,7 +131,7 @@ export class Trial {
     for await (const event of query(actor, prompt)) {
       events.push(event);
       if (event.type !== 'approval_request') continue;
-      const isApproved = this.#subject.approve?.(event) ?? true;
+      const isApproved = (await this.#subject.approve?.(event)) ?? true;
       if (actor.getSnapshot().status === 'active')
         actor.send({ type: isApproved ? 'approve' : 'deny', toolUseId: event.toolUseId });
     }
@@ -139,12 +158,14 @@ export class Trial {
   }
 
   async #sample(): Promise<string> {
-    await this.#tools.idle();
+    await this.#tools.idle(this.#actor);
     this.#over.signal.throwIfAborted();
     const events = this.#events.length;
     const world = JSON.stringify(await this.#subject.observe(), (_, value: unknown) =>
       value instanceof Map || value instanceof Set ? [...value] : value,
     );
+    if (world === undefined)
+      throw new TypeError('observe() gave nothing. Return what the tools have changed, or null.');
     this.#samples.push({ events, world });
     return world;
   }
@@ -169,7 +190,7 @@ export class Trial {
       return spoil(
         step,
         injection,
-        pause(() => this.#tools.idle()),
+        pause(() => this.#tools.idle(this.#actor)),
       );
     }
     // No `reply` event follows a summary, or a fault that the script holds itself.
@@ -190,7 +211,7 @@ export class Trial {
     if (this.#hasStruck || !injection || !('step' in injection) || this.steps.length < injection.step) return;
     this.#hasStruck = true;
     this.steps.push(`>>> ${describeInjection(injection)}`);
-    if (injection.fault === 'crash') this.#actor?.stop();
-    else this.#actor?.send({ type: 'abort', reason: injection.fault });
+    if (injection.fault !== 'crash') this.#actor?.send({ type: 'abort', reason: injection.fault });
+    else if (this.#actor) crash(this.#actor);
   }
 }

@@ -1,5 +1,5 @@
-import { setImmediate } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { defineTool } from '../../../src/index.ts';
 import { faultSweep, faults, thinking, toolUse } from '../../../src/testing/index.ts';
 
@@ -23,10 +23,9 @@ const sweep = (setup, options) => faultSweep({ prompt, script, setup, ...options
 const faultsOf = ({ findings }) => [...new Set(findings.map(({ fault }) => fault.split(' ')[0]))];
 
 test('finds a tool that writes but is declared read, and gives the steps that led there', async () => {
-  const report = await sweep(mailer('read'));
-  expect(faultsOf(report)).toEqual(
-    expect.arrayContaining(['cut', 'endEarly', 'errorEvent', 'maxTokens', 'refusal', 'crash']),
-  );
+  const revealing = ['cut', 'endEarly', 'errorEvent', 'maxTokens', 'refusal', 'crash'];
+  const report = await sweep(mailer('read'), { faults: revealing });
+  expect(faultsOf(report)).toEqual(revealing);
   expect(report.findings[0]).toEqual({
     fault: 'cut in request 1, after 4 events',
     rules: [
@@ -36,16 +35,33 @@ test('finds a tool that writes but is declared read, and gives the steps that le
   });
 });
 
-test('finds nothing in the same agent once the tool is declared write', async () => {
-  const { trials, findings } = await sweep(mailer('write'));
-  expect(findings).toEqual([]);
-  expect(trials).toBeGreaterThan(100);
+test('finds it also when the policy is slow to allow the call', async () => {
+  const setup = mailer('read', { agent: { canUseTool: () => setTimeout(10, 'allow') } });
+  expect(faultsOf(await sweep(setup, { faults: ['refusal'] }))).toEqual(['refusal']);
 });
 
-test('finds a tool that is declared idempotent but is not, where the session is resumed', async () => {
+test('finds nothing once the tool is declared write: trials recover unless refused, and each closes its world', async () => {
+  let open = 0;
+  const check = ({ result }) => expect(result.reason).toBe('completed');
+  const setup = mailer('write', { check, close: () => open-- });
+  const report = await sweep(() => (open++, setup()));
+  // An abort on the last `reply` leaves nothing to continue, so its reason stands.
+  const atLastReply = /assistant text,message_delta,message_stop,reply,>>> [^,]+,result aborted_streaming$/;
+  const findings = report.findings.filter(({ steps }) => !atLastReply.test(steps.join()));
+  expect(faultsOf({ findings })).toEqual(['refusal']);
+  for (const { rules } of report.findings)
+    expect(rules).toEqual([expect.stringMatching(/^Check: .*(refusal|aborted)/)]);
+  expect(report.trials).toBeGreaterThan(100);
+  expect(open).toBe(0);
+});
+
+test('finds a tool that is declared idempotent but is not, where the session is resumed, and logs nothing', async () => {
+  const warn = vi.spyOn(console, 'warn');
+  onTestFinished(() => warn.mockRestore());
   const report = await sweep(mailer('idempotent'), { faults: ['cut', 'user-cancel', 'crash'] });
   expect(faultsOf(report)).toEqual(['crash']);
   expect(report.findings[0].rules).toEqual([expect.stringContaining('["ada","ada"], not ["ada"]')]);
+  expect(warn).not.toHaveBeenCalled();
 });
 
 test('finds nothing with thinking, an approval, a tools factory and a fault in the script itself', async () => {
@@ -59,23 +75,18 @@ test('finds nothing with thinking, an approval, a tools factory and a fault in t
   expect((await sweep(setup, options)).findings).toEqual([]);
 });
 
-test('every trial but a refusal recovers and completes, and each has its own world closed', async () => {
-  let open = 0;
-  const check = ({ result }) => expect(result.reason).toBe('completed');
-  const setup = mailer('write', { check, close: () => open-- });
-  const report = await sweep(() => (open++, setup()));
-  expect(faultsOf(report)).toEqual(['refusal']);
-  expect(report.findings[0].rules).toEqual([expect.stringMatching(/^Check: .*refusal/)]);
-  expect(open).toBe(0);
-});
-
-test('sees into a Map, and passes on the context and a denial', async () => {
+test('sees into a Map, and passes on the context and an async denial', async () => {
   const setup = () => {
     const counts = new Map();
     const count = (_, { context }) => counts.set(context, (counts.get(context) ?? 0) + 1).size;
     const tools = [tool('count', 'read', count), tool('send', 'write', () => counts.set('sent', 1).size)];
     const canUseTool = ({ name }) => (name === 'send' ? 'ask' : 'allow');
-    return { agent: { model: 'm', tools, canUseTool }, context: 'ada', observe: () => counts, approve: () => false };
+    return {
+      agent: { model: 'm', tools, canUseTool },
+      context: 'ada',
+      observe: () => counts,
+      approve: async () => false,
+    };
   };
   const { findings } = await sweep(setup, {
     script: [[toolUse('send')], [toolUse('count')], 'Ok'],
@@ -106,4 +117,10 @@ test('refuses a sweep whose report would mean nothing', async () => {
   await expect(sweep(mailer('write'), { script: [script[0]] })).rejects.toThrow('The script ran out');
   await expect(sweep(mailer('write'), { faults: ['cutt'] })).rejects.toThrow('faults has "cutt"');
   await expect(sweep(() => ({ agent: { model: 'm' } }))).rejects.toThrow('{ agent, observe }');
+  await expect(sweep(mailer('read', { observe() {} }))).rejects.toThrow('observe() gave nothing');
+  await expect(sweep(mailer('read'), { faults: [] })).rejects.toThrow('faults is empty');
+  await expect(sweep(mailer('read'), { prompt: undefined })).rejects.toThrow('prompt is required');
+  await expect(sweep(mailer('read'), { script: ['Hello', ...script] })).rejects.toThrow("1 of the script's 3 steps");
+  for (const call of [toolUse('sned'), toolUse('send', [])])
+    await expect(sweep(mailer('read'), { script: [[call], 'Sent'] })).rejects.toThrow('No call of the script reached');
 });

@@ -37,6 +37,26 @@ it.each([
     'unique',
   ],
   ['an ill-formed id', after(assistant([call('a b')]), user([result('a b')])), 'id must match'],
+  [
+    'a call with no name',
+    after(assistant([{ ...call('a'), name: undefined }]), user([result('a')])),
+    '1.content.0: name',
+  ],
+  [
+    'a call with an empty name',
+    after(assistant([{ ...call('a'), name: '' }]), user([result('a')])),
+    '1.content.0: name',
+  ],
+  [
+    'an unknown block from the user',
+    params([user([text('a'), { type: 'image_url' }])]),
+    "messages.0.content.1: Input tag 'image_url' found using 'type' does not match any of the expected tags",
+  ],
+  [
+    'an unknown block in a result',
+    answered({ content: [text('a'), { type: 'audio' }] }),
+    "messages.2.content.0.tool_result.content.1: Input tag 'audio'",
+  ],
   ['a call from the user', params([user([call('a')])]), 'not allowed in user'],
   ['a document from the assistant', after(assistant([{ type: 'document' }]), user('x')), 'not allowed in assistant'],
   ['citations on user text', params([user([{ ...text('a'), citations: [{}] }])]), 'citations'],
@@ -93,6 +113,7 @@ it.each([
     'results in any order, over neighbouring messages',
     after(assistant([call('a')]), assistant([call('b')]), user([result('b')]), user([result('a'), text('x')])),
   ],
+  ['an unknown block in a reply', after(assistant([{ type: 'novel' }]), user('x'))],
   ['an empty result', answered({ content: '' })],
   [
     'a second result for a running call',

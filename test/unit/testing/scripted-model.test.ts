@@ -48,6 +48,7 @@ describe('scripts', () => {
     ['throws', () => Promise.reject(new Error('oops')), 'The script threw on request 1: Error: oops'],
     ['returns nothing', () => undefined, 'The script gave no step for request 1'],
     ['holds a lone block', [text('a')], 'Step 1 of the script is a lone block'],
+    ['holds a fault among blocks', [['a', faults.overloaded()]], 'Step 1 of the script holds what is no block'],
   ])('fails without a retry when the script %s', async (_, script, message) => {
     const model = scriptedModel(script);
     await expect(ask(model.client, params(), { maxRetries: 2 })).rejects.toMatchObject({
@@ -55,6 +56,16 @@ describe('scripts', () => {
       apiMessage: expect.stringContaining(message),
     });
     expect(model.requests).toHaveLength(1);
+  });
+
+  it.each(['Hello', undefined])('refuses %s as a script', (script) => {
+    expect(() => scriptedModel(script)).toThrow('script must be a list');
+  });
+
+  it.each([true, false])('lets no retry hide a pause that threw (stream: %s)', async (isStreamed) => {
+    const { client } = scriptedModel([['a', pause(() => expect(1).toBe(2))], 'b']);
+    await (isStreamed ? stream(client) : ask(client).catch(() => {}));
+    await expect(ask(client)).rejects.toThrow('A pause of the script threw: AssertionError');
   });
 
   it('spends no step on a refused request', async () => {
