@@ -22,7 +22,7 @@ Options
       --max-turns <n>        Stop a run after this many turns
   -r, --resume [id]          Go on with a session. Default: this directory's last
       --session-dir <dir>    Default: $AGENTCHART_SESSION_DIR, or else
-                             ~/.local/state/agentchart
+                             agentchart in $XDG_STATE_HOME or ~/.local/state
       --inspect              Serve the live charts on a local port
       --record <file>        Save the API traffic as a cassette
       --replay <file>        Answer from a cassette, with no network or key
@@ -100,7 +100,7 @@ export function parseArguments(argv: readonly string[], env: NodeJS.ProcessEnv):
   const { values, positionals } = read(argv);
   const { help, print, model, resume, inspect, record, replay, 'max-turns': turns, 'output-format': format } = values;
   for (const [flag, value] of Object.entries(values)) {
-    if ([value].flat().includes('')) refuse(`--${flag} was given an empty value.`);
+    if ([value].flat().some((one) => String(one).trim() === '')) refuse(`--${flag} was given an empty value.`);
   }
   if (format && !print) refuse('--output-format needs -p.');
   if (record && replay) refuse('--record and --replay cannot be used together.');

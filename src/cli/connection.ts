@@ -18,11 +18,24 @@ async function replaying(file: string): Promise<Connection> {
   return { client: replay(parseCassette(await readFile(file, 'utf8'))).client };
 }
 
-export async function connect({ record: recordTo, replay: replayFrom }: Arguments): Promise<Connection> {
-  if (replayFrom) return replaying(replayFrom).catch(asUsageError(`Cannot replay ${replayFrom}`));
-  if (credentialsIn(process.env).length === 0) {
+/** The SDK would fail on these only in a run, and not name the variable. A value may hold a secret, so none is quoted. */
+function checkEnvironment(env: NodeJS.ProcessEnv): void {
+  const credentials = credentialsIn(env);
+  if (credentials.length === 0) {
     throw new UsageError('There is no API key. Set ANTHROPIC_API_KEY, or ANTHROPIC_AUTH_TOKEN for a bearer token.');
   }
+  if (credentials.some((credential) => /[^ -~]/.test(credential))) {
+    throw new UsageError('ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN holds a line break or a character outside ASCII.');
+  }
+  const baseUrl = env.ANTHROPIC_BASE_URL?.trim();
+  if (baseUrl && !/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? '')) {
+    throw new UsageError('ANTHROPIC_BASE_URL must be a URL that begins with http:// or https://.');
+  }
+}
+
+export async function connect({ record: recordTo, replay: replayFrom }: Arguments): Promise<Connection> {
+  if (replayFrom) return replaying(replayFrom).catch(asUsageError(`Cannot replay ${replayFrom}`));
+  checkEnvironment(process.env);
   // The SDK's default logger would put ANTHROPIC_LOG's lines on stdout, among the result.
   const logger = new Console(process.stderr);
   if (!recordTo) return { client: createClient({ logger }) };
@@ -32,6 +45,10 @@ export async function connect({ record: recordTo, replay: replayFrom }: Argument
   const { fetch, cassette } = (await import('../testing/index.ts')).record();
   return {
     client: createClient({ logger, fetch }),
-    save: () => writeFile(recordTo, `${JSON.stringify(cassette(), null, 2)}\n`, PRIVATE),
+    async save() {
+      const recorded = cassette();
+      // A command that sent nothing must not wipe an earlier recording.
+      if (recorded.exchanges.length > 0) await writeFile(recordTo, `${JSON.stringify(recorded, null, 2)}\n`, PRIVATE);
+    },
   };
 }

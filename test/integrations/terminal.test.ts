@@ -25,6 +25,13 @@ it('shows thinking, text and tool input as they stream, with no raw control', as
   expect(t.tmux('display', '-p', '#{pane_title}')).not.toContain('retitled');
 });
 
+it('uses no colour or style under NO_COLOR', async () => {
+  const t = await terminal([[thinking('Pondering'), toolUse('write', { file_path: 'a.txt', content: 'x' })]]);
+  t.enter('NO_COLOR=1 agentchart hello');
+  await t.see(ASKS);
+  expect(t.tmux('capture-pane', '-p', '-e', '-S', '-')).not.toContain('\x1b');
+});
+
 it('takes back output that is wrapped, wide and taller than the window, and keeps the line being typed', async () => {
   const [first, second] = [gate(), gate()];
   const wrong = `${'WRONG 漢字かな😀👩‍💻❤️ '.repeat(12)}\n`.repeat(30);

@@ -1,9 +1,9 @@
 import { styleText } from 'node:util';
 import type { Block, ViewMessage, ViewTool } from '../../index.ts';
 import { exact, prose } from '../terminal/escape.ts';
+import { paint, type Style } from '../terminal/paint.ts';
 import { clip, wrap } from '../terminal/wrap.ts';
 
-export type Style = Parameters<typeof styleText>[0];
 type Call = Pick<ViewTool, 'name' | 'input'>;
 
 /** The cells left of all text, where the marks go. */
@@ -16,7 +16,7 @@ export const marked = (mark: string, rows: readonly string[]): string[] =>
   rows.map((row, at) => `${at === 0 ? mark : ' '} ${row}`);
 
 export const speechRows = (kind: 'text' | 'thinking', rows: readonly string[]): string[] =>
-  rows.map((row) => `  ${kind === 'text' ? row : styleText(['dim', 'italic'], row)}`);
+  rows.map((row) => `  ${kind === 'text' ? row : paint(['dim', 'italic'], row)}`);
 
 export function noticeRows(text: string, style: Style, width: number): string[] {
   const rows = wrap(prose(text), width - MARGIN).map((row) => styleText(style, row));

@@ -2,8 +2,9 @@ import { type AgentEvent, type LiveTool, reduceView, type View, type ViewMessage
 import { endingOf } from '../exit.ts';
 import { noticeOf } from '../notices.ts';
 import { prose } from '../terminal/escape.ts';
+import type { Style } from '../terminal/paint.ts';
 import { Wrapper } from '../terminal/wrap.ts';
-import { callRow, dim, inputRows, itemRows, MARGIN, noticeRows, resultRows, type Style, speechRows } from './rows.ts';
+import { callRow, dim, inputRows, itemRows, MARGIN, noticeRows, resultRows, speechRows } from './rows.ts';
 
 const LIVE_INPUT_ROWS = 8;
 

@@ -17,6 +17,7 @@ it.each([
 it.each([
   [['--nope'], '--nope'],
   [['--resume', ''], '--resume was given an empty value'],
+  [['--model', ' '], '--model was given an empty value'],
   [['--output-format', 'json'], 'needs -p'],
   [['-p', '--output-format', 'xml'], 'but got "xml"'],
   [['--allow', 'rm'], 'but got "rm"'],

@@ -60,6 +60,10 @@ it('prints help with no key, and without loading any package', async () => {
 
 it.each([
   [['-p', 'hi'], { ANTHROPIC_API_KEY: ' ' }, 'Set ANTHROPIC_API_KEY'],
+  [['-p', 'hi'], { ANTHROPIC_API_KEY: '“dummy-key”' }, 'ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN holds'],
+  [['-p', 'hi'], { ANTHROPIC_BASE_URL: 'not a url' }, 'ANTHROPIC_BASE_URL must be'],
+  [['-p', 'hi'], { ANTHROPIC_BASE_URL: 'gateway:8080' }, 'ANTHROPIC_BASE_URL must be'],
+  [['-p', 'hi', '--session-dir', '/dev/null'], {}, 'Cannot store sessions in /dev/null'],
   [['-p'], {}, 'needs a prompt'],
   [['hi'], {}, 'Use -p'],
   [['-p', 'hi', '--resume', 'nope'], {}, 'no session "nope"'],
@@ -201,6 +205,13 @@ it('gives a late reader all of a long answer', async () => {
   await once(child.stdout, 'readable');
   expect(await text(child.stdout)).toBe(`${answer}\n`);
   expect(await code).toBe(0);
+});
+
+it('keeps an earlier recording when nothing is sent', async () => {
+  const place = await workspace(['Recorded']);
+  await run(place, ['-p', 'go', '--record', 'a.json']);
+  expect((await run(place, ['-p', '--resume', '--record', 'a.json'])).code).toBe(0);
+  expect((await run(place, ['-p', 'go', '--replay', 'a.json'])).stdout).toBe('Recorded\n');
 });
 
 it('replays a recording with no key and no request', async () => {
