@@ -70,6 +70,8 @@ it('lights each of the five named states as the run reaches it', async () => {
   expect(await glowed.evaluate(([first]) => first)).toSatisfy((color) => color !== undefined && color !== unlit);
   expect(await page.locator('#landmarks .visited').allTextContents()).toEqual(FIVE_STATES);
   expect(await lit(page)).toEqual([]);
+  const outcome = page.locator('#timeline .outcome', { hasText: 'aborted_streaming' });
+  expect(await outcome.evaluate((cell) => cell.scrollWidth - cell.clientWidth)).toBe(0);
   await expect.poll(() => page.locator('.recent').count()).toBe(0);
 
   await page.getByRole('tab', { name: /^agent/ }).click();

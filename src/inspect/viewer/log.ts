@@ -27,6 +27,10 @@ export class Log {
     this.#sheet.put({ kind: 'entry', ...place, ...entry, text: shorten(entry.text) });
   }
 
+  endRun(): void {
+    this.#dropPartial();
+  }
+
   #placeFor(event: AgentEvent): Place {
     const partial = this.#partial;
     switch (event.type) {
@@ -38,7 +42,6 @@ export class Log {
       case 'retry':
       case 'fallback':
       case 'reply':
-      case 'result':
         this.#dropPartial();
     }
     return this.#newPlace();

@@ -14,6 +14,7 @@ export class Timeline {
   readonly #sheet: Sheet;
   readonly #calls = new Map<string, Lane>();
   #request: Lane | undefined;
+  #requestCount = 0;
 
   constructor(sheet: Sheet) {
     this.#sheet = sheet;
@@ -23,6 +24,7 @@ export class Timeline {
     switch (event.type) {
       case 'stream_request_start':
         this.#endRequest('discarded');
+        this.#requestCount++;
         this.#request = this.#open('request', event.model);
         return this.#advance(this.#request, event.streamed ? 'waiting' : 'unstreamed');
       case 'stream_event':
@@ -32,19 +34,29 @@ export class Timeline {
         return this.#endRequest(event.stopReason);
       case 'retry':
       case 'fallback':
-        if (this.#request) this.#sheet.retract(this.#request.subject);
-        return this.#endRequest(event.error.kind);
+        return this.#discardRequest(event.error.kind);
       case 'tombstone': {
         const [block] = event.message.message.content;
-        if (block?.type === 'tool_use') this.#sheet.retract(block.id);
+        if (block?.type === 'tool_use') this.#sheet.retract(this.#subjectOf(block.id));
       }
     }
   }
 
   endRun(reason: string): void {
-    this.#endRequest(reason);
+    if (reason === 'refusal' || reason === 'error') this.#discardRequest(reason);
+    else this.#endRequest(reason);
     for (const lane of this.#calls.values()) this.#end(lane, 'stopped');
     this.#calls.clear();
+  }
+
+  /** A gateway that numbers calls from zero gives a retry the ids of the attempt that was discarded. */
+  #subjectOf(toolUseId: string): string {
+    return `call ${this.#requestCount} ${toolUseId}`;
+  }
+
+  #discardRequest(outcome: string): void {
+    if (this.#request) this.#sheet.retract(this.#request.subject);
+    this.#endRequest(outcome);
   }
 
   #endRequest(outcome: string): void {
@@ -60,7 +72,7 @@ export class Timeline {
       if (known) this.#end(known, !result ? 'stopped' : result.is_error ? 'error' : 'done');
       return;
     }
-    const lane = known ?? { ...this.#open('call', call.name), subject: call.id };
+    const lane = known ?? { ...this.#open('call', call.name), subject: this.#subjectOf(call.id) };
     this.#calls.set(actorId, lane);
     this.#advance(lane, state);
   }

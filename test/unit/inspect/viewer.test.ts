@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { agentTool, createAgent, defineTool } from 'agentchart';
-import { scriptedModel, toolUse } from 'agentchart/testing';
+import { faults, pause, reply, scriptedModel, toolUse } from 'agentchart/testing';
 import { startViewer } from 'agentchart/viewer';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor } from 'xstate';
@@ -34,6 +34,11 @@ async function open() {
 }
 
 const ofKind = (rows, kind) => rows.filter((row) => row.kind === kind);
+const struck = (rows, isWanted) =>
+  rows
+    .filter(isWanted)
+    .sort((a, b) => a.order - b.order)
+    .map((row) => ofKind(rows, 'retraction').some(({ subject }) => subject === row.subject));
 const read = (run) =>
   defineTool({ name: 'read', description: 'Read', inputSchema: { type: 'object' }, effect: 'read', run });
 
@@ -132,6 +137,33 @@ describe('the feed', () => {
     expect(ofKind(all, 'session')[0].active).toEqual([]);
     expect(ofKind(all, 'lane').filter(({ endedAt }) => !endedAt)).toEqual([]);
     expect(ofKind(all, 'lane').find(({ of }) => of === 'call').outcome).toBe('stopped');
+  });
+
+  it.each([
+    ['a cut', (call) => [faults.cut([call, pause(5)]), [call], 'Done']],
+    ['an overload', (call) => [faults.errorEvent([call, pause(5)]), [call], 'Done']],
+  ])('strikes only the discarded lane when the retry after %s repeats a call id', async (_, script) => {
+    const { start, rows } = await open();
+    await finish(start(script(toolUse('read', {}, { id: 'call_0' })), { tools: [read(() => 'ok')], retryDelayMs: 1 }));
+    expect(struck(await rows(), ({ of }) => of === 'call')).toEqual([true, false]);
+  });
+
+  it('strikes the lane of a refused reply', async () => {
+    const { start, rows } = await open();
+    await finish(start([reply(['No'], { stopReason: 'refusal' })]));
+    expect(struck(await rows(), ({ of }) => of === 'request')).toEqual([true]);
+  });
+
+  it('leaves the block that is streaming alone when a command is refused', async () => {
+    const { start, rows } = await open();
+    const actor = start([reply(['One block'], { deltaSize: 2, paceMs: 1 })]);
+    const listener = actor.on('stream_event', ({ event }) => {
+      if (event.type !== 'content_block_delta') return;
+      listener.unsubscribe();
+      actor.send({ type: 'prompt', content: ' ' });
+    });
+    await finish(actor);
+    expect(struck(await rows(), ({ type }) => type === 'text')).toEqual([false]);
   });
 
   it('keeps only the latest sessions', async () => {

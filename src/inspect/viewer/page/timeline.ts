@@ -12,6 +12,7 @@ function draw(row: LaneRow): { lane: HTMLElement; bars: HTMLElement[] } {
   const label = element('span', 'label', row.label);
   label.title = row.label;
   const outcome = element('span', 'outcome', row.outcome ?? '');
+  outcome.title = row.outcome ?? '';
   return { lane: element('li', row.of, label, element('span', 'track', ...bars), outcome), bars };
 }
 
