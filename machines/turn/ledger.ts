@@ -17,7 +17,6 @@ const answerEvent = (step: Step, result: ToolResultBlock, uuid: string): UserEve
   message: { role: 'user', content: [result] },
 });
 
-/** Keys are never used twice in a turn, so a late report from a discarded call matches nothing. */
 function addCall(step: Step, call: ToolUseBlock, more: Partial<LedgerCall>): string {
   const key = `call-${++step.context.uuidsUsed}`;
   step.context.calls = [...step.context.calls, { key, call, status: 'validating', traits: UNKNOWN_TRAITS, ...more }];

@@ -29,7 +29,7 @@ const whileReplying = {
 
 const whileCallsRun = {
   'call.entry': { actions: 'relayEntry' },
-  'call.progress': { guard: 'isLiveCall', actions: 'relayProgress' },
+  'call.progress': { actions: 'relayProgress' },
 } as const;
 
 /** One request with its retries, and the calls of the reply that counts. */
@@ -119,10 +119,9 @@ export const turnMachine = turnSetup.createMachine({
               always: { guard: 'allCallsSettled', target: 'idle' },
               on: {
                 ...whileCallsRun,
-                'call.queued': { guard: 'isLiveCall', actions: ['noteQueued', 'startCalls'] },
+                'call.queued': { actions: ['noteQueued', 'startCalls'] },
                 'call.asking': { actions: ['relayRequest', 'startCalls'] },
                 'call.settled': {
-                  guard: 'isLiveCall',
                   actions: ['noteOutcome', 'cancelSiblings', 'publishResults', 'startCalls'],
                 },
                 answer: { actions: ['relayAnswer', 'startCalls'] },
@@ -169,7 +168,7 @@ export const turnMachine = turnSetup.createMachine({
       always: { guard: 'allCallsSettled', target: 'aborted' },
       on: {
         ...whileCallsRun,
-        'call.settled': { guard: 'isLiveCall', actions: ['noteOutcome', 'publishResults'] },
+        'call.settled': { actions: ['noteOutcome', 'publishResults'] },
       },
     },
     completed: { type: 'final' },

@@ -104,8 +104,6 @@ export const turnSetup = setup({
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
     hasUnsettledCalls: ({ context }) => context.calls.some(isUnsettled),
     allCallsSettled: ({ context }) => !context.calls.some(isUnsettled),
-    isLiveCall: ({ context, event }) =>
-      'key' in event && context.calls.some((c) => c.key === event.key && isUnsettled(c)),
     replyIsWhole: ({ context }) => context.reply !== undefined,
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
     needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),

@@ -50,11 +50,13 @@ export function inputError(problems: readonly string[]): Error {
   return new Error([...problems.slice(0, MOST_PROBLEMS), ...more].map((problem) => `- ${problem}`).join('\n'));
 }
 
+let library: Promise<typeof import('@cfworker/json-schema')> | undefined;
+
 /** The validator is loaded, and the schema indexed, on the first call. */
 export function jsonSchemaCheck(schema: JsonSchema): (input: unknown) => Promise<void> {
   let validator: import('@cfworker/json-schema').Validator | undefined;
   return async (input) => {
-    validator ??= new (await import('@cfworker/json-schema')).Validator(structuredClone(schema), {
+    validator ??= new (await (library ??= import('@cfworker/json-schema'))).Validator(structuredClone(schema), {
       shortCircuit: false,
     });
     const { valid, errors } = validator.validate(input);

@@ -51,6 +51,8 @@ for (const fault of planted) {
 }
 
 const guards = planted.filter(({ field }) => field === 'guard').length;
-console.log(`faults planted: ${planted.length} (${planted.length - guards} actions removed, ${guards} guards negated)`);
+console.log(
+  `faults planted: ${planted.length} (${planted.length - guards} actions removed, ${guards / 2} guards negated and removed)`,
+);
 for (const [verdict, count] of Object.entries(counts)) console.log(`${verdict}: ${count}`);
 process.exitCode = counts.survived > 0 || planted.length === 0 ? 1 : 0;

@@ -22,6 +22,7 @@ function placesOfTransition([transition, where]) {
   const watched = (current, probe) => and([probe, current]);
   return [
     ...(guard ? [place(`negate ${nameOf(guard)} in ${where}`, transition, 'guard', not, watched)] : []),
+    ...(guard ? [place(`remove ${nameOf(guard)} from ${where}`, transition, 'guard', () => undefined, watched)] : []),
     ...actionPlaces(where, transition, 'actions'),
   ];
 }
@@ -32,7 +33,7 @@ const placesOfNode = (node) =>
     actionPlaces(`the ${field} of ${nameOfNode(node)}`, node, field, [node.config[field] ?? []].flat().length),
   );
 
-/** One fault for each use of an action or a guard. Built state nodes share nothing, even where their source does. */
+/** One fault for each use of an action, and two for each use of a guard. Built state nodes share nothing, even where their source does. */
 export const faults = [...[...declared].flatMap(placesOfTransition), ...nodes.flatMap(placesOfNode)];
 
 function whileChanged(changes, work) {

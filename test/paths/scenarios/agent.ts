@@ -51,6 +51,13 @@ export const agent = [
   },
   ...resting('idle', []),
   ...resting('aborted', ['continue', 'background']),
+  {
+    name: 'aborted with nothing owed',
+    stored: { stopReason: 'end_turn' },
+    opening: ['compact', 'cancel'],
+    explore: {},
+    commands: ['continue'],
+  },
   ...resting('failed', ['continue', 'startRun: throws']),
   {
     name: 'every command at each step of a run',
