@@ -25,7 +25,7 @@ function* blockFrames({ text, deltas, tool, input, deltaSize, paceMs }, index) {
   yield [frame({ type: 'content_block_stop', index })];
 }
 
-function* replyFrames(blocks, model) {
+function* replyFrames(blocks, model, input_tokens) {
   const message = {
     id: `msg_${++serial}`,
     type: 'message',
@@ -33,7 +33,7 @@ function* replyFrames(blocks, model) {
     model,
     content: [],
     stop_reason: null,
-    usage: { input_tokens: 100, output_tokens: 1 },
+    usage: { input_tokens, output_tokens: 1 },
   };
   const stop_reason = blocks.some(({ tool }) => tool) ? 'tool_use' : 'end_turn';
   yield [frame({ type: 'message_start', message })];
@@ -46,9 +46,10 @@ async function answer(request, response) {
   const [, name, size] = request.url.split('/');
   const { messages, model } = await json(request);
   const round = messages.filter(({ role }) => role === 'assistant').length;
+  const tokens = Math.ceil(request.headers['content-length'] / 4);
   let due = performance.now();
   response.writeHead(200, { 'content-type': 'text/event-stream' });
-  for (const [text, paceMs] of replyFrames(workloads[name].reply(Number(size), round), model)) {
+  for (const [text, paceMs] of replyFrames(workloads[name].reply(Number(size), round), model, tokens)) {
     if (paceMs) await sleep(Math.max(0, (due += paceMs) - performance.now()));
     if (response.destroyed) return;
     if (!response.write(text)) await once(response, 'drain');

@@ -67,13 +67,13 @@ const probes = {
     const heaps = [];
     for (let run = 1; run <= 10_000; run++) {
       await complete(actor);
-      if (run === 2_000 || run === 10_000) heaps.push(await heap());
+      if (run % 2_000 === 0) heaps.push(await heap());
     }
     const listeners = [...actor.eventListeners.values()].reduce((sum, { size }) => sum + size, actor.observers.size);
     const children = Object.values(actor.getSnapshot().children).filter(Boolean).length;
     printRow([
-      'One actor, from run 2,000 to run 10,000',
-      `${kB(heaps[1] - heaps[0])} more heap, ${listeners} listeners, ${children} child`,
+      'One actor over 10,000 runs: heap at every 2,000th',
+      `${heaps.map((bytes) => (bytes / 1e6).toFixed(1)).join(', ')} MB; ${listeners} listeners, ${children} child`,
     ]);
   },
 

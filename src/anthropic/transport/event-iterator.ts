@@ -10,6 +10,8 @@ export interface EventFeed {
   stock: AsyncIterator<unknown>;
   controller: AbortController;
   idleTimeout: number | null | undefined;
+  /** For the agent, which would join neighbouring deltas anyway. */
+  joinsDeltas: boolean;
 }
 
 /**
@@ -20,12 +22,13 @@ export interface EventFeed {
 export class EventIterator implements AsyncIterableIterator<unknown> {
   readonly #source: EventFeed;
   /** Gone once the SDK's iterator has taken over. */
-  #frames: FrameReader | undefined = new FrameReader();
+  #frames: FrameReader | undefined;
   #waiting: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(source: EventFeed) {
     this.#source = source;
+    this.#frames = new FrameReader(source.joinsDeltas);
   }
 
   next(): Promise<Step> {

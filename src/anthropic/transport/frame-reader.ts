@@ -1,3 +1,5 @@
+import { readDeltaRun } from './delta-run.ts';
+
 const LINE_FEED = 10;
 const CARRIAGE_RETURN = 13;
 const EVENT = 'event: ';
@@ -16,6 +18,12 @@ export class FrameReader {
   /** The bytes after the last line feed, which may end inside a character. */
   #tail: Buffer[] = [];
   #sawCarriageReturn = false;
+
+  readonly #joinsDeltas: boolean;
+
+  constructor(joinsDeltas: boolean) {
+    this.#joinsDeltas = joinsDeltas;
+  }
 
   add(bytes: Buffer): void {
     this.#sawCarriageReturn ||= bytes.includes(CARRIAGE_RETURN);
@@ -37,6 +45,12 @@ export class FrameReader {
     const text = this.#text;
     while (this.#position < text.length) {
       const start = this.#position;
+      const run = this.#joinsDeltas ? readDeltaRun(text, start) : undefined;
+      if (run) {
+        const joined = parse(run.json);
+        if (joined !== UNUSUAL) this.#position = run.end;
+        return joined;
+      }
       if (!text.startsWith(EVENT, start)) return UNUSUAL;
       const dataStart = text.indexOf('\n', start) + 1;
       if (dataStart === text.length) break;

@@ -41,7 +41,10 @@ export class LeanClient extends Anthropic {
 }
 
 /** Replaces the stream's iterator in place, as the SDK's tracing does after this. */
-function readFromQueue(stream: Stream<unknown>, { response, controller, streamIdleTimeout }: ResponseProps): void {
+function readFromQueue(
+  stream: Stream<unknown>,
+  { response, controller, streamIdleTimeout, options }: ResponseProps,
+): void {
   const iterateStock = stream[Symbol.asyncIterator].bind(stream);
   let consumed = false;
   stream[Symbol.asyncIterator] = () => {
@@ -49,6 +52,12 @@ function readFromQueue(stream: Stream<unknown>, { response, controller, streamId
     const queue = untouchedQueue(response);
     if (!queue) return iterateStock();
     consumed = true;
-    return new EventIterator({ queue, stock: iterateStock(), controller, idleTimeout: streamIdleTimeout });
+    return new EventIterator({
+      queue,
+      stock: iterateStock(),
+      controller,
+      idleTimeout: streamIdleTimeout,
+      joinsDeltas: hasImmutableField(options.body),
+    });
   };
 }
