@@ -62,7 +62,13 @@ const probes = {
       { keepRequests: false },
     );
     const actor = start(
-      createAgent({ model: 'm', client: model.client, tools: [reader(() => 'ok')], compaction: { threshold: 2_000 } }),
+      createAgent({
+        model: 'm',
+        client: model.client,
+        tools: [reader(() => 'ok')],
+        compaction: { threshold: 300 },
+        contextWindow: 15_000,
+      }),
     );
     const heaps = [];
     for (let run = 1; run <= 10_000; run++) {
