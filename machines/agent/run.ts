@@ -143,7 +143,9 @@ function workAfter(run: Run): Work {
 
 export function recordEnd(step: Step): void {
   const { run } = step.context;
-  if (run.task === 'converse') step.record({ type: 'ended', work: workAfter(run), reason: run.reason });
+  const error = hasFailed(run) && run.failure;
+  if (run.task === 'converse')
+    step.record({ type: 'ended', work: workAfter(run), reason: run.reason, ...(error && { error }) });
 }
 
 export function announceResult(step: Step): void {

@@ -1,3 +1,4 @@
+import type { Failure } from './failure.ts';
 import type { ResultReason } from './result-reason.ts';
 import type { Block, Container, Message, SystemPrompt, ToolResultBlock } from './messages.ts';
 import type { Spend } from './usage.ts';
@@ -73,4 +74,4 @@ export type JournalEntry =
   | { type: 'settled'; uuid: string; result: ToolResultBlock }
   | { type: 'edited'; edit: HistoryEdit }
   | { type: 'overflowed'; model: string; window?: number; tokens?: number }
-  | { type: 'ended'; work: Work; reason?: ResultReason };
+  | { type: 'ended'; work: Work; reason?: ResultReason; error?: Failure };

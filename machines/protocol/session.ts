@@ -1,3 +1,4 @@
+import type { Failure } from './failure.ts';
 import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './journal.ts';
 import { type Container, isThinking, isToolResult, isToolUse, type Message, userText } from './messages.ts';
 import type { ResultReason } from './result-reason.ts';
@@ -29,6 +30,7 @@ export interface Session {
   usage: Usage;
   work: Work;
   lastReason: ResultReason;
+  lastError: Failure | undefined;
   /** The newest prompt ids whose runs did not complete, so that a repeat of one is not taken for a success. */
   setbacks: { id: string; reason: ResultReason }[];
   /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
@@ -53,6 +55,7 @@ export const EMPTY_SESSION: Session = {
   usage: NO_USAGE,
   work: 'done',
   lastReason: 'completed',
+  lastError: undefined,
   setbacks: [],
   reportedTokens: 0,
   used: NOTHING_USED,
@@ -109,10 +112,11 @@ function withdraw(session: Session, { uuid }: Entry<'withdrawn'>): void {
   if (id !== undefined) session.promptIds = session.promptIds.filter((seen) => seen !== id);
 }
 
-function end(session: Session, { work, reason = 'completed' }: Entry<'ended'>): void {
+function end(session: Session, { work, reason = 'completed', error }: Entry<'ended'>): void {
   const ids = session.latestPromptIds;
   session.work = work;
   session.lastReason = reason;
+  session.lastError = error;
   if (work !== 'open') session.used = NOTHING_USED;
   if (ids.length === 0) return;
   const others = session.setbacks.filter(({ id }) => !ids.includes(id));

@@ -103,7 +103,8 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
   const id = roundMark(ownerOf(link.port).actor.getSnapshot().context.session);
   try {
     const { session } = (await waitFor(child.start(), (snapshot) => !snapshot.matches('restoring'))).context;
-    if (hasEnded(session, id)) return await conclude({ reason: session.lastReason }, session, recipe);
+    if (hasEnded(session, id))
+      return await conclude({ reason: session.lastReason, error: session.lastError }, session, recipe);
     for await (const event of query(child, task.prompt, { id, signal: cancel.signal })) {
       if (!NOT_PROGRESS.includes(event.type)) call.progress({ sessionId: input.sessionId, event });
       if (event.type !== 'result') continue;

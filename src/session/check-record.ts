@@ -111,7 +111,11 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
     }),
   },
   overflowed: { model: string, window: optional(number), tokens: optional(number) },
-  ended: { work: oneOf('open', 'cancelled', 'done'), reason: optional(string) },
+  ended: {
+    work: oneOf('open', 'cancelled', 'done'),
+    reason: optional(string),
+    error: optional(object({ kind: string, message: string })),
+  },
 };
 
 const entry = tagged(ENTRY_FIELDS, object({ type: is('a known entry type', () => false) }));

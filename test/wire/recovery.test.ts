@@ -135,9 +135,9 @@ describe('model fallback', () => {
     const options = {
       fallbackModel,
       params: { thinking: { type: 'adaptive' }, betas: [] },
-      tools: [tool('read', 'read')],
+      tools: [tool('write', 'write')],
     };
-    const { ask, model, actor } = await open([...overloads, ...overloads, [toolUse('read')], 'Done', 'Next'], options);
+    const { ask, model, actor } = await open([...overloads, ...overloads, [toolUse('write')], 'Done', 'Next'], options);
     const phases = new Set();
     actor.subscribe((snapshot) => phases.add(getPhase(snapshot)));
     const events = await ask('Go');

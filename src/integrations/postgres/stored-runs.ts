@@ -76,6 +76,7 @@ export function storedRuns(entries: readonly JournalEntry[]): StoredRun[] {
       const run = current();
       run.hasEnded = true;
       run.result.reason = entry.reason ?? (entry.work === 'done' ? 'completed' : 'aborted_streaming');
+      if (entry.error) run.result.error = entry.error;
     }
   }
   return runs;
