@@ -1,5 +1,5 @@
 import type { Failure, FailureKind } from '../protocol/failure.ts';
-import { userText } from '../protocol/messages.ts';
+import { type Message, userText } from '../protocol/messages.ts';
 import { isPause } from '../protocol/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import { allowsCalls } from '../turn/reply.ts';
@@ -94,9 +94,17 @@ export function askToContinue(step: Step): void {
   step.events.push({ type: 'user', runId: step.runId, uuid, message, synthetic: true });
 }
 
+/** Media, and history that the API's own summary stands for, take many bytes and few tokens. */
+function bytesFollowTokens(messages: readonly Message[]): boolean {
+  const isBulky = (block: { type: string; content?: unknown }): boolean =>
+    ['image', 'document', 'compaction'].includes(block.type) ||
+    (Array.isArray(block.content) && block.content.some(isBulky));
+  return !messages.some(({ content }) => content.some(isBulky));
+}
+
 /**
  * An error that names no limit still shows that the window is below the size that was sent, unless a large new prompt
- * makes that size a rough estimate. A 413 counts bytes.
+ * makes that size a rough estimate. A 413 counts bytes, so it shows the same only for plain text.
  */
 export function learnFromOverflow(step: Step): void {
   const { session, run } = step.context;
@@ -104,7 +112,7 @@ export function learnFromOverflow(step: Step): void {
   const requestIsNew = session.messages.slice(session.request[0]).every(({ role }) => role === 'user');
   const before = { messages: session.messages, request: session.request, tokens: failure?.tokens ?? measure.tokens };
   if (requestIsNew) step.changeRun({ beforeOverflow: run.beforeOverflow ?? before });
-  if (failure?.kind !== 'prompt_too_long') return;
+  if (!failure || (failure.kind === 'request_too_large' && !bytesFollowTokens(session.messages))) return;
   const guess = measure.newPromptTokens > measure.tokens * 0.05 ? 0 : Math.floor(measure.tokens * 0.9);
   const window = failure.window ?? (guess >= SMALLEST_WINDOW ? guess : undefined);
   const { tokens } = failure;

@@ -143,6 +143,7 @@ export const running = agentSetup.createStateConfig({
         input: inputs.history,
         onDone: [
           { guard: { type: 'cannotFit', params: output }, ...releases },
+          { guard: { type: 'cappingWasEnough', params: output }, target: 'preparing', actions: notePreparation },
           { target: 'compacting', actions: [notePreparation, { type: 'beginCompaction', params: 'overflow' }] },
         ],
         onError: fails,

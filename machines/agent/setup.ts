@@ -85,6 +85,7 @@ export const agentSetup = setup({
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
     isOverThreshold: ({ context }) => compaction.isOverThreshold(context),
+    cappingWasEnough: (_, { edit, measure }: Preparation) => edit !== undefined && measure.tokens <= measure.threshold,
     cannotFit: (_, { measure }: Preparation) => measure.cannotFit,
     fits: ({ context }, output: CompactionOutput) => compaction.fitsAfter(context.run, output),
     cannotAffordSummary: ({ context }, { plan }: CompactionOutput) =>

@@ -256,6 +256,27 @@ describe('withheld errors', () => {
     ]);
   });
 
+  it('only caps the new result when that is what overflowed', async () => {
+    const { ask, history } = await open(
+      reader(1),
+      { tools: [pages(20_000)] },
+      { ...overflows, input: { messages: chat(5, 500) } },
+    );
+    const events = await ask('Go');
+    expect([events.result.text, steps(events), history().includes('Answer 0')]).toEqual(['Done', ['budget'], true]);
+  });
+
+  it("learns a gateway's limit on bytes, so that later results fit at once", async () => {
+    const read = reader(3);
+    let refusals = 0;
+    const script = (request) =>
+      JSON.stringify(request).length > 80_000 && ++refusals
+        ? faults.raw({ status: 413, body: 'Too large' })
+        : read(request);
+    const { ask } = await open(script, { tools: [pages(40_000)] });
+    expect([(await ask('Go')).result.text, refusals]).toEqual(['Done', 1]);
+  });
+
   it('drops old messages when no summary can be had', async () => {
     const script = (request) => (isSummary(request) ? faults.status(403, 'permission_error', 'No') : 'Done');
     const { ask, history } = await open(script, {}, { ...overflows, input: { messages: chat(40, 500) } });

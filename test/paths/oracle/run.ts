@@ -171,11 +171,12 @@ export class ExpectedRun {
 
   #overflow() {
     this.mayUndo = !this.hasReplied;
-    if (this.withheld.kind === 'prompt_too_long') this.#session.store('overflowed');
+    this.#session.store('overflowed');
     this.#wait('prepareRequest', this.#models[0], (preparation) => {
       if (preparation.measure.cannotFit) return this.#release(this.withheld);
-      this.#notePreparation(preparation);
-      this.#compact('overflow', 'snip');
+      const { tokens, threshold } = this.#notePreparation(preparation);
+      if (preparation.edit && tokens <= threshold) this.prepare();
+      else this.#compact('overflow', 'snip');
     });
   }
 
