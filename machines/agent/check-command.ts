@@ -1,15 +1,12 @@
 import type { ConfigureCommand, PromptCommand, PromptContent } from '../protocol/commands.ts';
 import { describeError } from '../protocol/failure.ts';
-import { type Block, isBlank, isRecord, plainCopy, wellFormed } from '../protocol/messages.ts';
+import { type Block, isBlank, isBlock, isRecord, plainCopy, wellFormed } from '../protocol/messages.ts';
 import type { AgentChartEvent } from './contract.ts';
 
 const DELIVERIES: unknown[] = [undefined, 'queue', 'steer', 'interrupt'];
 const NOT_IN_PROMPTS: unknown[] = ['tool_use', 'tool_result', 'thinking', 'redacted_thinking'];
 
 const isOptionalString = (value: unknown): boolean => value === undefined || typeof value === 'string';
-
-const isBlock = (block: unknown): boolean =>
-  isRecord(block) && typeof block.type === 'string' && (block.type !== 'text' || typeof block.text === 'string');
 
 export function promptBlocks(content: PromptContent): Block[] {
   if (typeof content === 'string') return [{ type: 'text', text: wellFormed(content) }];

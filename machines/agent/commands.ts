@@ -1,9 +1,9 @@
 import type { AgentCommand, AnswerCommand, ConfigureCommand, PromptCommand } from '../protocol/commands.ts';
 import type { Failure } from '../protocol/failure.ts';
 import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../protocol/journal.ts';
-import { openServerCalls, plainCopy } from '../protocol/messages.ts';
+import { plainCopy } from '../protocol/messages.ts';
 import { approvalOf } from '../protocol/round.ts';
-import { hasUnfinishedWork, isPrompt, type Session } from '../protocol/session.ts';
+import { awaitsServerResult, hasUnfinishedWork, type Session } from '../protocol/session.ts';
 import { NO_USAGE } from '../protocol/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
 import type { Step } from './step.ts';
@@ -35,16 +35,10 @@ export function deliver(step: Step, { uuid, content }: QueuedPrompt, steered: bo
   step.events.push({ type: 'user', runId: step.runId, uuid, message: { role: 'user', content } });
 }
 
-/** While a server call is open, the API takes nothing but results from the user. */
-function awaitsServerResult({ messages }: Session): boolean {
-  const sinceLastPrompt = messages.slice(messages.findLastIndex(isPrompt) + 1);
-  return openServerCalls(sinceLastPrompt.flatMap(({ content }) => content)).size > 0;
-}
-
 export function deliverSteeringPrompts(step: Step): void {
   const { session, run } = step.context;
   const steering = session.queue.filter(({ delivery }) => delivery === 'steer');
-  if (steering.length === 0 || run.task === 'compact' || awaitsServerResult(session)) return;
+  if (steering.length === 0 || run.task === 'compact' || awaitsServerResult(session.messages)) return;
   for (const prompt of steering) deliver(step, prompt, true);
 }
 

@@ -45,6 +45,8 @@ export function remainingFallbacks(context: AgentContext): readonly string[] {
 export const remainingBudget = ({ settings, session }: AgentContext): number | undefined =>
   settings.maxCostUsd === undefined ? undefined : settings.maxCostUsd - session.used.costUsd;
 
+export const budgetIsSpent = (context: AgentContext): boolean => (remainingBudget(context) ?? Infinity) <= 0;
+
 export function beginRun(step: Step, task: Run['task'], id: string = step.nextUuid()): void {
   const { context } = step;
   context.run = newRun(id, task);

@@ -26,7 +26,7 @@ import type {
   Restored,
   Revision,
 } from './contract.ts';
-import { handsOver, hasFailed, remainingBudget } from './run.ts';
+import { budgetIsSpent, handsOver, hasFailed } from './run.ts';
 
 export const agentSetup = setup({
   types: {} as {
@@ -72,7 +72,7 @@ export const agentSetup = setup({
     resumesCutReply: ({ context }) => context.run.task === 'converse' && replyWasCut(context.session),
 
     lacksPrice: ({ context }) => context.run.unpriced !== undefined,
-    budgetIsSpent: ({ context }) => (remainingBudget(context) ?? 1) <= 0,
+    budgetIsSpent: ({ context }) => budgetIsSpent(context),
     isStopping: ({ context }) => context.run.stop !== undefined,
     wasCancelled: ({ context }) => context.run.stop !== undefined && !handsOver(context.run),
     reachedMaxTurns: ({ context: { run, session, settings } }) =>
@@ -88,8 +88,7 @@ export const agentSetup = setup({
     cappingWasEnough: (_, { edit, measure }: Preparation) => edit !== undefined && measure.tokens <= measure.threshold,
     cannotFit: (_, { measure }: Preparation) => measure.cannotFit,
     fits: ({ context }, output: CompactionOutput) => compaction.fitsAfter(context.run, output),
-    cannotAffordSummary: ({ context }, { plan }: CompactionOutput) =>
-      plan !== undefined && (remainingBudget(context) ?? 1) <= 0,
+    cannotAffordSummary: ({ context }, { plan }: CompactionOutput) => plan !== undefined && budgetIsSpent(context),
     needsSummary: (_, { plan }: CompactionOutput) => plan !== undefined,
     summaryOverflowed: ({ context }, turn: TurnOutput) => compaction.summaryOverflowed(context.run, turn),
     summaryIsWhole: (_, turn: TurnOutput) => compaction.summaryIsWhole(turn),

@@ -13,6 +13,8 @@ export type ResultContent = NonNullable<ToolResultBlock['content']>;
 export type StreamEvent = BetaRawMessageStreamEvent;
 export type SystemPrompt = string | BetaTextBlockParam[];
 
+export const IMAGE_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp'] as const;
+
 /** A message of the history. Content is always a list, so that adding a cache marker changes no other byte. */
 export interface Message {
   role: 'user' | 'assistant' | 'system';
@@ -27,6 +29,14 @@ export interface Container {
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+export const isBlock = (block: unknown): block is Block =>
+  isRecord(block) && typeof block.type === 'string' && (block.type !== 'text' || typeof block.text === 'string');
+
+export const blocksOf = (messages: readonly Message[]): Block[] => messages.flatMap(({ content }) => content);
+
+/** Code that a server tool runs made this call, and not the model itself. */
+export const isCalledFromCode = ({ caller }: ToolUseBlock): boolean => Boolean(caller && caller.type !== 'direct');
 
 export const isToolUse = (block: Block): block is ToolUseBlock => block.type === 'tool_use';
 

@@ -1,6 +1,15 @@
 import type { Failure } from './failure.ts';
 import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './journal.ts';
-import { type Container, isThinking, isToolResult, isToolUse, type Message, userText } from './messages.ts';
+import {
+  blocksOf,
+  type Container,
+  isThinking,
+  isToolResult,
+  isToolUse,
+  type Message,
+  openServerCalls,
+  userText,
+} from './messages.ts';
 import type { ResultReason } from './result-reason.ts';
 import { applyToRound, type Round, type RoundEntry } from './round.ts';
 import { addSpend, NO_USAGE, type Usage } from './usage.ts';
@@ -67,7 +76,11 @@ const SETBACKS_KEPT = 100;
 
 export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
 
-export const editedHistory = (messages: readonly Message[], edit: HistoryEdit): Message[] =>
+/** While a server call is open, the API takes nothing but results from the user. */
+export const awaitsServerResult = (messages: readonly Message[]): boolean =>
+  openServerCalls(blocksOf(messages.slice(messages.findLastIndex(isPrompt) + 1))).size > 0;
+
+const editedHistory = (messages: readonly Message[], edit: HistoryEdit): Message[] =>
   edit.parts.flatMap((part) => (Array.isArray(part) ? messages.slice(part[0], part[1]) : [part]));
 
 /** The lists that grow with a session are copied once for each fold, however many entries it takes in. */

@@ -2,6 +2,7 @@ import type { AssistantEvent } from '../protocol/events.ts';
 import {
   type Block,
   isBlank,
+  isCalledFromCode,
   isThinking,
   isToolUse,
   openServerCalls,
@@ -140,7 +141,7 @@ export function keepPartialReply(step: Step): void {
     announce(step, { id: draft.id, model: draft.model, block: { type: 'text', text: draft.text.toWellFormed() } });
   trimEnd(
     step,
-    step.context.calls.some(({ call }) => call.caller && call.caller.type !== 'direct'),
+    step.context.calls.some(({ call }) => isCalledFromCode(call)),
   );
   if (step.context.blocks.length > 0) record(step, { model: draft?.model ?? model, stopReason: 'aborted' });
 }

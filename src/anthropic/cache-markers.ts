@@ -9,6 +9,9 @@ export interface Prompt {
   messages: readonly Message[];
 }
 
+/** A deferred tool is no part of the prompt until a search loads it. */
+export const isLoaded = (tool: BetaToolUnion): boolean => !('defer_loading' in tool && tool.defer_loading);
+
 type Marker = BetaCacheControlEphemeral;
 type Markable = { type?: unknown; cache_control?: Marker | null; content?: unknown };
 
@@ -52,7 +55,7 @@ function wantedPlaces({ tools, system, messages }: Prompt, endIsMarked: boolean)
   const reply = messages.findLastIndex(({ role }, at) => role === 'assistant' && at < last);
   const before = messages.findLastIndex(({ role }, at) => role === 'user' && at < reply);
   const blocksSince = messages.slice(before + 1).reduce((sum, { content }) => sum + content.length, 0);
-  const lastTool = tools.findLastIndex((tool) => !('defer_loading' in tool && tool.defer_loading));
+  const lastTool = tools.findLastIndex(isLoaded);
   const places: Spot['place'][] = [
     ...(endIsMarked ? [] : [endOf(last)]),
     ...(blocksSince > LOOKBACK ? [endOf(before)] : []),

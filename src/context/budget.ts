@@ -17,7 +17,7 @@ function charactersWithin(text: string, tokens: number, fromEnd: boolean): numbe
 }
 
 /** Keeps both ends: a listing says most at its start, and a log at its end. */
-export function capText(text: string, tokens: number): string {
+function capText(text: string, tokens: number): string {
   if (textTokens(text) <= tokens) return text;
   const room = Math.max(0, tokens - NOTE_TOKENS);
   const head = charactersWithin(text, room * 0.75, false);

@@ -1,5 +1,5 @@
-import { type Block, isToolResult, type Message } from '../../machines/protocol/messages.ts';
-import { blocksOf, mapBlocks } from './rounds.ts';
+import { type Block, blocksOf, isToolResult, type Message } from '../../machines/protocol/messages.ts';
+import { mapBlocks } from './rounds.ts';
 
 /** A message's index, a block's, and for a block inside a result its index there. */
 export type Place = readonly number[];

@@ -2,7 +2,7 @@ import type { MendInput, Revision } from '../../machines/agent/contract.ts';
 import type { Message } from '../../machines/protocol/messages.ts';
 import { editTo } from './edit.ts';
 import { isMedia, type Place, replaceBlocks, withoutOlderMedia } from './media.ts';
-import { withoutThinking } from './rounds.ts';
+import { startOfUnsent, withoutThinking } from './rounds.ts';
 
 const TOO_MANY = /too (many|much)|maximum of \d+|many-image/i;
 
@@ -11,7 +11,7 @@ function withoutRefusedBlocks({ session: { messages }, failure, isLastTry }: Men
   const named = (failure?.paths ?? []).map((path) => (path.match(/\d+/g) ?? []).map(Number));
   const isNamed = (place: Place): boolean =>
     named.some((path) => path.length >= 2 && path.every((index, at) => place[at] === index));
-  const unsentFrom = messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  const unsentFrom = startOfUnsent(messages);
   const isUnsent = ([m = 0]: Place): boolean => m >= unsentFrom;
   const reason = (failure?.message ?? '')
     .replace(/^\d{3} (messages\S+ )?| \((error_code|request_id|path|type): [^]*$/g, '')

@@ -1,14 +1,14 @@
 import type { HistoryInput, Measure, Preparation } from '../../machines/agent/contract.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
-import { type Message, openServerCalls } from '../../machines/protocol/messages.ts';
-import { applyEntries, isPrompt, type Session } from '../../machines/protocol/session.ts';
+import type { Message } from '../../machines/protocol/messages.ts';
+import { applyEntries, awaitsServerResult, isPrompt, type Session } from '../../machines/protocol/session.ts';
 import { capResults } from './budget.ts';
 import { editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
 import { historyTokens } from './estimate.ts';
 import { runHostStep } from './host-step.ts';
 import type { ContextWorld } from './options.ts';
 import { repairHistory } from './repair.ts';
-import { blocksOf, withoutThinking } from './rounds.ts';
+import { startOfUnsent, withoutThinking } from './rounds.ts';
 
 /** Compacting to well below the threshold makes it rare. */
 const TARGET_SHARE = 0.65;
@@ -28,7 +28,7 @@ function measure(session: Session, window: number, { options, overhead, maxToken
   // A threshold in tokens can lie above a window that an overflow has corrected since.
   const threshold = Math.floor(asked > window ? ceiling : asked);
   const { messages, request } = session;
-  const newPrompts = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1).filter(isPrompt);
+  const newPrompts = messages.slice(startOfUnsent(messages)).filter(isPrompt);
   const cannotFit =
     tokens > threshold && (messages.length === request.length || fixedTokens(session, overhead) > window);
   const target = Math.floor(threshold * TARGET_SHARE);
@@ -37,9 +37,7 @@ function measure(session: Session, window: number, { options, overhead, maxToken
 
 /** A run that stopped at a pause leaves a reply that the API takes only as the last message. */
 function promptFollowsUnfinishedReply(messages: readonly Message[], unsentFrom: number): boolean {
-  if (!messages.slice(unsentFrom).some(isPrompt)) return false;
-  const sent = messages.slice(0, unsentFrom);
-  return openServerCalls(blocksOf(sent.slice(sent.findLastIndex(isPrompt) + 1))).size > 0;
+  return messages.slice(unsentFrom).some(isPrompt) && awaitsServerResult(messages.slice(0, unsentFrom));
 }
 
 async function withinBudget(
@@ -75,7 +73,7 @@ async function withinBudget(
 /** What must change before the next request, and the size after that. An ordinary round costs only its new messages. */
 export async function prepareRequest({ session, model }: HistoryInput, world: ContextWorld): Promise<Preparation> {
   const window = world.windowOf(model);
-  const unsentFrom = session.messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  const unsentFrom = startOfUnsent(session.messages);
   const { messages: budgeted, error } = await withinBudget(session, unsentFrom, window, world);
   const wasCapped = budgeted !== session.messages && budgeted.some((message, at) => message !== session.messages[at]);
   const repaired = promptFollowsUnfinishedReply(budgeted, unsentFrom) ? repairHistory(budgeted) : undefined;

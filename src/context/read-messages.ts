@@ -1,10 +1,7 @@
 import { describeError } from '../../machines/protocol/failure.ts';
-import { type Block, isRecord, type Message, plainCopy } from '../../machines/protocol/messages.ts';
+import { isBlock, isRecord, type Message, plainCopy } from '../../machines/protocol/messages.ts';
 
 const isRole = (role: unknown): role is Message['role'] => role === 'user' || role === 'assistant' || role === 'system';
-
-const isBlock = (block: unknown): block is Block =>
-  isRecord(block) && typeof block.type === 'string' && (block.type !== 'text' || typeof block.text === 'string');
 
 function copyOf(messages: unknown): unknown {
   try {

@@ -1,5 +1,6 @@
 import {
   type Block,
+  blocksOf,
   isBlank,
   isRecord,
   isThinking,
@@ -15,7 +16,7 @@ import { errorResult } from '../../machines/protocol/results.ts';
 import { isPrompt } from '../../machines/protocol/session.ts';
 import { acceptableId } from '../anthropic/unique-ids.ts';
 import { toResultContent } from '../tools/result-content.ts';
-import { blocksOf, mapBlocks } from './rounds.ts';
+import { mapBlocks } from './rounds.ts';
 
 type Report = (change: string) => undefined;
 

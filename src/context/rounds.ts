@@ -29,7 +29,9 @@ export function startOfRecent(rounds: readonly HistoryRound[], tokens: number): 
   return start;
 }
 
-export const blocksOf = (round: readonly Message[]): Block[] => round.flatMap(({ content }) => content);
+/** Where the messages begin that the API has not answered yet. */
+export const startOfUnsent = (messages: readonly Message[]): number =>
+  messages.findLastIndex(({ role }) => role === 'assistant') + 1;
 
 /** Maps blocks and keeps every object that does not change, since identity tells what an edit touched. */
 export function mapBlocks(message: Message, change: (block: Block, at: number) => Block | undefined): Message {

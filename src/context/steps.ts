@@ -1,17 +1,15 @@
-import { isToolResult, isToolUse, type Message, textOf, type ToolUseBlock } from '../../machines/protocol/messages.ts';
+import {
+  blocksOf,
+  isToolResult,
+  isToolUse,
+  type Message,
+  textOf,
+  type ToolUseBlock,
+} from '../../machines/protocol/messages.ts';
 import { isPrompt } from '../../machines/protocol/session.ts';
 import { capBlocks, capResults } from './budget.ts';
 import { estimate, historyTokens } from './estimate.ts';
-import {
-  blocksOf,
-  type HistoryRound,
-  isNote,
-  isServerSummary,
-  mapBlocks,
-  note,
-  roundsOf,
-  startOfRecent,
-} from './rounds.ts';
+import { type HistoryRound, isNote, isServerSummary, mapBlocks, note, roundsOf, startOfRecent } from './rounds.ts';
 
 export interface Goal {
   /** How large the messages may be, in estimated tokens. */

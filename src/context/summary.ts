@@ -1,9 +1,9 @@
 import type { SummaryPlan } from '../../machines/agent/contract.ts';
-import { isToolResult, isToolUse, type Message } from '../../machines/protocol/messages.ts';
+import { blocksOf, isToolResult, isToolUse, type Message } from '../../machines/protocol/messages.ts';
 import { capBlocks, capResults, fairCap } from './budget.ts';
 import { historyTokens } from './estimate.ts';
 import { repairHistory } from './repair.ts';
-import { blocksOf, isNote, note, roundsOf, startOfRecent, withoutThinking } from './rounds.ts';
+import { isNote, note, roundsOf, startOfRecent, withoutThinking } from './rounds.ts';
 import { type Goal, RECENT_SHARE } from './steps.ts';
 
 const WHAT_TO_KEEP =

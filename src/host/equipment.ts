@@ -2,7 +2,7 @@ import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
 import { describeError, FailureError } from '../../machines/protocol/failure.ts';
 import { isBlank, plainCopy, type SystemPrompt } from '../../machines/protocol/messages.ts';
 import type { Overrides } from '../../machines/protocol/scope.ts';
-import type { Prompt } from '../anthropic/cache-markers.ts';
+import { isLoaded, type Prompt } from '../anthropic/cache-markers.ts';
 import type { Client } from '../anthropic/client.ts';
 import { estimate } from '../context/estimate.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
@@ -66,7 +66,7 @@ export class Equipment {
       const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
       const tools = [...toolset.values()].map(({ definition }) => definition);
       const system = systemBlocks(overrides.system ?? ownSystem);
-      const loaded = tools.filter((tool) => !('defer_loading' in tool && tool.defer_loading));
+      const loaded = tools.filter(isLoaded);
       this.#outfit = { overrides, outfit: { client, toolset, tools, system, overhead: estimate([loaded, system]) } };
       return this.#outfit.outfit;
     } catch (error) {

@@ -2,7 +2,7 @@ import { type AnyActorRef, createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/protocol/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/protocol/events.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
-import { type Block, isThinking, isToolResult, textOf } from '../../machines/protocol/messages.ts';
+import { type Block, blocksOf, isThinking, isToolResult, textOf } from '../../machines/protocol/messages.ts';
 import type { Session } from '../../machines/protocol/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
 import { type AgentActor, agentFrom, ownerOf, type Recipe } from './create-agent.ts';
@@ -27,7 +27,7 @@ function answerIn({ messages, request }: Session): Block[] {
     messages.findLastIndex(({ content }) => content.some(isToolResult)),
   );
   const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
-  return replies.flatMap(({ content }) => content).filter((block) => !isThinking(block));
+  return blocksOf(replies).filter((block) => !isThinking(block));
 }
 
 /** What the model says before a server tool's call is no part of its JSON. */

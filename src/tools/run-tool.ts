@@ -1,4 +1,5 @@
 import type { AnyActorRef } from 'xstate';
+import { isCalledFromCode } from '../../machines/protocol/messages.ts';
 import { describeError } from '../../machines/protocol/failure.ts';
 import type { ApprovalAnswer } from '../../machines/protocol/journal.ts';
 import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
@@ -75,7 +76,7 @@ export function runTool(valid: ValidCall, world: ToolWorld, channel: Channel): (
   const controller = new AbortController();
   const { signal } = controller;
   const waiting = new Map<string, (answer: ApprovalAnswer) => void>();
-  const textOnly = Boolean(call.caller && call.caller.type !== 'direct');
+  const textOnly = isCalledFromCode(call);
   let isOver = false;
   const send = (event: RunToolEvent): void => (isOver ? undefined : channel.sendBack(event));
 

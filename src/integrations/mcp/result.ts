@@ -1,10 +1,8 @@
-import type { BetaBase64ImageSource } from '@anthropic-ai/sdk/resources/beta';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { isRecord, type ResultContent } from '../../../machines/protocol/messages.ts';
+import { IMAGE_TYPES, isRecord, type ResultContent } from '../../../machines/protocol/messages.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 
-const IMAGE_TYPES: BetaBase64ImageSource['media_type'][] = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 const TEXT_TYPES = /^text\/|[/+](json|xml|yaml)$/;
 
 const text = (words: string): ResultBlock => ({ type: 'text', text: words });

@@ -1,5 +1,6 @@
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import type { Tool as McpTool } from '@modelcontextprotocol/client';
+import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
 import { describeError } from '../../../machines/protocol/failure.ts';
 import { isRecord } from '../../../machines/protocol/messages.ts';
 import type { Effect } from '../../../machines/tool-call/contract.ts';
@@ -34,7 +35,7 @@ export interface McpToolsOptions {
 }
 
 /** The client would give up after 60 s. The loop has its own time limit, so the client gets the longest that a timer takes. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = LONGEST_DELAY_MS;
 
 const warn = ({ name, reason }: SkippedTool): void =>
   console.warn(`The MCP tool ${JSON.stringify(name)} was left out: ${JSON.stringify(reason)}`);

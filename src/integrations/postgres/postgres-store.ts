@@ -1,4 +1,5 @@
 import type { Pool } from 'pg';
+import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
 import type { AgentActor } from '../../host/create-agent.ts';
 import type { SessionStore } from '../../session/store.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
@@ -32,7 +33,6 @@ export interface PostgresStore extends SessionStore {
 }
 
 const LONGEST_NAME_BYTES = 63;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function check(pool: Pool, schema: string, times: Record<string, number>): void {
   if (typeof pool?.options?.max !== 'number' || pool.options.max < 2) {
@@ -44,8 +44,8 @@ function check(pool: Pool, schema: string, times: Record<string, number>): void 
     throw new ConfigurationError(`schema must be a name of 1 to ${LONGEST_NAME_BYTES} bytes, without NUL`);
   }
   for (const [name, ms] of Object.entries(times)) {
-    if (typeof ms === 'number' && ms >= 0 && ms <= LONGEST_TIMER_MS) continue;
-    throw new ConfigurationError(`${name} must be a number from 0 to ${LONGEST_TIMER_MS}`);
+    if (typeof ms === 'number' && ms >= 0 && ms <= LONGEST_DELAY_MS) continue;
+    throw new ConfigurationError(`${name} must be a number from 0 to ${LONGEST_DELAY_MS}`);
   }
 }
 

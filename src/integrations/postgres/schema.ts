@@ -1,6 +1,6 @@
 import { codeOf, type Database } from './database.ts';
 
-export const SCHEMA_VERSION = 1;
+const SCHEMA_VERSION = 1;
 
 /** JSON is kept as `text`, because `jsonb` refuses NUL and reorders keys, which would break the prompt cache. */
 const tables = (schema: string): string => `

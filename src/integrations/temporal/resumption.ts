@@ -39,7 +39,7 @@ function wasInterrupted(entries: readonly JournalEntry[]): boolean {
  * `records`, and `null` if the last worker left the session at rest.
  */
 export function resumption(
-  { session, run }: Pick<AgentContext, 'session' | 'run'>,
+  { session }: Pick<AgentContext, 'session'>,
   group: readonly Letter[],
   records: readonly JournalRecord[],
   busyFrom: number | null,
@@ -56,7 +56,7 @@ export function resumption(
   }
   // The prompts behind a run that failed, or that the abort was meant for, are held until a new one comes.
   const last = entries.findLast(({ type }) => type === 'ended' || type === 'queued' || type === 'delivered');
-  const isBehindFailure = last?.type === 'ended' && hasFailed({ ...run, reason: last.reason ?? 'completed' });
+  const isBehindFailure = last?.type === 'ended' && hasFailed({ reason: last.reason ?? 'completed' });
   if (isBehindFailure || endsWith(group, 'abort')) return [];
   const isQueued = ({ command }: Letter): boolean =>
     command.type === 'prompt' && queue.some(({ uuid }) => uuid === command.uuid);

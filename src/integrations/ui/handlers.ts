@@ -1,4 +1,5 @@
 import type { Actor } from 'xstate';
+import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
 import type { Agent } from '../../host/create-agent.ts';
 import type { SessionFacts } from '../../host/options.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
@@ -53,7 +54,6 @@ export interface ChatHandlers {
 
 /** How long after a page has read the history it may take to reattach. */
 const REATTACH_MS = 30_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NO_STORE = { 'cache-control': 'no-store' };
 
 /** The session that `{ owner }` stands for. */
@@ -61,8 +61,8 @@ export const chatSessionId = (owner: string, chatId: string): string =>
   `${encodeURIComponent(owner)}/${encodeURIComponent(chatId)}`;
 
 function checkLimit(name: string, value: number): void {
-  if (!(Number.isInteger(value) && value > 0 && value <= LONGEST_TIMER_MS)) {
-    throw new ConfigurationError(`${name} must be a whole number from 1 to ${LONGEST_TIMER_MS}, but is ${value}`);
+  if (!(Number.isInteger(value) && value > 0 && value <= LONGEST_DELAY_MS)) {
+    throw new ConfigurationError(`${name} must be a whole number from 1 to ${LONGEST_DELAY_MS}, but is ${value}`);
   }
 }
 

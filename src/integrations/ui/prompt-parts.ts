@@ -1,8 +1,7 @@
-import { type Block, isBlank, isRecord, wellFormed } from '../../../machines/protocol/messages.ts';
+import { type Block, IMAGE_TYPES, isBlank, isRecord, wellFormed } from '../../../machines/protocol/messages.ts';
 import type { PromptPart } from './protocol.ts';
 import { Refusal } from './refusal.ts';
 
-const IMAGE_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp'] as const;
 /** What the history says of an image that was given by URL, and so what a page sends back to regenerate its reply. */
 const ANY_IMAGE = 'image/*';
 const PDF = 'application/pdf';
