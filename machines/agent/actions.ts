@@ -30,7 +30,7 @@ const act = <TParams = undefined>(fill: (step: Step, params: TParams, event: Eve
   action<TParams>(({ context, event, enqueue, self }, params) => {
     const step = new Step(context);
     fill(step, params, event);
-    if (differs(step.context, context)) enqueue.assign(step.context);
+    if (differs(step.context, context)) enqueue.assign(() => step.context);
     if (step.entries.length > 0) enqueue(() => context.port.write(step.entries));
     for (const emitted of step.events) {
       enqueue.emit(emitted);
@@ -68,12 +68,10 @@ const COMMANDS = [
 const asksForWork = ({ type }: AgentCommand): boolean => type !== 'abort' && type !== 'close' && type !== 'withdraw';
 
 export const actions = {
-  emitTurnEvents: action<undefined>(({ event, enqueue }) => {
-    if (event.type === 'turn.output') for (const emitted of event.events ?? []) enqueue.emit(emitted);
-  }),
-  recordTurnOutput: actOn(['turn.output'], (step, { entries, phase }) => {
+  takeTurnOutput: actOn(['turn.output'], (step, { entries, events = [], phase }) => {
     if (entries?.length) step.record(...entries);
     if (phase) step.context.turnPhase = phase;
+    for (const event of events) step.events.push(event);
   }),
 
   defer: actOn(COMMANDS, (step, command) => {

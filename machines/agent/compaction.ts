@@ -12,7 +12,7 @@ const MOST_SUMMARY_OVERFLOWS = 2;
 export const wantsCompaction = ({ run, inbox }: AgentContext): boolean =>
   run.task === 'compact' || inbox.some(({ type }) => type === 'compact');
 
-export function isOverThreshold({ run: { measure }, compactedAt }: AgentContext): boolean {
+export function isOverThreshold({ compactedAt }: AgentContext, { measure }: Preparation): boolean {
   const { tokens, threshold, window, cannotFit } = measure;
   return tokens > threshold && tokens > compactedAt + window * REGROWTH && !cannotFit;
 }

@@ -51,11 +51,14 @@ export const agentMachine = agentSetup.createMachine({
   }),
   output: ({ context: { run } }) => (run.failure ? { error: run.failure } : {}),
   invoke: { id: 'session', src: 'holdSession', input: inputs.port },
-  initial: 'restoring',
+  initial: 'opening',
   states: {
+    opening: {
+      description: 'Without a store, there is no journal to read',
+      always: [{ guard: 'hasNoStore', target: 'idle' }, { target: 'restoring' }],
+    },
     restoring: {
       description: 'Read the journal. Commands wait, in order',
-      always: { guard: 'hasNoStore', target: 'idle' },
       invoke: {
         id: 'load',
         src: 'loadSession',

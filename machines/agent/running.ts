@@ -73,24 +73,24 @@ export const running = agentSetup.createStateConfig({
         id: 'preparation',
         src: 'prepareRequest',
         input: inputs.history,
-        onDone: { target: 'measured', actions: notePreparation },
+        onDone: [
+          { guard: 'lacksPrice', target: 'finishing', actions: [notePreparation, 'releaseUnknownPrice'] },
+          { guard: 'budgetIsSpent', target: 'finishing', actions: [notePreparation, 'noteMaxBudget'] },
+          {
+            guard: 'wantsCompaction',
+            target: 'compacting.autocompacting',
+            actions: [notePreparation, { type: 'beginCompaction', params: 'manual' }],
+          },
+          {
+            guard: { type: 'isOverThreshold', params: output },
+            target: 'compacting',
+            actions: [notePreparation, { type: 'beginCompaction', params: 'threshold' }],
+          },
+          { target: 'turn', actions: notePreparation },
+        ],
         onError: fails,
       },
       on: { configure: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'configure' }] },
-    },
-    measured: {
-      description: 'Choose between a request, compaction and the end of the budget',
-      always: [
-        { guard: 'lacksPrice', target: 'finishing', actions: 'releaseUnknownPrice' },
-        { guard: 'budgetIsSpent', target: 'finishing', actions: 'noteMaxBudget' },
-        {
-          guard: 'wantsCompaction',
-          target: 'compacting.autocompacting',
-          actions: { type: 'beginCompaction', params: 'manual' },
-        },
-        { guard: 'isOverThreshold', target: 'compacting', actions: { type: 'beginCompaction', params: 'threshold' } },
-        { target: 'turn' },
-      ],
     },
     compacting,
     turn: {
@@ -104,7 +104,7 @@ export const running = agentSetup.createStateConfig({
         onError: { target: 'finishing', actions: ['answerOpenRound', fails.actions] },
       },
       on: {
-        'turn.output': { actions: ['recordTurnOutput', 'emitTurnEvents'] },
+        'turn.output': { actions: 'takeTurnOutput' },
         'turn.asking': [{ guard: 'isAnsweredAlready', actions: 'forwardAnswer' }, { actions: 'announceRequest' }],
         approve: forwardsAnswer,
         deny: forwardsAnswer,

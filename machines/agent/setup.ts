@@ -84,7 +84,7 @@ export const agentSetup = setup({
     editsHistory: (_, { edit }: Revision) => edit !== undefined,
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
-    isOverThreshold: ({ context }) => compaction.isOverThreshold(context),
+    isOverThreshold: ({ context }, preparation: Preparation) => compaction.isOverThreshold(context, preparation),
     cappingWasEnough: (_, { edit, measure }: Preparation) => edit !== undefined && measure.tokens <= measure.threshold,
     cannotFit: (_, { measure }: Preparation) => measure.cannotFit,
     fits: ({ context }, output: CompactionOutput) => compaction.fitsAfter(context.run, output),

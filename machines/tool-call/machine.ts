@@ -57,6 +57,7 @@ export const toolCallMachine = callSetup.createMachine({
       on: {
         cleared: [
           { guard: 'needsVerdict', target: 'authorizing', actions: 'noteClearance' },
+          { guard: 'isPlainRead', target: 'running' },
           { target: 'choosing', actions: 'noteClearance' },
         ],
         cancel: neverStarts,

@@ -68,6 +68,8 @@ export const callSetup = setup({
     mustAsk: ({ context }) => mustAsk(context),
     hasReusableResult: ({ context }) => context.clearance?.reuse !== undefined && !wasEdited(context),
     isRead: ({ context }) => context.traits.effect === 'read',
+    isPlainRead: ({ context, event }) =>
+      context.traits.effect === 'read' && !mustAsk(context) && event.type === 'cleared' && event.reuse === undefined,
     isExclusive: ({ context }) => context.traits.exclusive,
     userDenies: ({ event }) => event.type === 'answer' && !event.answer.approved,
     userEditsInput: ({ event }) => event.type === 'answer' && event.answer.approved && event.answer.input !== undefined,

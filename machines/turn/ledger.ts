@@ -137,6 +137,7 @@ export function publishResults(step: Step): void {
 
 export function buryRetractedCalls(step: Step): void {
   const buried = step.context.calls.filter(({ retracted, announced }) => retracted && announced);
+  if (buried.length === 0) return;
   tombstone(
     step,
     buried.flatMap(({ use, answer }) => [use, answer]),

@@ -19,10 +19,12 @@ const modelEnds = {
 } as const;
 
 const whileReplying = {
-  'model.block': { actions: ['takeBlock', 'publishResults'] },
+  'model.block': { actions: 'takeBlock' },
   'model.done': [
     { guard: 'replyIsVoid', target: '#turn.discarding', actions: 'noteVoidReply' },
-    { target: 'whole', actions: 'acceptReply' },
+    { guard: 'allCallsSettled', target: '#turn.completed', actions: 'acceptReply' },
+    { guard: 'hasStore', target: 'recording', actions: 'acceptReply' },
+    { target: 'finished', actions: 'acceptReply' },
   ],
   'model.failed': { target: '#turn.discarding', actions: 'noteFailure' },
 } as const;
@@ -86,22 +88,17 @@ export const turnMachine = turnSetup.createMachine({
               invoke: { id: 'plainRequest', src: 'model', input: request(false), ...modelEnds },
               on: whileReplying,
             },
-            whole: {
-              description: 'Only open calls have to wait for the store',
-              always: [{ guard: 'hasUnsettledCalls', target: 'recording' }, { target: 'finished' }],
-            },
             recording: {
               description: 'Store the reply before a write starts or a call asks',
-              entry: 'startCalls',
               invoke: {
                 id: 'replyFlush',
                 src: 'flushJournal',
                 input: ({ context }) => context.scope.port,
-                onDone: { target: 'finished', actions: ['noteReplyStored', 'startCalls'] },
+                onDone: { target: 'finished', actions: 'noteReplyStored' },
                 onError: { target: '#turn.aborting', actions: { type: 'noteCrash', params: error } },
               },
             },
-            finished: { type: 'final' },
+            finished: { description: 'The reply is whole and stored, and any call may start' },
           },
         },
         tools: {
@@ -109,35 +106,29 @@ export const turnMachine = turnSetup.createMachine({
           states: {
             idle: {
               description: 'No call is open',
-              always: [
-                { guard: 'hasUnsettledCalls', target: 'toolExecuting' },
-                { guard: 'replyIsWhole', target: 'drained' },
-              ],
+              always: { guard: 'hasUnsettledCalls', target: 'toolExecuting' },
             },
             toolExecuting: {
               description: 'Reads start as their block closes, and other calls once the reply is stored',
-              always: { guard: 'allCallsSettled', target: 'idle' },
+              always: { guard: 'onlyReplyIsOpen', target: 'idle' },
               on: {
                 ...whileCallsRun,
-                'call.queued': { actions: ['noteQueued', 'startCalls'] },
+                'call.queued': { actions: 'queueCall' },
                 'call.asking': { actions: ['relayRequest', 'startCalls'] },
-                'call.settled': {
-                  actions: ['noteOutcome', 'cancelSiblings', 'publishResults', 'startCalls'],
-                },
+                'call.settled': { actions: 'settleCall' },
                 answer: { actions: ['relayAnswer', 'startCalls'] },
               },
             },
-            drained: { type: 'final' },
           },
         },
       },
+      always: { guard: 'roundIsOver', target: 'completed' },
       on: {
         abort: [
           { guard: 'replyIsWhole', target: 'aborting' },
           { target: 'aborting', actions: ['keepPartialReply', 'chargeUsage', 'publishResults'] },
         ],
       },
-      onDone: 'completed',
     },
     discarding: {
       description: 'Take back what this attempt announced, then choose how to go on',

@@ -50,7 +50,7 @@ const act = <TParams = undefined>(fill: (step: Step, event: TurnEvent, params: T
       const step = new Step(context);
       fill(step, event, params);
       const { events, entries, phase, asking } = step;
-      if (differs(step.context, context)) enqueue.assign(step.context);
+      if (differs(step.context, context)) enqueue.assign(() => step.context);
       for (const key of step.stops) enqueue.stopChild(key);
       if (events.length > 0 || entries.length > 0 || phase) {
         enqueue.sendParent({ type: 'turn.output', events, entries, phase } satisfies TurnReport);
@@ -104,6 +104,9 @@ export const turnSetup = setup({
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
     hasUnsettledCalls: ({ context }) => context.calls.some(isUnsettled),
     allCallsSettled: ({ context }) => !context.calls.some(isUnsettled),
+    hasStore: ({ context }) => context.scope.settings.hasStore,
+    onlyReplyIsOpen: ({ context }) => !context.replyStored && !context.calls.some(isUnsettled),
+    roundIsOver: ({ context }) => context.replyStored && !context.calls.some(isUnsettled),
     replyIsWhole: ({ context }) => context.reply !== undefined,
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
     needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),
@@ -122,22 +125,40 @@ export const turnSetup = setup({
 
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
-    takeBlock: actOn('model.block', takeBlock),
-    // One action, so that the agent folds the spend, the reply and its results in one step.
+    // An action costs a snapshot here and one in the agent, so each event of an ordinary round takes only one.
+    takeBlock: actOn('model.block', (step, event) => {
+      takeBlock(step, event);
+      publish(step);
+    }),
     acceptReply: actOn('model.done', (step, end) => {
       chargeUsage(step, end.usage);
       noteMissingUsage(step);
       acceptReply(step, end);
       publish(step);
+      step.context.replyStored = !step.context.scope.settings.hasStore;
+      ledger.startCalls(step);
     }),
+    noteReplyStored: act((step) => {
+      step.context.replyStored = true;
+      ledger.startCalls(step);
+    }),
+    queueCall: actOn('call.queued', (step, report) => {
+      ledger.noteQueued(step, report);
+      ledger.startCalls(step);
+    }),
+    settleCall: actOn('call.settled', (step, report) => {
+      ledger.noteOutcome(step, report);
+      ledger.cancelSiblings(step, report);
+      publish(step);
+      ledger.startCalls(step);
+    }),
+
     keepPartialReply: act(keepPartialReply),
     chargeUsage: act((step, event) =>
       chargeUsage(step, event.type === 'model.done' ? event.usage : (step.context.draft?.usage ?? {})),
     ),
-    noteReplyStored: assign({ replyStored: true }),
 
     admitStoredCalls: act((step) => step.context.round && ledger.admitStoredCalls(step, step.context.round)),
-    noteQueued: actOn('call.queued', ledger.noteQueued),
     startCalls: act(ledger.startCalls),
     relayEntry: actOn('call.entry', (step, { entry }) => step.entries.push(entry)),
     relayProgress: actOn('call.progress', (step, { toolUseId, data }) =>
@@ -146,7 +167,6 @@ export const turnSetup = setup({
     relayRequest: actOn('call.asking', ledger.relayRequest),
     relayAnswer: actOn('answer', ledger.relayAnswer),
     noteOutcome: actOn('call.settled', ledger.noteOutcome),
-    cancelSiblings: actOn('call.settled', ledger.cancelSiblings),
     publishResults: act(publish),
     cancelCalls: act((step, event) => {
       const cause = event.type === 'abort' ? event.cause : 'failure';

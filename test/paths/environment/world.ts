@@ -49,7 +49,8 @@ export class World {
     this.#scenario = scenario;
     this.detours = (scenario.detours ?? 1) + EXTRA_DETOURS;
     this.tokens = scenario.tokens ?? 30_000;
-    this.settings = { ...SETTINGS, hasStore: scenario.stored !== undefined, ...scenario.settings };
+    const hasStore = scenario.stored !== undefined || 'flushJournal' in scenario.explore;
+    this.settings = { ...SETTINGS, hasStore, ...scenario.settings };
   }
 
   get journal() {
@@ -57,7 +58,7 @@ export class World {
   }
 
   get restored() {
-    return { session: applyEntries(EMPTY_SESSION, this.journal), repairs: this.#scenario.stored.repairs ?? [] };
+    return { session: applyEntries(EMPTY_SESSION, this.journal), repairs: this.#scenario.stored?.repairs ?? [] };
   }
 
   get input() {

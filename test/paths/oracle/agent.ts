@@ -63,7 +63,7 @@ export class ExpectedAgent {
     const next = ({ error }) => {
       this.waits = {};
       this.state = error ? 'unreadable' : 'idle';
-      if (!error) this.session.load(this.#stored);
+      if (!error && this.#stored) this.session.load(this.#stored);
       for (const { type } of error ? this.deferred : []) {
         if (!['abort', 'withdraw', 'close'].includes(type)) this.#refuse('store');
       }

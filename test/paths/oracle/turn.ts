@@ -138,6 +138,8 @@ export class ExpectedTurn {
   }
 
   #accept(stopReason) {
+    const waitsForStore = this.#settings.hasStore && this.openCalls.length > 0;
+    this.replyIsStored = !waitsForStore;
     const cut = this.calls.find(({ name }) => stopReason === 'max_tokens' && this.blocks.at(-1) === `call ${name}`);
     this.#retract(STOPS_THAT_RUN_CALLS.includes(stopReason) ? [cut].filter(Boolean) : this.calls, told.cut);
     this.#keep(stopReason);
@@ -149,7 +151,7 @@ export class ExpectedTurn {
       if (error) this.abort('failure');
       else this.replyIsStored = true;
     };
-    this.waits = this.openCalls.length > 0 ? { flushJournal: ['', next] } : {};
+    this.waits = waitsForStore ? { flushJournal: ['', next] } : {};
   }
 
   abort(cause) {

@@ -181,7 +181,12 @@ export const agent = [
     'the limit of turns': { maxTurns: 2 },
     'the limit of cost': { maxCostUsd: 2 },
     'a model without a price': { maxCostUsd: 2, model: 'unpriced' },
-  }).map(([name, settings]) => ({ name, settings, replies: ['read, tool_use'], explore: { model: ['timeout'] } })),
+  }).map(([name, settings]) => ({
+    name,
+    settings,
+    replies: ['read, tool_use'],
+    explore: { model: ['timeout'], prepareRequest: ['caps a result'] },
+  })),
   {
     name: 'a fallback lasts for its run',
     settings: { fallbackModels: ['spare'] },
