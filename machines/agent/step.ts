@@ -1,3 +1,4 @@
+import { differs } from '../protocol/differs.ts';
 import type { AgentEvent } from '../protocol/events.ts';
 import { uuidAt } from '../protocol/ids.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
@@ -32,7 +33,8 @@ export class Step {
   }
 
   changeRun(change: Partial<Run>): void {
-    this.context.run = { ...this.context.run, ...change };
+    const { run } = this.context;
+    if (differs(change, run)) this.context.run = { ...run, ...change };
   }
 
   /** The only way to change the session, so that what is stored and what runs cannot drift apart. */

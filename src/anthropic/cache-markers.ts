@@ -1,5 +1,6 @@
 import type { BetaCacheControlEphemeral, BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import { isThinking, type Message } from '../../machines/protocol/messages.ts';
+import { indexOf } from './history-index.ts';
 
 export type CacheTtl = '5m' | '1h';
 
@@ -44,7 +45,7 @@ function hostSpots({ tools, system, messages }: Prompt): Spot[] {
   const spots: Spot[] = [];
   collect(tools, TOOLS, spots);
   collect(system, SYSTEM, spots);
-  messages.forEach(({ content }, at) => collect(content, at, spots));
+  for (const at of indexOf(messages).marked) collect(messages[at]?.content ?? [], at, spots);
   return spots;
 }
 

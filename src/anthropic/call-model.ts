@@ -8,6 +8,7 @@ import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';
 import { LiveBatch } from './live-batch.ts';
+import { isPollable, type Pollable } from './pollable.ts';
 import { uniqueCallIds } from './unique-ids.ts';
 
 export interface ModelCall {
@@ -108,14 +109,38 @@ class Attempt {
     const { signal } = this.#controller;
     const events = await client.beta.messages.create({ ...params, stream: true }, { signal, maxRetries: 0 });
     this.#accepted = true;
-    for await (const event of events) {
+    const iterator = events[Symbol.asyncIterator]();
+    for await (const event of { [Symbol.asyncIterator]: () => iterator }) {
       // After an abort the SDK still hands over what it had decoded.
       if (this.#subscriber.closed) return;
       this.#take(event);
-      const wait = this.#drainTimer ? undefined : this.#call.ready();
+      if (isPollable(iterator)) await this.#poll(iterator);
+      if (!this.#batch.isEmpty) this.#planFlush();
+      const wait = this.#held();
       if (wait) await wait;
     }
     this.#bodyEnded = true;
+  }
+
+  /** Such a source says when all that has arrived has been taken, so a delta costs one promise and no tick. */
+  async #poll(source: Pollable<StreamEvent>): Promise<void> {
+    while (!this.#subscriber.closed) {
+      let wait = this.#held();
+      const event = wait ? undefined : source.poll();
+      if (event !== undefined) {
+        this.#take(event);
+        continue;
+      }
+      this.#flush();
+      wait ??= source.arrival();
+      if (!wait) return;
+      await wait;
+    }
+  }
+
+  /** A whole reply does not wait for a slow consumer. */
+  #held(): Promise<void> | undefined {
+    return this.#drainTimer ? undefined : this.#call.ready();
   }
 
   async #readWhole(): Promise<void> {
@@ -143,7 +168,6 @@ class Attempt {
     this.#batch.add(event);
     if (blocks?.length) this.#announce(blocks);
     else if (this.#batch.isFull) this.#flush();
-    else this.#planFlush();
     if (!isDelta) this.#watchForEnd();
   }
 

@@ -71,9 +71,9 @@ async function finishRun({ port, answer }: FinishInput): Promise<unknown> {
 
 /** The real implementation of every effect that the charts name. */
 export const effects = {
-  holdSession: fromCallback<EventObject, Port>(({ input, sendBack }) => {
+  holdSession: fromCallback<EventObject, Port>(({ input, self }) => {
     const runtime = runtimeOf(input);
-    runtime.send = sendBack;
+    runtime.send = self._parent?.send;
     return () => runtime.release();
   }),
   loadSession: fromPromise<Restored, Port>(({ input }) => runtimeOf(input).load()),

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { Agent } from 'undici';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { markImmutable } from '../../src/anthropic/transport/immutable.ts';
+import { JsonBody } from '../../src/anthropic/transport/json-body.ts';
 import { connect, isolateProxyVariables } from './transport/clients.ts';
 import { delta, drain, frame, json, message, open, params, serve, sse } from './transport/servers.ts';
 
@@ -216,6 +217,22 @@ describe('messages marked immutable', () => {
       }),
       { seed: 8, numRuns: 60 },
     );
+  });
+
+  it('are sent whole as a long history grows, shrinks and changes', () => {
+    const pool = Array.from({ length: 80 }, (_, at) => ({ text: 'é'.repeat(at) }));
+    const change = fc.tuple(fc.nat(80), fc.nat(3), fc.array(fc.constantFrom(...pool), { maxLength: 20 }));
+    const property = fc.property(fc.array(change, { minLength: 1 }), (changes) => {
+      let history = pool.slice(0, 40);
+      const bodies = changes.map(([at, gone, added]) => {
+        history = history.toSpliced(at, gone, ...added);
+        const body = { messages: markImmutable(history), stream: true };
+        return [new JsonBody(body), JSON.stringify(body)];
+      });
+      // Afterwards, since an earlier request may still be on its way while a later one is encoded.
+      for (const [{ parts }, json] of bodies) expect(Buffer.concat(parts).toString()).toBe(json);
+    });
+    fc.assert(property, { seed: 8, numRuns: 200 });
   });
 
   it('are serialised once, while unmarked ones are read afresh', async () => {

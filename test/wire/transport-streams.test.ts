@@ -9,10 +9,22 @@ import { delta, drain, frame, open, serve, sse } from './transport/servers.ts';
 
 isolateProxyVariables();
 
-const [a, b] = [delta('a'), delta('é🙂')];
+// Of two blocks, since the agent's requests join the deltas of one.
+const [a, b] = [delta('a'), delta('é🙂', 1)];
 const ping = frame({ type: 'ping' });
 const compressors = { gzip: zlib.createGzip, deflate: zlib.createDeflate, br: zlib.createBrotliCompress };
 const closed = (api) => vi.waitFor(() => expect(api.open).toBe(0), { timeout: 10_000 });
+
+function joined(events) {
+  const all = [];
+  for (const event of events) {
+    const last = all.at(-1);
+    if (event?.delta && last?.index === event.index)
+      all[all.length - 1] = delta(last.delta.text + event.delta.text, last.index);
+    else all.push(event);
+  }
+  return all;
+}
 
 /** Sends `text`, then holds the reply open. */
 async function serveHeld(text) {
@@ -27,7 +39,7 @@ async function serveHeld(text) {
   return api;
 }
 
-describe.each(['stock', 'lean', 'proxied'])('a stream on the %s transport', (kind) => {
+describe.each(['stock', 'lean', 'proxied', 'agent', 'proxied agent'])('a stream on the %s transport', (kind) => {
   it('yields every event but pings, and lets go of the signal', async () => {
     const api = await serve((res) => sse(res).end(frame(a) + ping + frame(b)));
     const { signal } = new AbortController();
@@ -135,12 +147,14 @@ describe.each(['stock', 'lean', 'proxied'])('a stream on the %s transport', (kin
       res.end();
     });
     let received = 0;
-    for await (const _ of await open(await connect[kind](api))) {
-      if (received++ > 0) continue;
+    for await (const event of await open(await connect[kind](api))) {
+      const isFirst = received === 0;
+      received += event.delta.text.length;
+      if (!isFirst) continue;
       for (let before = -1; before !== sent; await sleep(150)) before = sent;
       expect(sent).toBeLessThan(600);
     }
-    expect(received).toBe(1000);
+    expect(received).toBe(1000 * 64 * 1024);
   });
 
   it('answers overlapping reads in order', async () => {
@@ -166,7 +180,7 @@ describe.each(['stock', 'lean', 'proxied'])('a stream on the %s transport', (kin
   });
 });
 
-describe.each(['lean', 'proxied'])('a cut on the %s transport', (kind) => {
+describe.each(['lean', 'proxied', 'agent', 'proxied agent'])('a cut on the %s transport', (kind) => {
   it.each([
     ['identity', 3],
     ['identity', 150],
@@ -181,7 +195,7 @@ describe.each(['lean', 'proxied'])('a cut on the %s transport', (kind) => {
     const stream = await open(await connect[kind](api));
     await sleep(100);
     const { events, error } = await drain(stream);
-    expect(events).toHaveLength(count);
+    expect(joined(events)).toEqual([delta('x'.repeat(1000 * count))]);
     expect(error).toBeInstanceOf(APIConnectionError);
   });
 });
@@ -216,14 +230,15 @@ it('reads any stream as the stock client does, wherever its bytes are split', as
     for (let at = 0; at < bytes.length; at += size) await setImmediate(res.write(bytes.subarray(at, at + size)));
     res.end();
   });
-  const clients = [await connect.stock(api, { logLevel: 'off' }), await connect.lean(api, { logLevel: 'off' })];
+  const clients = await Promise.all(['stock', 'lean', 'agent'].map((kind) => connect[kind](api, { logLevel: 'off' })));
   await fc.assert(
     fc.asyncProperty(fc.array(piece), fc.integer({ min: 1, max: 400 }), fc.nat(3), async (pieces, step, lost) => {
       const whole = Buffer.from(pieces.join(''));
       [bytes, size] = [whole.subarray(0, whole.length - lost), step];
-      const [stock, lean] = await Promise.all(clients.map((client) => drain(open(client))));
+      const [stock, lean, agent] = await Promise.all(clients.map((client) => drain(open(client))));
       expect(lean.events).toEqual(stock.events);
-      expect(String(lean.error)).toBe(String(stock.error));
+      expect(joined(agent.events)).toEqual(joined(stock.events));
+      expect([String(lean.error), String(agent.error)]).toEqual([String(stock.error), String(stock.error)]);
     }),
     { seed: 8, numRuns: 200 },
   );

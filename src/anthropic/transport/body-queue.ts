@@ -16,6 +16,7 @@ export class BodyQueue {
   #signal: AbortSignal | undefined;
   #wake: (() => void) | undefined;
   #arrival: Promise<void> | undefined;
+  #onFinish: (() => void) | undefined;
 
   constructor(wire: Readable, decoders: Transform[], signal: AbortSignal | undefined) {
     this.#stages = [wire, ...decoders];
@@ -44,6 +45,10 @@ export class BodyQueue {
     if (signal?.aborted) this.handleEvent();
   }
 
+  get isAwaited(): boolean {
+    return this.#arrival !== undefined;
+  }
+
   /** Everything that is queued, as one buffer. */
   take(): Buffer | undefined {
     const chunks = this.#chunks;
@@ -68,6 +73,12 @@ export class BodyQueue {
     }));
   }
 
+  /** For one listener. */
+  whenFinished(listener: () => void): void {
+    if (this.outcome) listener();
+    else this.#onFinish = listener;
+  }
+
   /** Gives up the connection. The reader gets `error` after the queued bytes. */
   fail(error: unknown): void {
     this.#finish({ failed: true, error });
@@ -87,7 +98,9 @@ export class BodyQueue {
 
   #push(chunk: Buffer): void {
     if (this.outcome) return;
-    this.#chunks.push(chunk);
+    // A first `push` would reserve room for 17 chunks, and a paced stream has one at a time.
+    if (this.#size === 0) this.#chunks = [chunk];
+    else this.#chunks.push(chunk);
     this.#size += chunk.length;
     if (this.#size >= HIGH_WATER_BYTES) this.#stages.at(-1)?.pause();
     this.#notify();
@@ -100,6 +113,7 @@ export class BodyQueue {
     for (const stage of this.#stages) if (!stage.readableEnded) stage.destroy();
     this.#stages = [];
     this.#signal = undefined;
+    this.#onFinish?.();
     this.#notify();
   }
 

@@ -22,7 +22,8 @@ export async function sendDirect({ url, method, headers, body, signal }: WireReq
   const secure = url.protocol === 'https:';
   const request = (secure ? https : http).request(url, { method, headers, agent: secure ? secureAgent : plainAgent });
   const reply = replyTo(request, secure, signal);
-  request.end(body);
+  for (const part of body ?? []) request.write(part);
+  request.end();
   return reply;
 }
 

@@ -1,4 +1,5 @@
-import { APIConnectionTimeoutError } from '@anthropic-ai/sdk';
+import { AnthropicError, APIConnectionTimeoutError } from '@anthropic-ai/sdk';
+import type { Pollable } from '../pollable.ts';
 import type { BodyQueue } from './body-queue.ts';
 import { FrameReader, NEEDS_BYTES, UNUSUAL } from './frame-reader.ts';
 
@@ -6,96 +7,115 @@ type Step = IteratorResult<unknown>;
 
 export interface EventFeed {
   queue: BodyQueue;
-  /** The SDK's iterator over the same body, not yet started. */
-  stock: AsyncIterator<unknown>;
+  /** Makes the SDK's iterator over the same body. */
+  stock(): AsyncIterator<unknown>;
   controller: AbortController;
   idleTimeout: number | null | undefined;
   /** For the agent, which would join neighbouring deltas anyway. */
   joinsDeltas: boolean;
+  /** The SDK lets go of the caller's signal only as its own iterator ends. */
+  sdkHoldsSignal: boolean;
+}
+
+const DONE: Step = { done: true, value: undefined };
+
+export function onlyOnce(iterate: () => AsyncIterator<unknown>): () => AsyncIterator<unknown> {
+  let consumed = false;
+  return () => {
+    if (consumed) throw new AnthropicError('Cannot iterate over a consumed stream, use `.tee()` to split the stream.');
+    consumed = true;
+    return iterate();
+  };
 }
 
 /**
- * Yields ordinary events straight from the queue, at one promise each. At anything else (an error frame, an odd frame,
- * a cut, an abort, the end) it puts the unread bytes back and leaves the rest to the SDK's iterator, so that errors and
- * clean-up stay the SDK's own.
+ * Yields ordinary events straight from the queue. At anything else (an error frame, an odd frame, a cut, an abort) it
+ * puts the unread bytes back and leaves the rest to the SDK's iterator, so that errors stay the SDK's own.
  */
-export class EventIterator implements AsyncIterableIterator<unknown> {
+export class EventIterator implements AsyncIterableIterator<unknown>, Pollable<unknown> {
   readonly #source: EventFeed;
-  /** Gone once the SDK's iterator has taken over. */
+  /** Gone once no more ordinary events can come. */
   #frames: FrameReader | undefined;
-  #waiting: Promise<void> | undefined;
+  #stock: AsyncIterator<unknown> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
+  #waitingSince = 0;
 
   constructor(source: EventFeed) {
     this.#source = source;
     this.#frames = new FrameReader(source.joinsDeltas);
   }
 
+  poll(): unknown {
+    const { queue, controller, sdkHoldsSignal } = this.#source;
+    const frames = this.#frames;
+    if (!frames) return undefined;
+
+    let value = frames.read();
+    while (value === NEEDS_BYTES) {
+      const bytes = queue.take();
+      if (!bytes && !queue.outcome) return undefined;
+      if (!bytes || controller.signal.aborted) break;
+      frames.add(bytes);
+      value = frames.read();
+    }
+    if (value !== NEEDS_BYTES && value !== UNUSUAL) return value;
+
+    const unread = frames.unread();
+    queue.putBack(unread);
+    this.#stop(sdkHoldsSignal || unread.length > 0 || queue.outcome?.failed !== false);
+    return undefined;
+  }
+
+  arrival(): Promise<void> | undefined {
+    if (!this.#frames) return undefined;
+    const { idleTimeout, queue } = this.#source;
+    this.#waitingSince = performance.now();
+    if (idleTimeout != null) this.#idleTimer ??= this.#watchForSilence(idleTimeout, idleTimeout);
+    return queue.arrival();
+  }
+
   next(): Promise<Step> {
-    if (this.#waiting) return this.#waiting.then(() => this.next());
-    return Promise.resolve(this.#step());
+    const value = this.poll();
+    if (value !== undefined) return Promise.resolve({ done: false, value });
+    return this.arrival()?.then(this.#next) ?? this.#stock?.next() ?? Promise.resolve(DONE);
   }
 
   async return(): Promise<Step> {
-    const { stock, controller, queue } = this.#source;
+    const { controller, queue, sdkHoldsSignal } = this.#source;
     if (this.#frames) {
-      this.#stop();
+      this.#stop(sdkHoldsSignal);
       controller.abort();
       queue.cancel(controller.signal.reason);
-      // A generator that never started skips its `finally`, where the SDK lets go of the caller's signal.
-      await stock.next().catch(() => {});
+      // A generator that never started skips its `finally`.
+      await this.#stock?.next().catch(() => {});
     }
-    await stock.return?.();
-    return { done: true, value: undefined };
+    await this.#stock?.return?.();
+    return DONE;
   }
 
   [Symbol.asyncIterator](): this {
     return this;
   }
 
-  readonly #step = (): Step | Promise<Step> => {
-    this.#waiting = undefined;
-    const { queue, stock, controller } = this.#source;
-    const frames = this.#frames;
-    if (!frames) return stock.next();
+  readonly #next = (): Promise<Step> => this.next();
 
-    let value = frames.read();
-    while (value === NEEDS_BYTES && !controller.signal.aborted) {
-      const bytes = queue.take();
-      if (!bytes) {
-        if (queue.outcome) break;
-        return this.#wait();
-      }
-      frames.add(bytes);
-      value = frames.read();
-    }
-    if (value !== NEEDS_BYTES && value !== UNUSUAL) return { done: false, value };
-
-    queue.putBack(frames.unread());
-    this.#stop();
-    return stock.next();
-  };
-
-  #wait(): Promise<Step> {
-    this.#restartIdleTimer();
-    this.#waiting = this.#source.queue.arrival();
-    return this.#waiting.then(this.#step);
-  }
-
-  #restartIdleTimer(): void {
-    const { idleTimeout, queue } = this.#source;
-    if (idleTimeout == null) return;
-    if (this.#idleTimer) return void this.#idleTimer.refresh();
-    this.#idleTimer = setTimeout(() => {
+  /** One timer serves many waits, which is cheaper than starting it again for each. */
+  #watchForSilence(idleTimeout: number, afterMs: number): NodeJS.Timeout {
+    return setTimeout(() => {
+      const { queue } = this.#source;
+      const left = this.#waitingSince + idleTimeout - performance.now();
+      this.#idleTimer = undefined;
       // Time that the consumer spends between reads is not the server's silence.
-      if (!this.#waiting) return;
+      if (!queue.isAwaited) return;
+      if (left > 0) return void (this.#idleTimer = this.#watchForSilence(idleTimeout, left));
       const message = `Received no data from the stream for ${idleTimeout / 1000}s (streamIdleTimeout)`;
       queue.fail(new APIConnectionTimeoutError({ message }));
-    }, idleTimeout).unref();
+    }, afterMs).unref();
   }
 
-  #stop(): void {
+  #stop(sdkTakesOver: boolean): void {
     clearTimeout(this.#idleTimer);
     this.#frames = undefined;
+    if (sdkTakesOver) this.#stock = this.#source.stock();
   }
 }

@@ -5,7 +5,8 @@ export interface WireRequest {
   url: URL;
   method: string;
   headers: Record<string, string>;
-  body: Uint8Array | undefined;
+  /** In parts, which are sent one after the other. */
+  body: readonly Uint8Array[] | undefined;
   signal: AbortSignal | undefined;
 }
 

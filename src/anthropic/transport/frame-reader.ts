@@ -4,6 +4,7 @@ const LINE_FEED = 10;
 const CARRIAGE_RETURN = 13;
 const EVENT = 'event: ';
 const DATA = 'data: ';
+const DELTA = 'event: content_block_delta';
 
 /** No whole frame is left. */
 export const NEEDS_BYTES = Symbol('needs bytes');
@@ -45,12 +46,6 @@ export class FrameReader {
     const text = this.#text;
     while (this.#position < text.length) {
       const start = this.#position;
-      const run = this.#joinsDeltas ? readDeltaRun(text, start) : undefined;
-      if (run) {
-        const joined = parse(run.json);
-        if (joined !== UNUSUAL) this.#position = run.end;
-        return joined;
-      }
       if (!text.startsWith(EVENT, start)) return UNUSUAL;
       const dataStart = text.indexOf('\n', start) + 1;
       if (dataStart === text.length) break;
@@ -60,8 +55,9 @@ export class FrameReader {
       const name = text.slice(start + EVENT.length, dataStart - 1);
       if (text.charCodeAt(blank) !== LINE_FEED || name === 'error') return UNUSUAL;
 
-      const event = name === 'ping' ? undefined : parse(text.slice(dataStart + DATA.length, blank - 1));
-      if (event !== UNUSUAL) this.#position = blank + 1;
+      const run = this.#joinsDeltas && text.startsWith(DELTA, blank + 1) ? readDeltaRun(text, start) : undefined;
+      const event = name === 'ping' ? undefined : parse(run?.json ?? text.slice(dataStart + DATA.length, blank - 1));
+      if (event !== UNUSUAL) this.#position = run?.end ?? blank + 1;
       if (event !== undefined) return event;
     }
     return NEEDS_BYTES;

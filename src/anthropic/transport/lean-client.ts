@@ -1,12 +1,12 @@
-import { Anthropic, AnthropicError, type APIPromise, type ClientOptions } from '@anthropic-ai/sdk';
+import { Anthropic, type APIPromise, type ClientOptions } from '@anthropic-ai/sdk';
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
-import { EventIterator } from './event-iterator.ts';
-import { encodeJsonBody, hasImmutableField } from './json-body.ts';
+import { agentStream, type BuiltRequest, type FinalOptions, type ResponseProps } from './agent-stream.ts';
+import { EventIterator, onlyOnce } from './event-iterator.ts';
+import { hasImmutableField, JsonBody } from './json-body.ts';
 import { leanFetch } from './lean-fetch.ts';
 import { untouchedQueue } from './response.ts';
 
-type BuildRequest = Anthropic['buildRequest'];
-type ResponseProps = Parameters<Parameters<APIPromise<unknown>['_thenUnwrap']>[0]>[1];
+type Options = Omit<FinalOptions, 'method' | 'path'>;
 
 /** The SDK's client on `leanFetch`. A subclass, so that the copies that `withOptions` makes are lean as well. */
 export class LeanClient extends Anthropic {
@@ -19,23 +19,41 @@ export class LeanClient extends Anthropic {
   }
 
   override post<Reply>(path: string, options?: Parameters<Anthropic['post']>[1]): APIPromise<Reply> {
-    const reply = super.post<Reply>(path, options);
-    if (!this.#ownsFetch || !options || !('stream' in options) || !options.stream) return reply;
-    return reply._thenUnwrap((data, props) => {
+    if (!this.#ownsFetch || !options || !('stream' in options) || !options.stream) return super.post(path, options);
+    if (this.#isUnwatched(options) && hasImmutableField(options.body) && !this.#showsBody(options)) {
+      const final: FinalOptions = { method: 'post', path, ...options };
+      return agentStream(this, final, this.#prepare(final));
+    }
+    return super.post<Reply>(path, options)._thenUnwrap((data, props) => {
       if (data instanceof Stream) readFromQueue(data, props);
       return data;
     });
   }
 
-  override async buildRequest(...[options, attempt]: Parameters<BuildRequest>): ReturnType<BuildRequest> {
+  override async buildRequest(...[options, attempt]: Parameters<Anthropic['buildRequest']>): Promise<BuiltRequest> {
     const { body } = options;
-    // Middleware, a host's fetch and a host's dispatcher all expect a JSON body to be a string.
-    const bodyIsSeen =
-      this.middleware.length || options.middleware?.length || this.fetchOptions || options.fetchOptions;
-    if (!this.#ownsFetch || bodyIsSeen || !hasImmutableField(body)) return super.buildRequest(options, attempt);
-
+    if (this.#showsBody(options) || !hasImmutableField(body)) return super.buildRequest(options, attempt);
     const built = await super.buildRequest({ ...options, body: {} }, attempt);
-    built.req.body = encodeJsonBody(body);
+    return { ...built, req: Object.assign(built.req, { body: new JsonBody(body) }) };
+  }
+
+  /** Middleware, a host's fetch and a host's dispatcher all expect a JSON body to be a string. */
+  #showsBody({ middleware, fetchOptions }: Options): boolean {
+    return Boolean(
+      !this.#ownsFetch || this.middleware.length || middleware?.length || this.fetchOptions || fetchOptions,
+    );
+  }
+
+  /** The SDK would neither trace, log nor repeat this request. */
+  #isUnwatched(options: Options): boolean {
+    const isTraced = '__span' in options && options.__span;
+    return !isTraced && options.maxRetries === 0 && this.logLevel !== 'info' && this.logLevel !== 'debug';
+  }
+
+  async #prepare(options: FinalOptions): Promise<BuiltRequest> {
+    await this.prepareOptions(options);
+    const built = await this.buildRequest(options);
+    await this.prepareRequest(built.req, { url: built.url, options });
     return built;
   }
 }
@@ -43,21 +61,14 @@ export class LeanClient extends Anthropic {
 /** Replaces the stream's iterator in place, as the SDK's tracing does after this. */
 function readFromQueue(
   stream: Stream<unknown>,
-  { response, controller, streamIdleTimeout, options }: ResponseProps,
+  { response, controller, streamIdleTimeout: idleTimeout, options }: ResponseProps,
 ): void {
-  const iterateStock = stream[Symbol.asyncIterator].bind(stream);
-  let consumed = false;
-  stream[Symbol.asyncIterator] = () => {
-    if (consumed) throw new AnthropicError('Cannot iterate over a consumed stream, use `.tee()` to split the stream.');
+  const stock = stream[Symbol.asyncIterator].bind(stream);
+  stream[Symbol.asyncIterator] = onlyOnce(() => {
     const queue = untouchedQueue(response);
-    if (!queue) return iterateStock();
-    consumed = true;
-    return new EventIterator({
-      queue,
-      stock: iterateStock(),
-      controller,
-      idleTimeout: streamIdleTimeout,
-      joinsDeltas: hasImmutableField(options.body),
-    });
-  };
+    const joinsDeltas = hasImmutableField(options.body);
+    return queue
+      ? new EventIterator({ queue, stock, controller, idleTimeout, joinsDeltas, sdkHoldsSignal: true })
+      : stock();
+  });
 }

@@ -1,18 +1,23 @@
 import { ACCEPT_ENCODING } from './decoders.ts';
 import { sendDirect } from './direct.ts';
 import { isFetchable, type WireReply, type WireRequest } from './exchange.ts';
+import { JsonBody } from './json-body.ts';
 import { proxyDispatcher, sendThrough } from './proxy.ts';
 import { MAX_REDIRECTS, redirectedRequest } from './redirect.ts';
-import { toResponse } from './response.ts';
+import { openBody, type Received, toResponse } from './response.ts';
 
 const HANDLED_OPTIONS = new Set(['method', 'headers', 'body', 'signal', 'redirect']);
 
 /** `fetch` for requests whose body is text or bytes. Uploads and options such as `dispatcher` go to the global one. */
 export async function leanFetch(input: string | URL | Request, init: RequestInit = {}): Promise<Response> {
   const request = toWireRequest(input, init);
-  if (!request) return globalFetch(input, init);
+  return request ? toResponse(await receive(request, init.redirect)) : globalFetch(input, init);
+}
+
+/** Resolves once the headers of the last reply have come, and fails as `fetch` does. */
+export async function receive(request: WireRequest, mode?: RequestRedirect): Promise<Received> {
   try {
-    return await follow(request, init.redirect);
+    return await follow(request, mode);
   } catch (cause) {
     request.signal?.throwIfAborted();
     throw new TypeError('fetch failed', { cause });
@@ -24,26 +29,31 @@ async function globalFetch(input: string | URL | Request, init: RequestInit): Pr
   return fetch(input, { ...init, ...(dispatcher && { dispatcher }) });
 }
 
-function toWireRequest(input: string | URL | Request, init: RequestInit): WireRequest | undefined {
+function partsOf(body: unknown): readonly Uint8Array[] | undefined {
+  if (body instanceof JsonBody) return body.parts;
+  // Encoded here: Node would otherwise write the headers in the body's encoding, and measure the text a second time.
+  if (typeof body === 'string') return [Buffer.from(body)];
+  return body instanceof Uint8Array ? [body] : undefined;
+}
+
+export function toWireRequest(input: string | URL | Request, init: RequestInit): WireRequest | undefined {
   if (typeof input !== 'string' && !(input instanceof URL)) return undefined;
   if (Object.entries(init).some(([name, value]) => value !== undefined && !HANDLED_OPTIONS.has(name))) return undefined;
-  const body = init.body ?? undefined;
-  if (body !== undefined && typeof body !== 'string' && !(body instanceof Uint8Array)) return undefined;
+  const body = partsOf(init.body);
+  if (!body && init.body != null) return undefined;
   const url = new URL(input);
   if (!isFetchable(url)) return undefined;
 
   const headers: Record<string, string> = { accept: '*/*', 'accept-encoding': ACCEPT_ENCODING };
-  if (typeof body === 'string') headers['content-type'] = 'text/plain;charset=UTF-8';
+  if (typeof init.body === 'string') headers['content-type'] = 'text/plain;charset=UTF-8';
   for (const [name, value] of init.headers instanceof Headers ? init.headers : new Headers(init.headers)) {
     headers[name] = value;
   }
-  // Encoded here: Node would otherwise write the headers in the body's encoding, and measure the text a second time.
-  const bytes = typeof body === 'string' ? Buffer.from(body) : body;
-  if (bytes) headers['content-length'] = String(bytes.length);
-  return { url, method: init.method?.toUpperCase() ?? 'GET', headers, body: bytes, signal: init.signal ?? undefined };
+  if (body) headers['content-length'] = String(body.reduce((sum, part) => sum + part.length, 0));
+  return { url, method: init.method?.toUpperCase() ?? 'GET', headers, body, signal: init.signal ?? undefined };
 }
 
-async function follow(first: WireRequest, mode: RequestRedirect | undefined): Promise<Response> {
+async function follow(first: WireRequest, mode: RequestRedirect | undefined): Promise<Received> {
   const proxy = proxyDispatcher();
   let request = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -51,7 +61,7 @@ async function follow(first: WireRequest, mode: RequestRedirect | undefined): Pr
     let next: WireRequest | undefined;
     try {
       next = redirectedRequest(request, reply, mode);
-      if (!next) return toResponse(request, reply, redirects > 0);
+      if (!next) return openBody(request, reply, redirects > 0);
     } catch (error) {
       discard(reply);
       throw error;

@@ -32,9 +32,10 @@ function checkProxyUrl(name: string, value: string): void {
 }
 
 export async function sendThrough(dispatcher: Dispatcher, request: WireRequest): Promise<WireReply> {
-  const { url, signal, ...rest } = request;
+  const { url, signal, body: parts, ...rest } = request;
   signal?.throwIfAborted();
-  const sent = dispatcher.request({ ...rest, origin: url.origin, path: url.pathname + url.search, signal });
+  const target = { origin: url.origin, path: url.pathname + url.search };
+  const sent = dispatcher.request({ ...rest, ...target, body: parts && Buffer.concat(parts), signal });
   const { statusCode, statusText, headers, body } = await unlessAborted(sent, signal);
   return { status: statusCode, statusText, headers, body };
 }

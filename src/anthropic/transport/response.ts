@@ -14,20 +14,31 @@ export function untouchedQueue({ body, bodyUsed }: Response): BodyQueue | undefi
   return body && !body.locked && !bodyUsed ? queues.get(body) : undefined;
 }
 
-/** A real `Response`. Its web stream reads only on demand, so a reader of the queue pays nothing per chunk for it. */
-export function toResponse(request: WireRequest, reply: WireReply, redirected: boolean): Response {
-  const { status, statusText } = reply;
-  const hasBody = request.method !== 'HEAD' && !BODILESS_STATUSES.has(status);
+/** A reply whose body is being read into `queue`. It does not hold the request's body. */
+export interface Received {
+  url: URL;
+  redirected: boolean;
+  reply: WireReply;
+  hasBody: boolean;
+  queue: BodyQueue;
+}
+
+export function openBody({ url, method, signal }: WireRequest, reply: WireReply, redirected: boolean): Received {
+  const hasBody = method !== 'HEAD' && !BODILESS_STATUSES.has(reply.status);
   const decoders = hasBody ? decodersFor(reply.headers['content-encoding']?.toString() ?? null) : [];
-  const queue = new BodyQueue(reply.body, decoders, request.signal);
+  return { url, redirected, reply, hasBody, queue: new BodyQueue(reply.body, decoders, signal) };
+}
+
+/** A real `Response`. Its web stream reads only on demand, so a reader of the queue pays nothing per chunk for it. */
+export function toResponse({ url, redirected, reply, hasBody, queue }: Received): Response {
+  const { status, statusText } = reply;
   const response = new Response(hasBody ? toWebStream(queue) : null, { status, statusText });
   const { headers } = response;
   for (const [name, value = []] of Object.entries(reply.headers)) {
     if (typeof value === 'string') headers.append(name, value);
     else for (const each of value) headers.append(name, each);
   }
-  const { origin, pathname, search } = request.url;
-  return withSource(response, origin + pathname + search, redirected);
+  return withSource(response, url.origin + url.pathname + url.search, redirected);
 }
 
 /** The constructor of `Response` takes neither of these. */

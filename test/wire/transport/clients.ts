@@ -1,7 +1,7 @@
 import { Anthropic } from '@anthropic-ai/sdk';
 import { afterEach, beforeEach, vi } from 'vitest';
 import { createClient } from '../../../src/anthropic/create-client.ts';
-import { serveProxy } from './servers.ts';
+import { asAgent, serveProxy } from './servers.ts';
 
 const settings = (api, options) => ({ apiKey: 'test-key', baseURL: api.url, maxRetries: 0, ...options });
 
@@ -13,6 +13,8 @@ export const connect = {
     vi.stubEnv('HTTP_PROXY', (await serveProxy(api)).url);
     return createClient(settings(api, options));
   },
+  agent: async (api, options = {}) => asAgent(await connect.lean(api, options)),
+  'proxied agent': async (api, options = {}) => asAgent(await connect.proxied(api, options)),
 };
 
 export function isolateProxyVariables() {

@@ -8,15 +8,29 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { markImmutable } from '../../../src/anthropic/transport/immutable.ts';
 
 export const params = { model: 'claude-test', max_tokens: 16, messages: [{ role: 'user', content: 'Hi' }] };
 export const message = { id: 'msg_1', type: 'message', role: 'assistant', content: [{ type: 'text', text: 'é🙂' }] };
-export const delta = (text) => ({ type: 'content_block_delta', index: 0, delta: { type: 'text_delta', text } });
+export const delta = (text, index = 0) => ({ type: 'content_block_delta', index, delta: { type: 'text_delta', text } });
 export const frame = (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 export const sse = (res, headers = {}) => res.writeHead(200, { 'content-type': 'text/event-stream', ...headers });
 export const json = (res, body = message, status = 200) =>
   res.writeHead(status, { 'content-type': 'application/json', 'request-id': 'req_1' }).end(JSON.stringify(body));
-export const open = (client, options = {}) => client.beta.messages.create({ ...params, stream: true }, options);
+
+const agents = new WeakSet();
+
+/** `open` then streams as the agent does, which takes the transport's shortest way. */
+export function asAgent(client) {
+  agents.add(client);
+  return client;
+}
+
+export function open(client, options = {}) {
+  if (!agents.has(client)) return client.beta.messages.create({ ...params, stream: true }, options);
+  const messages = markImmutable([...params.messages]);
+  return client.beta.messages.create({ ...params, messages, stream: true }, { maxRetries: 0, ...options });
+}
 
 /** Reads a stream to its end, and keeps what came before a failure. */
 export async function drain(stream, onEvent = async (_event) => {}) {
