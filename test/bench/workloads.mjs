@@ -33,6 +33,26 @@ export const workloads = {
     reply: () => [text(60, 50)],
     expected: (n) => ({ characters: n * 60 * WORD.length, calls: 0 }),
   },
+  batches: {
+    title: (n) => `${n} rounds of four reads and two writes`,
+    size: 40,
+    reply: (n, round) =>
+      round < n
+        ? ['read', 'read', 'read', 'read', 'write', 'write'].map((tool, at) => ({
+            tool,
+            input: { path: `src/file-${round}-${at}.ts` },
+            deltaSize: 16,
+          }))
+        : done,
+    expected: (n) => ({ characters: WORD.length, calls: 6 * n }),
+  },
+  answers: {
+    title: (n) => `${n} sessions at once, each one answer of 20 deltas in Chinese`,
+    size: 300,
+    sessions: (n) => n,
+    reply: () => [{ text: '你好，世界', deltas: 20 }],
+    expected: (n) => ({ characters: n * 100, calls: 0 }),
+  },
   reads: {
     title: (n) => `${n} reads under a paced stream`,
     size: 5,
