@@ -1,8 +1,8 @@
-import { type ActionFunction, enqueueActions } from 'xstate';
+import { type AnyActorRef, emit, raise, sendParent, sendTo, type UnknownAction } from 'xstate';
 import type { AgentCommand } from '../protocol/commands.ts';
-import { differs } from '../protocol/differs.ts';
 import type { AgentEvent, AgentParentEvent, CompactionTrigger } from '../protocol/events.ts';
 import { toFailure } from '../protocol/failure.ts';
+import { planned } from '../protocol/planned.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import * as afterTurn from './after-turn.ts';
 import * as commands from './commands.ts';
@@ -12,33 +12,33 @@ import * as run from './run.ts';
 import { Step } from './step.ts';
 
 type Event = AgentChartEvent;
-type AgentAction<TParams> = ActionFunction<AgentContext, Event, Event, TParams, never, never, never, never, AgentEvent>;
-
-const action = <TParams>(
-  collect: Parameters<
-    typeof enqueueActions<AgentContext, Event, TParams, Event, never, never, never, never, AgentEvent>
-  >[0],
-): AgentAction<TParams> => enqueueActions(collect);
+type Args = { context: AgentContext; event: Event; self: Pick<AnyActorRef, '_parent'> };
+type AgentAction<TParams> = (args: Args, params: TParams) => void;
 
 function forParent(event: AgentEvent): AgentParentEvent | undefined {
   if (event.type === 'result') return { ...event, type: 'agent.result' };
   return event.type === 'approval_request' ? { ...event, type: 'agent.approval_request' } : undefined;
 }
 
+function actionsOf({ context, entries, events, toTurn, raises }: Step, hasParent: boolean): UnknownAction[] {
+  const actions: UnknownAction[] = [];
+  if (entries.length > 0) actions.push(() => context.port.write(entries));
+  for (const event of events) {
+    actions.push(emit(event));
+    const message = hasParent && forParent(event);
+    if (message) actions.push(sendParent(message));
+  }
+  if (toTurn) actions.push(sendTo('turn', toTurn));
+  for (const command of raises) actions.push(raise(command));
+  return actions;
+}
+
 /** Turns a function that fills in a step into an action that carries it out. */
 const act = <TParams = undefined>(fill: (step: Step, params: TParams, event: Event) => void): AgentAction<TParams> =>
-  action<TParams>(({ context, event, enqueue, self }, params) => {
+  planned<Args, TParams>(({ context, event, self }, params) => {
     const step = new Step(context);
     fill(step, params, event);
-    if (differs(step.context, context)) enqueue.assign(() => step.context);
-    if (step.entries.length > 0) enqueue(() => context.port.write(step.entries));
-    for (const emitted of step.events) {
-      enqueue.emit(emitted);
-      const message = self._parent && forParent(emitted);
-      if (message) enqueue.sendParent(message);
-    }
-    if (step.toTurn) enqueue.sendTo('turn', step.toTurn);
-    for (const command of step.raises) enqueue.raise(command);
+    return { context: step.context, actions: actionsOf(step, self._parent !== undefined) };
   });
 
 /** The same, for an action that answers certain types of event. */

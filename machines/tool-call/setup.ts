@@ -1,6 +1,7 @@
-import { assertEvent, assign, type ActionFunction, sendParent, sendTo, setup } from 'xstate';
+import { assertEvent, type ActionFunction, sendParent, sendTo, setup } from 'xstate';
 import { callbackEffect, promiseEffect } from '../protocol/effect.ts';
 import { describeError } from '../protocol/failure.ts';
+import { planned } from '../protocol/planned.ts';
 import { resultFor, synthesised } from '../protocol/results.ts';
 import { LONGEST_DELAY_MS, type Port } from '../protocol/scope.ts';
 import type {
@@ -38,11 +39,16 @@ const report = (build: Build<undefined, WithoutKey<CallReport>>): CallAction<und
     key: context.key,
   }));
 
+/** An action that changes some fields of the context. */
+const note = <TParams = undefined>(build: Build<TParams, Partial<CallContext>>): CallAction<TParams> =>
+  planned<{ context: CallContext; event: CallEvent }, TParams>(({ context, event }, params) => ({
+    context: { ...context, ...build(context, event, params) },
+    actions: [],
+  }));
+
 /** An action that decides how the call ends. */
 const conclude = <TParams = undefined>(build: Build<TParams, Outcome>): CallAction<TParams> =>
-  assign<CallContext, CallEvent, TParams, CallEvent, never>(({ context, event }, params) => ({
-    outcome: build(context, event, params),
-  }));
+  note<TParams>((context, event, params) => ({ outcome: build(context, event, params) }));
 
 export const callSetup = setup({
   types: {} as { context: CallContext; events: CallEvent; input: CallInput },
@@ -76,22 +82,22 @@ export const callSetup = setup({
     toolSucceeded: ({ event }) => event.type === 'tool.finished' && !event.isError,
   },
   actions: {
-    noteValidation: assign((_, validation: Validation) => ({
+    noteValidation: note((_context, _event, validation: Validation) => ({
       cancelsSiblings: validation.cancelsSiblings,
       ...(validation.ok && { parsed: validation.parsed, traits: validation.traits }),
     })),
-    noteClearance: assign(({ event }) => {
+    noteClearance: note((_, event) => {
       assertEvent(event, 'cleared');
       return { clearance: event };
     }),
-    noteVerdict: assign((_, verdict: Verdict) => ({ verdict })),
-    noteApproval: assign({ approval: {} }),
+    noteVerdict: note((_context, _event, verdict: Verdict) => ({ verdict })),
+    noteApproval: note(() => ({ approval: {} })),
     // The policy judges the edited input too. It can still deny, but it cannot ask again.
-    noteEditedInput: assign(({ event }) => {
+    noteEditedInput: note((_, event) => {
       assertEvent(event, 'answer');
       return { approval: event.answer.approved ? { input: event.answer.input } : undefined, verdict: undefined };
     }),
-    noteCause: assign(({ event }) => ({ cause: event.type === 'cancel' ? event.cause : ('timeout' as const) })),
+    noteCause: note((_, event) => ({ cause: event.type === 'cancel' ? event.cause : ('timeout' as const) })),
 
     requestClearance: report((context) => ({
       type: 'call.queued',

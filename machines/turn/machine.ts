@@ -80,7 +80,7 @@ export const turnMachine = turnSetup.createMachine({
               description: 'The model writes, and each block is announced as it closes',
               entry: 'announceStream',
               invoke: { id: 'stream', src: 'model', input: request(true), ...modelEnds },
-              on: { 'model.live': { actions: ['noteDraft', 'relayLiveEvents'] }, ...whileReplying },
+              on: { 'model.live': { actions: 'takeLiveEvents' }, ...whileReplying },
             },
             streamingFallback: {
               description: 'The stream broke, so the same model is asked again without streaming',

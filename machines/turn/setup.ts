@@ -1,16 +1,16 @@
 import {
-  type ActionFunction,
-  assertEvent,
   assign,
-  enqueueActions,
   fromEventObservable,
   sendParent,
+  sendTo,
   setup,
+  spawnChild,
+  stopChild,
+  type UnknownAction,
 } from 'xstate';
-import { differs } from '../protocol/differs.ts';
 import { promiseEffect } from '../protocol/effect.ts';
-import type { AgentEvent } from '../protocol/events.ts';
 import { toFailure } from '../protocol/failure.ts';
+import { planned } from '../protocol/planned.ts';
 import { synthesised } from '../protocol/results.ts';
 import type { Port } from '../protocol/scope.ts';
 import { toolCallMachine } from '../tool-call/machine.ts';
@@ -30,36 +30,28 @@ import { acceptReply, chargeUsage, keepPartialReply, noteMissingUsage, takeBlock
 import { isUnsettled } from './schedule.ts';
 import { Step } from './step.ts';
 
-type CallActor = { src: 'toolCall'; logic: typeof toolCallMachine; id: string | undefined };
-type TurnAction<TParams> = ActionFunction<
-  TurnContext,
-  TurnEvent,
-  TurnEvent,
-  TParams,
-  CallActor,
-  never,
-  never,
-  never,
-  never
->;
+type Args = { context: TurnContext; event: TurnEvent };
+type TurnAction<TParams> = (args: Args, params: TParams) => void;
+
+function actionsOf({ stops, events, entries, phase, asking, spawns, sends }: Step): UnknownAction[] {
+  const actions: UnknownAction[] = [];
+  for (const key of stops) actions.push(stopChild(key));
+  if (events.length > 0 || entries.length > 0 || phase) {
+    actions.push(sendParent({ type: 'turn.output', events, entries, phase } satisfies TurnReport));
+  }
+  if (asking) actions.push(sendParent({ type: 'turn.asking', request: asking } satisfies TurnAsking));
+  for (const input of spawns) actions.push(spawnChild('toolCall', { id: input.key, input }));
+  for (const [key, command] of sends) actions.push(sendTo(key, command));
+  return actions;
+}
 
 /** Turns a function that fills in a step into an action that carries it out. */
 const act = <TParams = undefined>(fill: (step: Step, event: TurnEvent, params: TParams) => void): TurnAction<TParams> =>
-  enqueueActions<TurnContext, TurnEvent, TParams, TurnEvent, CallActor, never, never, never, never>(
-    ({ context, event, enqueue }, params) => {
-      const step = new Step(context);
-      fill(step, event, params);
-      const { events, entries, phase, asking } = step;
-      if (differs(step.context, context)) enqueue.assign(() => step.context);
-      for (const key of step.stops) enqueue.stopChild(key);
-      if (events.length > 0 || entries.length > 0 || phase) {
-        enqueue.sendParent({ type: 'turn.output', events, entries, phase } satisfies TurnReport);
-      }
-      if (asking) enqueue.sendParent({ type: 'turn.asking', request: asking } satisfies TurnAsking);
-      for (const input of step.spawns) enqueue.spawnChild('toolCall', { id: input.key, input });
-      for (const [key, command] of step.sends) enqueue.sendTo(key, command);
-    },
-  );
+  planned<Args, TParams>(({ context, event }, params) => {
+    const step = new Step(context);
+    fill(step, event, params);
+    return { context: step.context, actions: actionsOf(step) };
+  });
 
 /** The same, for an action that answers one type of event. */
 const actOn = <TType extends TurnEvent['type']>(
@@ -75,14 +67,6 @@ const actOn = <TType extends TurnEvent['type']>(
 function publish(step: Step): void {
   ledger.publishResults(step);
   ledger.buryRetractedCalls(step);
-}
-
-function liveEvents(runId: string, { events, ttftMs }: Extract<ModelEvent, { type: 'model.live' }>): AgentEvent[] {
-  return events.map((event) =>
-    event.type === 'message_start' && ttftMs !== undefined
-      ? { type: 'stream_event', runId, event, ttftMs }
-      : { type: 'stream_event', runId, event },
-  );
 }
 
 export const turnSetup = setup({
@@ -114,15 +98,13 @@ export const turnSetup = setup({
     mayRetry: ({ context }) => recovery.mayRetry(context),
   },
   actions: {
-    noteDraft: assign(({ event }) => {
-      assertEvent(event, 'model.live');
-      return { draft: event.draft };
+    takeLiveEvents: actOn('model.live', (step, { draft, events, ttftMs }) => {
+      step.context.draft = draft;
+      for (const event of events) {
+        const timing = event.type === 'message_start' && ttftMs !== undefined && { ttftMs };
+        step.events.push({ type: 'stream_event', runId: step.runId, event, ...timing });
+      }
     }),
-    relayLiveEvents: sendParent(({ context, event }): TurnReport => {
-      assertEvent(event, 'model.live');
-      return { type: 'turn.output', events: liveEvents(context.scope.runId, event) };
-    }),
-
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
     // An action costs a snapshot here and one in the agent, so each event of an ordinary round takes only one.

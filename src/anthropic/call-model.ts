@@ -110,11 +110,12 @@ class Attempt {
     const events = await client.beta.messages.create({ ...params, stream: true }, { signal, maxRetries: 0 });
     this.#accepted = true;
     const iterator = events[Symbol.asyncIterator]();
+    const pollable = isPollable(iterator) ? iterator : undefined;
     for await (const event of { [Symbol.asyncIterator]: () => iterator }) {
       // After an abort the SDK still hands over what it had decoded.
       if (this.#subscriber.closed) return;
       this.#take(event);
-      if (isPollable(iterator)) await this.#poll(iterator);
+      if (pollable) await this.#poll(pollable);
       if (!this.#batch.isEmpty) this.#planFlush();
       const wait = this.#held();
       if (wait) await wait;

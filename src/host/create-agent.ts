@@ -13,6 +13,7 @@ import { type Effects, effects } from './effects.ts';
 import type { AgentOptions } from './options.ts';
 import { eventsToPassOn } from './pass-on.ts';
 import { Runtime } from './runtime.ts';
+import { shortLived } from './short-lived.ts';
 
 interface SessionInput {
   /** Picks the stored session. Default: a new, random one. */
@@ -44,8 +45,8 @@ function chartsWith(actors: Effects): typeof agentMachine {
   const toolCall = toolCallMachine.provide({
     actors: { validateInput, authorize, awaitLingeringWrites, flushJournal, runTool },
   });
-  const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall } });
-  return agentMachine.provide({ actors: { ...own, flushJournal, turn } });
+  const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall: shortLived(toolCall) } });
+  return shortLived(agentMachine.provide({ actors: { ...own, flushJournal, turn: shortLived(turn) } }));
 }
 
 /** `provide` rebuilds every state node, so all agents with the same effects share one set of charts. */

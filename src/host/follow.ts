@@ -7,7 +7,7 @@ import { NO_USAGE } from '../../machines/protocol/usage.ts';
 import type { AgentActor, AgentSnapshot } from './create-agent.ts';
 import { canContinue } from './readers.ts';
 
-type Prompt = Omit<PromptCommand, 'type' | 'uuid'>;
+export type Prompt = Omit<PromptCommand, 'type' | 'uuid'>;
 
 const ABORT_REASONS = ['user-cancel', 'interrupt', 'background'] as const;
 

@@ -3,7 +3,7 @@ import type { AgentEvent } from '../../machines/protocol/events.ts';
 import type { Delivery } from '../../machines/protocol/journal.ts';
 import type { AgentActor } from './create-agent.ts';
 import { EventQueue } from './event-queue.ts';
-import { Follower } from './follow.ts';
+import { Follower, type Prompt } from './follow.ts';
 import { runtimeOf } from './runtime.ts';
 
 export interface QueryOptions {
@@ -25,7 +25,8 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
   readonly #follower: Follower<TOutput>;
   readonly #signal: AbortSignal | undefined;
   readonly #waiting: ((next: Next<TOutput>) => void)[] = [];
-  #start: (() => void) | undefined;
+  readonly #prompt: Prompt | undefined;
+  #hasBegun = false;
   #hasResult = false;
   #wasLeft = false;
 
@@ -36,16 +37,12 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
     this.#queue = new EventQueue(status === 'active' ? runtimeOf(context.port).gate : undefined);
     this.#follower = new Follower(actor, (event) => this.#deliver(event));
     this.#signal = signal;
-    this.#start = () => {
-      if (signal?.aborted || this.#wasLeft) return this.#follower.cancel();
-      signal?.addEventListener('abort', this.#onAbort);
-      this.#follower.start(content === undefined ? undefined : { content, delivery, id });
-    };
+    this.#prompt = content === undefined ? undefined : { content, delivery, id };
   }
 
   next(): Promise<Next<TOutput>> {
-    if (this.#start) queueMicrotask(this.#start);
-    this.#start = undefined;
+    if (!this.#hasBegun) queueMicrotask(this.#start);
+    this.#hasBegun = true;
     const value = this.#wasLeft ? undefined : this.#queue.shift();
     if (value) return Promise.resolve({ done: false, value });
     if (this.#hasResult || this.#wasLeft) return Promise.resolve(DONE);
@@ -63,6 +60,12 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
   [Symbol.asyncIterator](): this {
     return this;
   }
+
+  readonly #start = (): void => {
+    if (this.#signal?.aborted || this.#wasLeft) return this.#follower.cancel();
+    this.#signal?.addEventListener('abort', this.#onAbort);
+    this.#follower.start(this.#prompt);
+  };
 
   readonly #onAbort = (): void => this.#follower.cancel(this.#signal?.reason);
 
