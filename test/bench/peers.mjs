@@ -1,4 +1,4 @@
-import { printHeader, printRow, race } from './harness.mjs';
+import { median, printHeader, printRow, race } from './harness.mjs';
 import { workloads } from './workloads.mjs';
 
 const CONTESTANTS = {
@@ -9,13 +9,22 @@ const CONTESTANTS = {
   floor: 'Floor',
 };
 
-export async function comparePeers(api, { names, only, ...rounds }) {
+function cell(times, peerTimes) {
+  const ratios = times.map((ms, heat) => ms / peerTimes[heat]);
+  const range = `${Math.min(...ratios).toFixed(2)}-${Math.max(...ratios).toFixed(2)}`;
+  return `${median(times).toFixed(0)} ms, **${median(ratios).toFixed(2)}** (${range})`;
+}
+
+/** One process can be a tenth faster or slower than the next for its whole life, so each heat has new ones. */
+export async function comparePeers(api, { names, only, heats, ...rounds }) {
   const contestants = Object.keys(CONTESTANTS).filter((name) => name === 'runner' || !only || only.includes(name));
   printHeader(['Workload', ...contestants.map((name) => CONTESTANTS[name])]);
   for (const name of names) {
     const { size, title, clock = 'cpu' } = workloads[name];
-    const [peer, ...others] = await race(api, name, size, contestants, rounds);
-    const cells = others.map((ms) => `${ms.toFixed(0)} ms, ${(ms / peer).toFixed(2)}`);
-    printRow([`${title(size)}${clock === 'wall' ? ', wall time' : ''}`, `${peer.toFixed(0)} ms`, ...cells]);
+    const results = [];
+    for (let heat = 0; heat < heats; heat++) results.push(await race(api, name, size, contestants, rounds));
+    const [peer, ...others] = contestants.map((_, at) => results.map((times) => times[at]));
+    const cells = others.map((times) => cell(times, peer));
+    printRow([`${title(size)}${clock === 'wall' ? ', wall time' : ''}`, `${median(peer).toFixed(0)} ms`, ...cells]);
   }
 }

@@ -1,4 +1,4 @@
-// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--runs 7] [--warm-ups 2]
+// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--heats 3] [--runs 7] [--warm-ups 2]
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
@@ -12,6 +12,7 @@ const { values, positionals } = parseArgs({
   options: {
     workload: many,
     only: many,
+    heats: { type: 'string', default: '3' },
     runs: { type: 'string', default: '7' },
     'warm-ups': { type: 'string', default: '2' },
   },
@@ -33,6 +34,7 @@ const api = await startApi();
 const options = {
   names: values.workload ?? Object.keys(workloads),
   only: values.only,
+  heats: Number(values.heats),
   runs: Number(values.runs),
   warmUps: Number(values['warm-ups']),
 };
