@@ -15,15 +15,12 @@ function cell(times, peerTimes) {
   return `${median(times).toFixed(0)} ms, **${median(ratios).toFixed(2)}** (${range})`;
 }
 
-/** One process can be a tenth faster or slower than the next for its whole life, so each heat has new ones. */
-export async function comparePeers(api, { names, only, heats, ...rounds }) {
+export async function comparePeers(api, { names, only, ...rounds }) {
   const contestants = Object.keys(CONTESTANTS).filter((name) => name === 'runner' || !only || only.includes(name));
   printHeader(['Workload', ...contestants.map((name) => CONTESTANTS[name])]);
   for (const name of names) {
     const { size, title, clock = 'cpu' } = workloads[name];
-    const results = [];
-    for (let heat = 0; heat < heats; heat++) results.push(await race(api, name, size, contestants, rounds));
-    const [peer, ...others] = contestants.map((_, at) => results.map((times) => times[at]));
+    const [peer, ...others] = await race(api, name, size, contestants, rounds);
     const cells = others.map((times) => cell(times, peer));
     printRow([`${title(size)}${clock === 'wall' ? ', wall time' : ''}`, `${median(peer).toFixed(0)} ms`, ...cells]);
   }

@@ -1,4 +1,4 @@
-// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--heats 3] [--runs 7] [--warm-ups 2]
+// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
@@ -12,7 +12,7 @@ const { values, positionals } = parseArgs({
   options: {
     workload: many,
     only: many,
-    heats: { type: 'string', default: '3' },
+    heats: { type: 'string', default: '5' },
     runs: { type: 'string', default: '7' },
     'warm-ups': { type: 'string', default: '2' },
   },

@@ -41,7 +41,7 @@ export async function compareWays(api, rounds) {
   for (const [name, sizes] of Object.entries(SIZES)) {
     const times = [];
     for (const size of sizes) times.push(await race(api, name, size, contestants, rounds));
-    columns.push(contestants.map((_, at) => cell(times.map((row) => row[at]))));
+    columns.push(contestants.map((_, at) => cell(times.map((row) => median(row[at])))));
   }
   printHeader([
     'Way in',
