@@ -7,6 +7,10 @@ export interface Plan<TContext> {
   actions: UnknownAction[];
 }
 
+function unresolved(): never {
+  throw new Error('This version of xstate does not resolve actions as 5.33 does, which agentchart needs.');
+}
+
 /**
  * An action that works as `enqueueActions` does, and through the same `resolve` hook of XState 5. That creator assigns
  * closures to properties, which V8 allocates as long-lived, so all that a step touched would outlive the young
@@ -19,5 +23,5 @@ export function planned<TArgs extends { context: MachineContext }, TParams>(
     const { context, actions } = plan(args, params);
     return [differs(context, args.context) ? { ...snapshot, context } : snapshot, undefined, actions];
   };
-  return Object.assign(() => {}, { type: 'agentchart.planned', resolve });
+  return Object.assign(unresolved.bind(undefined), { type: 'agentchart.planned', resolve });
 }

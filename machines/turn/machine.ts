@@ -23,7 +23,7 @@ const whileReplying = {
   'model.done': [
     { guard: 'replyIsVoid', target: '#turn.discarding', actions: 'noteVoidReply' },
     { guard: 'allCallsSettled', target: '#turn.completed', actions: 'acceptReply' },
-    { guard: 'hasStore', target: 'recording', actions: 'acceptReply' },
+    { guard: 'callsWaitForReply', target: 'recording', actions: 'acceptReply' },
     { target: 'finished', actions: 'acceptReply' },
   ],
   'model.failed': { target: '#turn.discarding', actions: 'noteFailure' },

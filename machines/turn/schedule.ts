@@ -6,6 +6,10 @@ export const isUnsettled = ({ status }: LedgerCall): boolean => status !== 'sett
 
 const holdsSlot = ({ status }: LedgerCall): boolean => status === 'active' || status === 'asking';
 
+/** With no store there is nothing to wait for, but a host that aborts on `reply` must still be ahead of its policy. */
+export const callsWaitForReply = ({ scope: { settings } }: TurnContext): boolean =>
+  settings.hasStore || settings.hasPolicy;
+
 /** The queued calls that may start now. Only reads start before the reply is stored, and none overtakes an exclusive call. */
 export function startable({ calls, replyStored, scope }: TurnContext): LedgerCall[] {
   const ready: LedgerCall[] = [];

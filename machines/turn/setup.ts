@@ -27,7 +27,7 @@ import type {
 import * as ledger from './ledger.ts';
 import * as recovery from './recovery.ts';
 import { acceptReply, chargeUsage, keepPartialReply, noteMissingUsage, takeBlock, tombstoneAttempt } from './reply.ts';
-import { isUnsettled } from './schedule.ts';
+import { callsWaitForReply, isUnsettled } from './schedule.ts';
 import { Step } from './step.ts';
 
 type Args = { context: TurnContext; event: TurnEvent };
@@ -88,7 +88,7 @@ export const turnSetup = setup({
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
     hasUnsettledCalls: ({ context }) => context.calls.some(isUnsettled),
     allCallsSettled: ({ context }) => !context.calls.some(isUnsettled),
-    hasStore: ({ context }) => context.scope.settings.hasStore,
+    callsWaitForReply: ({ context }) => callsWaitForReply(context),
     onlyReplyIsOpen: ({ context }) => !context.replyStored && !context.calls.some(isUnsettled),
     roundIsOver: ({ context }) => context.replyStored && !context.calls.some(isUnsettled),
     replyIsWhole: ({ context }) => context.reply !== undefined,
@@ -117,7 +117,7 @@ export const turnSetup = setup({
       noteMissingUsage(step);
       acceptReply(step, end);
       publish(step);
-      step.context.replyStored = !step.context.scope.settings.hasStore;
+      step.context.replyStored = !callsWaitForReply(step.context);
       ledger.startCalls(step);
     }),
     noteReplyStored: act((step) => {

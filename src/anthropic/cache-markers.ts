@@ -1,6 +1,7 @@
-import type { BetaCacheControlEphemeral, BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
+import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import { isThinking, type Message } from '../../machines/protocol/messages.ts';
 import { indexOf } from './history-index.ts';
+import { type Markable, type Marker, type Spot, spotsIn } from './marker-spots.ts';
 
 export type CacheTtl = '5m' | '1h';
 
@@ -13,41 +14,18 @@ export interface Prompt {
 /** A deferred tool is no part of the prompt until a search loads it. */
 export const isLoaded = (tool: BetaToolUnion): boolean => !('defer_loading' in tool && tool.defer_loading);
 
-type Marker = BetaCacheControlEphemeral;
-type Markable = { type?: unknown; cache_control?: Marker | null; content?: unknown };
-
 const MOST_MARKERS = 4;
 /** A lookup goes back 20 blocks from a marker, so a longer round needs one where the last request ended. */
 const LOOKBACK = 18;
 
-/** Where a marker is or could be. `place` sorts in the order of the prompt: tools, system, then messages. */
-interface Spot {
-  place: [section: number, item: number, inner?: number];
-  marker: Marker;
-}
-
 const TOOLS = -2;
 const SYSTEM = -1;
 
-function collect(items: readonly Markable[], section: number, spots: Spot[]): void {
-  for (let at = 0; at < items.length; at++) {
-    const item = items[at];
-    if (item?.type === 'tool_result' && Array.isArray(item.content)) {
-      for (const [inner, { cache_control: marker }] of item.content.entries()) {
-        if (marker) spots.push({ place: [section, at, inner], marker });
-      }
-    }
-    if (item?.cache_control) spots.push({ place: [section, at], marker: item.cache_control });
-  }
-}
-
-function hostSpots({ tools, system, messages }: Prompt): Spot[] {
-  const spots: Spot[] = [];
-  collect(tools, TOOLS, spots);
-  collect(system, SYSTEM, spots);
-  for (const at of indexOf(messages).marked) collect(messages[at]?.content ?? [], at, spots);
-  return spots;
-}
+const hostSpots = ({ tools, system, messages }: Prompt): Spot[] => [
+  ...spotsIn(tools, TOOLS),
+  ...spotsIn(system, SYSTEM),
+  ...indexOf(messages).spots,
+];
 
 /** In order of worth: the end of the prompt, the end of the last request if it is out of reach, the fixed prefix. */
 function wantedPlaces({ tools, system, messages }: Prompt, endIsMarked: boolean): Spot['place'][] {

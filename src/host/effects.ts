@@ -71,9 +71,9 @@ async function finishRun({ port, answer }: FinishInput): Promise<unknown> {
 
 /** The real implementation of every effect that the charts name. */
 export const effects = {
-  holdSession: fromCallback<EventObject, Port>(({ input, self }) => {
+  holdSession: fromCallback<EventObject, Port>(({ input, sendBack }) => {
     const runtime = runtimeOf(input);
-    runtime.send = self._parent?.send;
+    runtime.send = sendBack;
     return () => runtime.release();
   }),
   loadSession: fromPromise<Restored, Port>(({ input }) => runtimeOf(input).load()),

@@ -1,9 +1,10 @@
 // The mock API, in a process of its own. The path names the workload and its size; each event is one write.
+import { equal } from 'node:assert';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { workloads } from './workloads.mjs';
+import { RESULT, workloads } from './workloads.mjs';
 
 let serial = 0;
 const frame = (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
@@ -42,9 +43,17 @@ function* replyFrames(blocks, model, input_tokens) {
   yield [frame({ type: 'message_stop' })];
 }
 
+/** A contestant that dropped or shortened results would have less to send. */
+function checkResults(messages) {
+  const blocks = messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
+  const calls = blocks.filter(({ type }) => type === 'tool_use');
+  equal(blocks.filter(({ content }) => content === RESULT).length, calls.length);
+}
+
 async function answer(request, response) {
   const [, name, size] = request.url.split('/');
   const { messages, model } = await json(request);
+  checkResults(messages);
   const round = messages.filter(({ role }) => role === 'assistant').length;
   const tokens = Math.ceil(request.headers['content-length'] / 4);
   let due = performance.now();
@@ -58,7 +67,9 @@ async function answer(request, response) {
 }
 
 const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) =>
-  answer(request, response).catch(() => response.destroy()),
+  answer(request, response).catch((error) =>
+    response.headersSent ? response.destroy() : response.writeHead(400).end(error.message),
+  ),
 );
 server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }, () =>
   process.send(`http://127.0.0.1:${server.address().port}`),

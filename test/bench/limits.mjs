@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { printHeader } from './harness.mjs';
 
-const PROBES = ['idle', 'streaming', 'manyRuns', 'stalled', 'longRun', 'hugeResult', 'recovery'];
+const PROBES = ['manySessions', 'manyRuns', 'stalled', 'longRun', 'hugeResult', 'recovery'];
 
 /** Each probe has a fresh process, whose heap it can collect and measure. */
 export function measureLimits(api) {

@@ -3,8 +3,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { tsImport } from 'tsx/esm/api';
 import { createActor } from 'xstate';
-import { createAgent, defineTool, query } from '../../dist/src/index.js';
+import { createAgent, createClient, defineTool, query } from '../../dist/src/index.js';
 import { fileStore } from '../../dist/src/node.js';
 import { faults, pause, scriptedModel, thinking, toolUse, unclosed } from '../../dist/src/testing/index.js';
 import { agentFor, checkResult, throughQuery } from './contestants/agent.mjs';
@@ -27,7 +28,7 @@ async function complete(actor, onEvent) {
 }
 
 const probes = {
-  async idle() {
+  async manySessions() {
     const job = jobFor('text');
     const agent = agentFor(`${api}/text/1`, job);
     const used = async (count) => {
@@ -38,22 +39,17 @@ const probes = {
     await used(500);
     const before = await heap();
     const actors = await used(10_000);
-    printRow([
-      'Heap of an idle session after one run, with 10,000 held',
-      kB(((await heap()) - before) / actors.length),
-    ]);
-  },
+    const idle = await heap();
 
-  async streaming() {
-    const job = jobFor('sessions');
-    const agent = agentFor(`${api}/sessions/1`, job);
-    const before = await heap();
-    const sessions = Promise.all(Array.from({ length: 1_000 }, () => throughQuery(start(agent), job.onText)));
+    const paced = jobFor('sessions');
+    const streaming = agentFor(`${api}/sessions/1`, paced);
+    const sessions = Promise.all(Array.from({ length: 1_000 }, () => throughQuery(start(streaming), paced.onText)));
     await sleep(2_000);
     const during = await heap();
     await sessions;
-    deepStrictEqual(job.counts, workloads.sessions.expected(1_000));
-    printRow(['Heap of a streaming session, with 1,000 at once', kB((during - before) / 1_000)]);
+    deepStrictEqual(paced.counts, workloads.sessions.expected(1_000));
+    printRow(['Heap of an idle session after one run, with 10,000 held', kB((idle - before) / actors.length)]);
+    printRow(['Heap of a streaming session, with 1,000 beside those', kB((during - idle) / 1_000)]);
   },
 
   async manyRuns() {
@@ -144,6 +140,7 @@ const probes = {
   },
 
   async recovery() {
+    const { serve } = await tsImport('../support/loopback.ts', import.meta.url);
     const [cuts, aborts] = [[], []];
     for (let run = 0; run < 101; run++) {
       let struck;
@@ -152,9 +149,9 @@ const probes = {
         if (index === 1) cuts.push(performance.now() - struck);
         return index === 1 ? 'Done' : [toolUse('read'), unclosed('Half'), pause(60_000)];
       };
-      const actor = start(
-        createAgent({ model: 'm', client: scriptedModel(script).client, tools: [reader(() => 'ok')] }),
-      );
+      const server = await serve(scriptedModel(script));
+      const client = createClient({ apiKey: 'dummy', baseURL: server.baseURL });
+      const actor = start(createAgent({ model: 'm', client, tools: [reader(() => 'ok')] }));
       await complete(actor);
       for await (const { event, reason } of query(actor, 'Go')) {
         if (event?.delta?.text) {
@@ -165,6 +162,7 @@ const probes = {
           equal(reason, 'aborted_streaming');
         }
       }
+      await server.close();
     }
     printRow(['From a cut to the next request, median of 101', `${median(cuts).toFixed(1)} ms`]);
     printRow(['From `abort` to `result`, median of 101', `${median(aborts).toFixed(1)} ms`]);

@@ -1,7 +1,7 @@
 // What the mock API sends for each workload, and what a contestant must have done by the end.
 // A reply is a list of blocks: { text, deltas } or { tool, input, deltaSize }, with `paceMs` between its deltas.
 const WORD = 'word ';
-const RESULT = 'A line of a file, as a tool returns it.\n'.repeat(50);
+export const RESULT = 'A line of a file, as a tool returns it.\n'.repeat(50);
 
 const text = (deltas, paceMs) => ({ text: WORD, deltas, paceMs });
 const done = [text(1)];

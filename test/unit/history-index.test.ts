@@ -17,9 +17,11 @@ it('finds the calls and the markers of a history, however it has changed since t
     let history = [];
     for (const [at, gone, added] of changes) {
       history = history.toSpliced(at, gone, ...added);
-      const { callIds, marked } = indexOf(history);
+      const { callIds, spots } = indexOf(history);
       expect(callIds).toEqual(new Set(history.flatMap(({ content }) => content[1]?.id ?? [])));
-      expect(marked).toEqual([...history.keys()].filter((n) => JSON.stringify(history[n]).includes('cache_control')));
+      expect(spots.map(({ place }) => place[0])).toEqual(
+        [...history.keys()].filter((n) => JSON.stringify(history[n]).includes('cache_control')),
+      );
     }
   });
   fc.assert(property, { seed: 3, numRuns: 300 });

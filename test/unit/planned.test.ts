@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { createActor, createMachine, emit, enqueueActions, raise } from 'xstate';
 import { planned } from '../../machines/protocol/planned.ts';
 import { shortLived } from '../../src/host/short-lived.ts';
@@ -47,4 +47,18 @@ it('leaves earlier snapshots as they were, and keeps the snapshot when nothing c
   expect(actor.getSnapshot()).toBe(first);
   actor.send({ type: 'add', by: 1 });
   expect([first.context, actor.getSnapshot().context]).toEqual([{ count: 0 }, { count: 1 }]);
+});
+
+it("keeps XState from swapping the actor's executor for one that lists the actions", () => {
+  const swapsIn = (chart) => {
+    const actor = createActor(chart).start();
+    const scope = actor._actorScope;
+    const { actionExecutor } = scope;
+    const set = vi.fn();
+    Object.defineProperty(scope, 'actionExecutor', { get: () => actionExecutor, set });
+    actor.send({ type: 'add', by: 1 });
+    return set.mock.calls.length;
+  };
+  expect(swapsIn(own)).toBeGreaterThan(0);
+  expect(swapsIn(shortLived(own))).toBe(0);
 });

@@ -31,6 +31,17 @@ describe('abort', () => {
     expect((await ask('Again')).result.text).toBe('Fine');
   });
 
+  it.each([{}, { canUseTool: vi.fn(() => 'allow') }])(
+    'runs no write and no policy after an abort on the reply',
+    async (more) => {
+      const write = tool('write', 'write');
+      const { actor, ask } = await open([[toolUse('write'), pause(20), 'Written.']], { tools: [write], ...more });
+      actor.on('reply', () => actor.send({ type: 'abort' }));
+      expect(resultsIn(await ask('Go'))).toMatchObject([{ content: expect.stringMatching(/^Never started/) }]);
+      expect([write.runs, more.canUseTool?.mock.calls ?? []]).toEqual([[], []]);
+    },
+  );
+
   it('keeps a text block whose last delta made a listener abort', async () => {
     const { ask, actor, history } = await open([reply(['Seen', pause(never)])]);
     actor.on('stream_event', ({ event }) => event.type === 'content_block_stop' && actor.send({ type: 'abort' }));

@@ -19,16 +19,16 @@ const described = ({ error }) => ({
   requestId: error.requestID,
   retryAfter: error.headers?.get('retry-after'),
   // The rest of a connection error's message is the HTTP library's.
-  message: error.status ? error.message : error.message.split(' failed')[0].replace(/ after .*/, ''),
+  message: error.status ? error.message : error.message.split(' failed')[0],
 });
 
 describe.each(['agent', 'proxied agent'])('a streamed request of the %s', (kind) => {
   it('has the URL, the headers and the body that any other request of its client has', async () => {
     const api = await serve(streams);
-    const options = { defaultHeaders: { 'x-team': 'a' }, defaultQuery: { region: 'b' }, apiKey: async () => 'made' };
+    const options = { defaultHeaders: { 'x-team': 'a' }, defaultQuery: { region: 'b' } };
     for (const client of [await connect[kind](api, options), await connect.lean(api, options)])
       await drain(open(client, { headers: { 'x-note': 'c' } }));
-    expect(api.requests[0].headers).toMatchObject({ authorization: 'Bearer made', 'x-team': 'a', 'x-note': 'c' });
+    expect(api.requests[0].headers).toMatchObject({ authorization: 'Bearer test-key', 'x-team': 'a', 'x-note': 'c' });
     expect(api.requests[0]).toEqual(api.requests[1]);
   });
 
@@ -81,6 +81,43 @@ describe.each(['agent', 'proxied agent'])('a streamed request of the %s', (kind)
     expect(await (await open(client).asResponse()).text()).toBe(frame(event));
     const held = await open(client);
     expect(await drain(held, async () => held.controller.abort())).toEqual({ events: [event] });
+  });
+
+  it('asks a key function once, also when it fails', async () => {
+    const api = await serve((res) => json(res, { error: { type: 'overloaded_error' } }, 529));
+    const apiKey = vi.fn(async () => 'made');
+    const { error } = await drain(open(await connect[kind](api, { apiKey })));
+    expect([error.status, apiKey.mock.calls.length]).toEqual([529, 1]);
+  });
+
+  it('drops a cached token that the API refuses', async () => {
+    const api = await serve((res, _, count) => (count === 1 ? json(res, {}, 401) : streams(res)));
+    let made = 0;
+    const credentials = async () => ({ token: `token-${++made}`, expiresAt: Date.now() / 1000 + 3600 });
+    const client = await connect[kind](api, { apiKey: null, credentials });
+    for (let run = 0; run < 3; run++) await drain(open(client));
+    expect(api.requests.map(({ headers }) => headers.authorization.at(-1))).toEqual(['1', '2', '2']);
+  });
+
+  it("keeps a redirect's query out of an error", async () => {
+    const api = await serve((res, _, count) =>
+      count === 1
+        ? res.writeHead(307, { location: '/moved?signature=secret' }).end()
+        : sse(res).end(frame({ type: 'error', error: { type: 'api_error' } })),
+    );
+    const { error } = await drain(open(await connect[kind](api)));
+    expect(error.request.url).toBe(`${api.url}/moved`);
+  });
+
+  it('has nothing to wait for once it is aborted between two polls', async () => {
+    const api = await serve((res) => sse(res).write(frame(event)));
+    const stream = await open(await connect[kind](api));
+    const iterator = stream[Symbol.asyncIterator]();
+    await iterator.next();
+    expect(iterator.poll()).toBeUndefined();
+    stream.controller.abort();
+    expect(iterator.arrival()).toBeUndefined();
+    expect(await iterator.next()).toEqual({ done: true, value: undefined });
   });
 
   it('is logged by a client that logs', async () => {

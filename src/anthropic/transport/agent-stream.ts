@@ -1,4 +1,4 @@
-import { type Anthropic, APIPromise } from '@anthropic-ai/sdk';
+import { type Anthropic, APIConnectionTimeoutError, APIPromise } from '@anthropic-ai/sdk';
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
 import { EventIterator, onlyOnce } from './event-iterator.ts';
 import { receive, toWireRequest } from './lean-fetch.ts';
@@ -13,16 +13,21 @@ class Opened implements ResponseProps {
   readonly options: FinalOptions;
   readonly controller: AbortController;
   readonly received: Received;
+  readonly errorOptions: NonNullable<ResponseProps['errorOptions']>;
   // Only the SDK's logging reads these, and a client that logs requests does not come this way.
   readonly requestLogID = '';
   readonly retryOfRequestLogID = undefined;
   readonly startTime = 0;
   #response: Response | undefined;
 
-  constructor(options: FinalOptions, controller: AbortController, received: Received) {
+  constructor(options: FinalOptions, controller: AbortController, received: Received, query: string) {
     this.options = options;
     this.controller = controller;
     this.received = received;
+    // As in the SDK, the query is the request's own: that of a redirect can hold a secret.
+    this.errorOptions = {
+      request: { method: options.method, url: received.url.origin + received.url.pathname + query },
+    };
   }
 
   get response(): Response {
@@ -59,24 +64,25 @@ async function open(client: Anthropic, options: FinalOptions, building: Promise<
   const sent = receive(request);
   const received = await sent.catch(letGo);
   clearTimeout(timer);
+  if (!received && controller.signal.aborted && !signal?.aborted) {
+    throw new APIConnectionTimeoutError({
+      message: `Request to ${request.url.host} timed out after ${timeout / 1000}s`,
+    });
+  }
   if (!received) return failAsSdk(client, options, sent, abort);
 
   received.queue.whenFinished(letGo);
   const { status } = received.reply;
   return status >= 200 && status < 300
-    ? new Opened(options, controller, received)
+    ? new Opened(options, controller, received, request.url.search)
     : failAsSdk(client, options, sent, abort);
 }
 
 function toStream(client: Anthropic, opened: Opened): Stream<unknown> {
-  const { options, controller, received } = opened;
+  const { options, controller, received, errorOptions } = opened;
   const { streamIdleTimeout: idleTimeout = client.streamIdleTimeout } = options;
-  const stock = (): AsyncIterator<unknown> => {
-    const errorOptions = { request: { method: options.method, url: received.url.href } };
-    return Stream.fromSSEResponse(opened.response, controller, client, errorOptions, idleTimeout)[
-      Symbol.asyncIterator
-    ]();
-  };
+  const stock = (): AsyncIterator<unknown> =>
+    Stream.fromSSEResponse(opened.response, controller, client, errorOptions, idleTimeout)[Symbol.asyncIterator]();
   const feed = { queue: received.queue, stock, controller, idleTimeout, joinsDeltas: true, sdkHoldsSignal: false };
   return new Stream(
     onlyOnce(() => new EventIterator(feed)),
@@ -87,7 +93,7 @@ function toStream(client: Anthropic, opened: Opened): Stream<unknown> {
 
 /**
  * One streamed request of the agent's, which the SDK has built and would send only once. A reply that succeeds skips the
- * SDK's `Response`, web stream and signals. The promise, the stream and every error are still the SDK's own.
+ * SDK's `Response`, web stream and signals. The promise, the stream and the errors are still the SDK's own.
  */
 export function agentStream<Reply>(
   client: Anthropic,

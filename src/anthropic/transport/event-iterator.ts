@@ -67,8 +67,9 @@ export class EventIterator implements AsyncIterableIterator<unknown>, Pollable<u
   }
 
   arrival(): Promise<void> | undefined {
-    if (!this.#frames) return undefined;
     const { idleTimeout, queue } = this.#source;
+    // The queue can have been cancelled since the last `poll`, and would then never wake anyone.
+    if (!this.#frames || queue.outcome) return undefined;
     this.#waitingSince = performance.now();
     if (idleTimeout != null) this.#idleTimer ??= this.#watchForSilence(idleTimeout, idleTimeout);
     return queue.arrival();

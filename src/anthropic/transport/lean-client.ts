@@ -20,7 +20,7 @@ export class LeanClient extends Anthropic {
 
   override post<Reply>(path: string, options?: Parameters<Anthropic['post']>[1]): APIPromise<Reply> {
     if (!this.#ownsFetch || !options || !('stream' in options) || !options.stream) return super.post(path, options);
-    if (this.#isUnwatched(options) && hasImmutableField(options.body) && !this.#showsBody(options)) {
+    if (this.#isRoutine(options) && hasImmutableField(options.body) && !this.#showsBody(options)) {
       const final: FinalOptions = { method: 'post', path, ...options };
       return agentStream(this, final, this.#prepare(final));
     }
@@ -33,7 +33,11 @@ export class LeanClient extends Anthropic {
   override async buildRequest(...[options, attempt]: Parameters<Anthropic['buildRequest']>): Promise<BuiltRequest> {
     const { body } = options;
     if (this.#showsBody(options) || !hasImmutableField(body)) return super.buildRequest(options, attempt);
-    const built = await super.buildRequest({ ...options, body: {} }, attempt);
+    // Not a copy: the SDK notes under this very object that a cached token was used, to drop the token after a 401.
+    options.body = {};
+    const building = super.buildRequest(options, attempt);
+    options.body = body;
+    const built = await building;
     return { ...built, req: Object.assign(built.req, { body: new JsonBody(body) }) };
   }
 
@@ -44,10 +48,11 @@ export class LeanClient extends Anthropic {
     );
   }
 
-  /** The SDK would neither trace, log nor repeat this request. */
-  #isUnwatched(options: Options): boolean {
+  /** The SDK would neither trace, log nor repeat this request, and building it runs no code of the host's. */
+  #isRoutine(options: Options): boolean {
     const isTraced = '__span' in options && options.__span;
-    return !isTraced && options.maxRetries === 0 && this.logLevel !== 'info' && this.logLevel !== 'debug';
+    const isLogged = this.logLevel === 'info' || this.logLevel === 'debug';
+    return !isTraced && !isLogged && options.maxRetries === 0 && typeof this.apiKey === 'string';
   }
 
   async #prepare(options: FinalOptions): Promise<BuiltRequest> {

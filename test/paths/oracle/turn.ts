@@ -138,7 +138,7 @@ export class ExpectedTurn {
   }
 
   #accept(stopReason) {
-    const waitsForStore = this.#settings.hasStore && this.openCalls.length > 0;
+    const waitsForStore = (this.#settings.hasStore || this.#settings.hasPolicy) && this.openCalls.length > 0;
     this.replyIsStored = !waitsForStore;
     const cut = this.calls.find(({ name }) => stopReason === 'max_tokens' && this.blocks.at(-1) === `call ${name}`);
     this.#retract(STOPS_THAT_RUN_CALLS.includes(stopReason) ? [cut].filter(Boolean) : this.calls, told.cut);
