@@ -1,4 +1,3 @@
-import { differs } from '../protocol/differs.ts';
 import type { AgentEvent } from '../protocol/events.ts';
 import { uuidAt } from '../protocol/ids.ts';
 import type { JournalEntry } from '../protocol/journal.ts';
@@ -33,8 +32,7 @@ export class Step {
   }
 
   changeRun(change: Partial<Run>): void {
-    const { run } = this.context;
-    if (differs(change, run)) this.context.run = { ...run, ...change };
+    this.context.run = { ...this.context.run, ...change };
   }
 
   /** The only way to change the session, so that what is stored and what runs cannot drift apart. */

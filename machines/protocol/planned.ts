@@ -1,10 +1,14 @@
 import type { AnyMachineSnapshot, BuiltinActionResolution, MachineContext, UnknownAction } from 'xstate';
-import { differs } from './differs.ts';
 
 /** What an action does: `context` takes the place of the chart's, and then `actions` run in order. */
 export interface Plan<TContext> {
   context: TContext;
   actions: UnknownAction[];
+}
+
+function differs<T extends object>(next: T, before: T): boolean {
+  for (const key in next) if (next[key] !== before[key]) return true;
+  return false;
 }
 
 function unresolved(): never {

@@ -98,9 +98,7 @@ export class BodyQueue {
 
   #push(chunk: Buffer): void {
     if (this.outcome) return;
-    // A first `push` would reserve room for 17 chunks, and a paced stream has one at a time.
-    if (this.#size === 0) this.#chunks = [chunk];
-    else this.#chunks.push(chunk);
+    this.#chunks.push(chunk);
     this.#size += chunk.length;
     if (this.#size >= HIGH_WATER_BYTES) this.#stages.at(-1)?.pause();
     this.#notify();

@@ -38,7 +38,8 @@ export class LeanClient extends Anthropic {
     const building = super.buildRequest(options, attempt);
     options.body = body;
     const built = await building;
-    return { ...built, req: Object.assign(built.req, { body: new JsonBody(body) }) };
+    Object.assign(built.req, { body: new JsonBody(body) });
+    return built;
   }
 
   /** Middleware, a host's fetch and a host's dispatcher all expect a JSON body to be a string. */

@@ -8,7 +8,7 @@ import type { MessageEvent } from './open-run.ts';
 export interface StoredRun {
   /** In the order in which an actor announces them, up to the first call without a result. */
   messages: MessageEvent[];
-  /** As far as the journal tells: it keeps neither `output` nor `error`. */
+  /** As far as the journal tells: it does not keep `output`. */
   result: ResultEvent;
   hasEnded: boolean;
 }
