@@ -1,2 +1,2 @@
-export { fileStore } from './session/file/file-store.ts';
-export { JournalFileError } from './session/file/scan.ts';
+export { fileStore } from './stores/file/file-store.ts';
+export { JournalFileError } from './stores/file/scan.ts';

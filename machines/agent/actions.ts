@@ -1,8 +1,8 @@
 import { type AnyActorRef, emit, raise, sendParent, sendTo, type UnknownAction } from 'xstate';
-import type { AgentCommand } from '../protocol/commands.ts';
-import type { AgentEvent, AgentParentEvent, CompactionTrigger } from '../protocol/events.ts';
-import { toFailure } from '../protocol/failure.ts';
-import { planned } from '../protocol/planned.ts';
+import type { AgentCommand } from '../contract/commands.ts';
+import type { AgentEvent, AgentParentEvent, CompactionTrigger } from '../contract/events.ts';
+import { toFailure } from '../contract/failure.ts';
+import { planned } from '../contract/planned.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import * as afterTurn from './after-turn.ts';
 import * as commands from './commands.ts';

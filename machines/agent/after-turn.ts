@@ -1,6 +1,6 @@
-import type { Failure, FailureKind } from '../protocol/failure.ts';
-import { type Message, userText } from '../protocol/messages.ts';
-import { isPause } from '../protocol/session.ts';
+import type { Failure, FailureKind } from '../contract/failure.ts';
+import { type Message, userText } from '../messages/messages.ts';
+import { isPause } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import type { Recovery, Run } from './contract.ts';

@@ -1,6 +1,6 @@
-import type { ConfigureCommand, PromptCommand, PromptContent } from '../protocol/commands.ts';
-import { describeError } from '../protocol/failure.ts';
-import { type Block, isBlank, isBlock, isRecord, plainCopy, wellFormed } from '../protocol/messages.ts';
+import type { ConfigureCommand, PromptCommand, PromptContent } from '../contract/commands.ts';
+import { describeError } from '../contract/failure.ts';
+import { type Block, isBlank, isBlock, isRecord, plainCopy, wellFormed } from '../messages/messages.ts';
 import type { AgentChartEvent } from './contract.ts';
 
 const DELIVERIES: unknown[] = [undefined, 'queue', 'steer', 'interrupt'];

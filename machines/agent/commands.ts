@@ -1,10 +1,10 @@
-import type { AgentCommand, AnswerCommand, ConfigureCommand, PromptCommand } from '../protocol/commands.ts';
-import type { Failure } from '../protocol/failure.ts';
-import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../protocol/journal.ts';
-import { plainCopy } from '../protocol/messages.ts';
-import { approvalOf } from '../protocol/round.ts';
-import { awaitsServerResult, hasUnfinishedWork, type Session } from '../protocol/session.ts';
-import { NO_USAGE } from '../protocol/usage.ts';
+import type { AgentCommand, AnswerCommand, ConfigureCommand, PromptCommand } from '../contract/commands.ts';
+import type { Failure } from '../contract/failure.ts';
+import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/entries.ts';
+import { plainCopy } from '../messages/messages.ts';
+import { approvalOf } from '../journal/round.ts';
+import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
+import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
 import type { Step } from './step.ts';
 

@@ -1,4 +1,4 @@
-import { output } from '../protocol/effect.ts';
+import { output } from '../contract/effect.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
 import { fails, stopsTurn } from './transitions.ts';

@@ -1,4 +1,4 @@
-import type { CompactionTrigger } from '../protocol/events.ts';
+import type { CompactionTrigger } from '../contract/events.ts';
 import type { TurnOutput, TurnReport } from '../turn/contract.ts';
 import type { AgentContext, Compaction, CompactionOutput, Preparation, Revision, Run } from './contract.ts';
 import type { Step } from './step.ts';

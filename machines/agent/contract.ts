@@ -1,11 +1,11 @@
-import type { AbortReason, AgentCommand } from '../protocol/commands.ts';
-import type { CompactionStepName, CompactionTrigger, ResultReason } from '../protocol/events.ts';
-import type { Failure } from '../protocol/failure.ts';
-import type { HistoryEdit } from '../protocol/journal.ts';
-import type { Message } from '../protocol/messages.ts';
-import type { Overrides, Port, Scope, Settings } from '../protocol/scope.ts';
-import type { Session } from '../protocol/session.ts';
-import type { Usage } from '../protocol/usage.ts';
+import type { AbortReason, AgentCommand } from '../contract/commands.ts';
+import type { CompactionStepName, CompactionTrigger, ResultReason } from '../contract/events.ts';
+import type { Failure } from '../contract/failure.ts';
+import type { HistoryEdit } from '../journal/entries.ts';
+import type { Message } from '../messages/messages.ts';
+import type { Overrides, Port, Scope, Settings } from '../contract/settings.ts';
+import type { Session } from '../journal/session.ts';
+import type { Usage } from '../messages/usage.ts';
 import type { TurnAsking, TurnOutput, TurnPhase, TurnReport } from '../turn/contract.ts';
 
 export interface StoreFailed {

@@ -1,4 +1,4 @@
-import type { Port } from '../protocol/scope.ts';
+import type { Port } from '../contract/settings.ts';
 import type { TurnInput } from '../turn/contract.ts';
 import { MOST_TRIES } from './after-turn.ts';
 import type { AgentContext, CompactionInput, FinishInput, HistoryInput, MendInput } from './contract.ts';

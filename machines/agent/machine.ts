@@ -1,4 +1,4 @@
-import { error, output } from '../protocol/effect.ts';
+import { error, output } from '../contract/effect.ts';
 import * as inputs from './inputs.ts';
 import { newRun } from './run.ts';
 import { running } from './running.ts';

@@ -1,4 +1,4 @@
-import { output } from '../protocol/effect.ts';
+import { output } from '../contract/effect.ts';
 import { compacting } from './compacting.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';

@@ -1,9 +1,9 @@
 import { type EventObject, setup } from 'xstate';
-import { callbackEffect, promiseEffect } from '../protocol/effect.ts';
-import type { AgentEvent } from '../protocol/events.ts';
-import { approvalOf, pendingApprovals } from '../protocol/round.ts';
-import type { Port } from '../protocol/scope.ts';
-import { hasUnfinishedWork, isPause, replyWasCut } from '../protocol/session.ts';
+import { callbackEffect, promiseEffect } from '../contract/effect.ts';
+import type { AgentEvent } from '../contract/events.ts';
+import { approvalOf, pendingApprovals } from '../journal/round.ts';
+import type { Port } from '../contract/settings.ts';
+import { hasUnfinishedWork, isPause, replyWasCut } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import { turnMachine } from '../turn/machine.ts';
 import { actions } from './actions.ts';

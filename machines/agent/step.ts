@@ -1,11 +1,11 @@
-import type { AgentEvent } from '../protocol/events.ts';
-import { uuidAt } from '../protocol/ids.ts';
-import type { JournalEntry } from '../protocol/journal.ts';
-import { pendingApprovals } from '../protocol/round.ts';
-import { applyEntries } from '../protocol/session.ts';
-import { addSpend } from '../protocol/usage.ts';
+import type { AgentEvent } from '../contract/events.ts';
+import { uuidAt } from '../contract/ids.ts';
+import type { JournalEntry } from '../journal/entries.ts';
+import { pendingApprovals } from '../journal/round.ts';
+import { applyEntries } from '../journal/session.ts';
+import { addSpend } from '../messages/usage.ts';
 import type { TurnEvent } from '../turn/contract.ts';
-import type { AgentCommand } from '../protocol/commands.ts';
+import type { AgentCommand } from '../contract/commands.ts';
 import type { AgentContext, Run } from './contract.ts';
 
 /**

@@ -1,4 +1,4 @@
-import { error } from '../protocol/effect.ts';
+import { error } from '../contract/effect.ts';
 
 /** Transitions that several states share. */
 

@@ -1,9 +1,9 @@
-import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../protocol/journal.ts';
-import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../protocol/messages.ts';
-import type { CancelCause } from '../protocol/results.ts';
-import type { StoredCall } from '../protocol/round.ts';
-import type { Scope } from '../protocol/scope.ts';
-import type { Spend } from '../protocol/usage.ts';
+import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../journal/entries.ts';
+import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../messages/messages.ts';
+import type { CancelCause } from '../messages/results.ts';
+import type { StoredCall } from '../journal/round.ts';
+import type { Scope } from '../contract/settings.ts';
+import type { Spend } from '../messages/usage.ts';
 
 export type Effect = 'read' | 'idempotent' | 'write';
 

@@ -1,6 +1,6 @@
-import type { ApprovalRequest } from '../protocol/journal.ts';
-import type { ResultContent } from '../protocol/messages.ts';
-import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../protocol/results.ts';
+import type { ApprovalRequest } from '../journal/entries.ts';
+import type { ResultContent } from '../messages/messages.ts';
+import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../messages/results.ts';
 import type { CallContext, CallInput, Outcome, RunToolEvent, Traits } from './contract.ts';
 
 type Finished = Extract<RunToolEvent, { type: 'tool.finished' }>;

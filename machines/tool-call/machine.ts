@@ -1,4 +1,4 @@
-import { error, output } from '../protocol/effect.ts';
+import { error, output } from '../contract/effect.ts';
 import type { CallContext, ValidCall } from './contract.ts';
 import { initialContext, wasEdited } from './decisions.ts';
 import { callSetup } from './setup.ts';

@@ -1,9 +1,9 @@
 import { assertEvent, type ActionFunction, sendParent, sendTo, setup } from 'xstate';
-import { callbackEffect, promiseEffect } from '../protocol/effect.ts';
-import { describeError } from '../protocol/failure.ts';
-import { planned } from '../protocol/planned.ts';
-import { resultFor, synthesised } from '../protocol/results.ts';
-import { LONGEST_DELAY_MS, type Port } from '../protocol/scope.ts';
+import { callbackEffect, promiseEffect } from '../contract/effect.ts';
+import { describeError } from '../contract/failure.ts';
+import { planned } from '../contract/planned.ts';
+import { resultFor, synthesised } from '../messages/results.ts';
+import { LONGEST_DELAY_MS, type Port } from '../contract/settings.ts';
 import type {
   CallContext,
   CallEvent,

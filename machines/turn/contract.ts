@@ -1,10 +1,10 @@
-import type { AgentEvent, ApiUsage, AssistantEvent, UserEvent } from '../protocol/events.ts';
-import type { Failure } from '../protocol/failure.ts';
-import type { ApprovalRequest, JournalEntry } from '../protocol/journal.ts';
-import type { Block, Container, Message, ResultContent, StreamEvent, ToolUseBlock } from '../protocol/messages.ts';
-import type { CancelCause } from '../protocol/results.ts';
-import type { Round } from '../protocol/round.ts';
-import type { Scope } from '../protocol/scope.ts';
+import type { AgentEvent, ApiUsage, AssistantEvent, UserEvent } from '../contract/events.ts';
+import type { Failure } from '../contract/failure.ts';
+import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
+import type { Block, Container, Message, ResultContent, StreamEvent, ToolUseBlock } from '../messages/messages.ts';
+import type { CancelCause } from '../messages/results.ts';
+import type { Round } from '../journal/round.ts';
+import type { Scope } from '../contract/settings.ts';
 import type { AnswerEvent, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
 
 export type Purpose = 'reply' | 'summary';

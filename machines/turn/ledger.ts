@@ -1,7 +1,7 @@
-import type { AssistantEvent, UserEvent } from '../protocol/events.ts';
-import type { ToolResultBlock, ToolUseBlock } from '../protocol/messages.ts';
-import { type CancelCause, errorResult, synthesised } from '../protocol/results.ts';
-import { approvalOf, type Round, unannouncedCalls, waitingCallId } from '../protocol/round.ts';
+import type { AssistantEvent, UserEvent } from '../contract/events.ts';
+import type { ToolResultBlock, ToolUseBlock } from '../messages/messages.ts';
+import { type CancelCause, errorResult, synthesised } from '../messages/results.ts';
+import { approvalOf, type Round, unannouncedCalls, waitingCallId } from '../journal/round.ts';
 import type { AnswerEvent, CallInput, CallReport, Outcome } from '../tool-call/contract.ts';
 import { UNKNOWN_TRAITS } from '../tool-call/decisions.ts';
 import type { LedgerCall } from './contract.ts';

@@ -1,4 +1,4 @@
-import { error } from '../protocol/effect.ts';
+import { error } from '../contract/effect.ts';
 import type { ModelRequest, TurnContext } from './contract.ts';
 import { turnSetup } from './setup.ts';
 

@@ -1,4 +1,4 @@
-import type { Failure } from '../protocol/failure.ts';
+import type { Failure } from '../contract/failure.ts';
 import type { ReplyEnd, TurnContext } from './contract.ts';
 import { conversationSize } from './spend.ts';
 import type { Step } from './step.ts';

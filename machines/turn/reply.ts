@@ -1,4 +1,4 @@
-import type { AssistantEvent } from '../protocol/events.ts';
+import type { AssistantEvent } from '../contract/events.ts';
 import {
   type Block,
   isBlank,
@@ -9,10 +9,10 @@ import {
   serverCallId,
   serverResultId,
   textOf,
-} from '../protocol/messages.ts';
-import { synthesised } from '../protocol/results.ts';
-import { isPause } from '../protocol/session.ts';
-import { NO_TOKENS } from '../protocol/usage.ts';
+} from '../messages/messages.ts';
+import { synthesised } from '../messages/results.ts';
+import { isPause } from '../journal/session.ts';
+import { NO_TOKENS } from '../messages/usage.ts';
 import type { ModelEvent, ReplyEnd } from './contract.ts';
 import { admitCall, retractCalls, tombstone } from './ledger.ts';
 import { conversationSize, spendsOf } from './spend.ts';

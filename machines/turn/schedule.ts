@@ -1,4 +1,4 @@
-import { isRecord, type ResultContent } from '../protocol/messages.ts';
+import { isRecord, type ResultContent } from '../messages/messages.ts';
 import type { LedgerCall, TurnContext, TurnPhase } from './contract.ts';
 
 /** The call has an actor that has yet to report its outcome. */

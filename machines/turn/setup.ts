@@ -8,11 +8,11 @@ import {
   stopChild,
   type UnknownAction,
 } from 'xstate';
-import { promiseEffect } from '../protocol/effect.ts';
-import { toFailure } from '../protocol/failure.ts';
-import { planned } from '../protocol/planned.ts';
-import { synthesised } from '../protocol/results.ts';
-import type { Port } from '../protocol/scope.ts';
+import { promiseEffect } from '../contract/effect.ts';
+import { toFailure } from '../contract/failure.ts';
+import { planned } from '../contract/planned.ts';
+import { synthesised } from '../messages/results.ts';
+import type { Port } from '../contract/settings.ts';
 import { toolCallMachine } from '../tool-call/machine.ts';
 import type {
   ModelEvent,

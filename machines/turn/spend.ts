@@ -1,5 +1,5 @@
-import type { ApiUsage } from '../protocol/events.ts';
-import type { Spend } from '../protocol/usage.ts';
+import type { ApiUsage } from '../contract/events.ts';
+import type { Spend } from '../messages/usage.ts';
 
 type Counts = Pick<
   ApiUsage,

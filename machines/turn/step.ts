@@ -1,6 +1,6 @@
-import type { AgentEvent } from '../protocol/events.ts';
-import { uuidAt } from '../protocol/ids.ts';
-import type { ApprovalRequest, JournalEntry } from '../protocol/journal.ts';
+import type { AgentEvent } from '../contract/events.ts';
+import { uuidAt } from '../contract/ids.ts';
+import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import type { CallEvent, CallInput } from '../tool-call/contract.ts';
 import type { LedgerCall, TurnContext, TurnPhase } from './contract.ts';
 

@@ -1,6 +1,6 @@
 import type { BetaMessage, BetaRawContentBlockDelta } from '@anthropic-ai/sdk/resources/beta';
-import type { ApiUsage } from '../../machines/protocol/events.ts';
-import { type Block, isRecord, type StreamEvent, wellFormed } from '../../machines/protocol/messages.ts';
+import type { ApiUsage } from '../../machines/contract/events.ts';
+import { type Block, isRecord, type StreamEvent, wellFormed } from '../../machines/messages/messages.ts';
 import type { Draft, ReplyEnd } from '../../machines/turn/contract.ts';
 
 /** The stream broke the protocol in a way that leaves the reply in doubt. */

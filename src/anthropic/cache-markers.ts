@@ -1,5 +1,5 @@
 import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
-import { isThinking, type Message } from '../../machines/protocol/messages.ts';
+import { isThinking, type Message } from '../../machines/messages/messages.ts';
 import { indexOf } from './history-index.ts';
 import { type Markable, type Marker, type Spot, spotsIn } from './marker-spots.ts';
 

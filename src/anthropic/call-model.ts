@@ -1,9 +1,9 @@
 import type { BetaMessage, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Subscriber } from 'rxjs';
 import { afterPendingReads } from '#platform';
-import { type Block, isRecord, type Message, type StreamEvent } from '../../machines/protocol/messages.ts';
+import { type Block, isRecord, type Message, type StreamEvent } from '../../machines/messages/messages.ts';
 import type { Draft, ModelEvent } from '../../machines/turn/contract.ts';
-import { Observable } from '../platform/observable.ts';
+import { Observable } from './platform/observable.ts';
 import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';

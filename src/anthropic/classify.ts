@@ -1,5 +1,5 @@
-import { describeError, type Failure, type FailureKind } from '../../machines/protocol/failure.ts';
-import { isRecord } from '../../machines/protocol/messages.ts';
+import { describeError, type Failure, type FailureKind } from '../../machines/contract/failure.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
 
 /** The SDK's errors are read by their fields, since a platform client can bring its own copy of the classes. */
 interface ErrorFields {

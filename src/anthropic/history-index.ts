@@ -1,4 +1,4 @@
-import { isToolUse, type Message } from '../../machines/protocol/messages.ts';
+import { isToolUse, type Message } from '../../machines/messages/messages.ts';
 import { type Spot, spotsIn } from './marker-spots.ts';
 
 /** What each request needs to know about the whole history. */

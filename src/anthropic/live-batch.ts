@@ -1,4 +1,4 @@
-import type { StreamEvent } from '../../machines/protocol/messages.ts';
+import type { StreamEvent } from '../../machines/messages/messages.ts';
 
 type DeltaEvent = Extract<StreamEvent, { type: 'content_block_delta' }>;
 

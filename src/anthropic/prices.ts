@@ -1,4 +1,4 @@
-import type { Spend } from '../../machines/protocol/usage.ts';
+import type { Spend } from '../../machines/messages/usage.ts';
 
 /** US dollars for a million tokens. */
 export interface Price {

@@ -1,5 +1,5 @@
 import type { BetaJSONOutputFormat, BetaMessageParam } from '@anthropic-ai/sdk/resources/beta';
-import type { Container } from '../../machines/protocol/messages.ts';
+import type { Container } from '../../machines/messages/messages.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { type CacheTtl, type Prompt, withCacheMarkers } from './cache-markers.ts';
 import type { ModelCall } from './call-model.ts';

@@ -1,4 +1,4 @@
-import type { Block, Message, ToolUseBlock } from '../../machines/protocol/messages.ts';
+import type { Block, Message, ToolUseBlock } from '../../machines/messages/messages.ts';
 import { indexOf } from './history-index.ts';
 
 /** The id itself if the API takes it, else the nearest one that it does. */

@@ -1,6 +1,6 @@
-import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/protocol/events.ts';
-import { isToolResult, isToolUse } from '../../machines/protocol/messages.ts';
-import { waitingCallId } from '../../machines/protocol/round.ts';
+import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/contract/events.ts';
+import { isToolResult, isToolUse } from '../../machines/messages/messages.ts';
+import { waitingCallId } from '../../machines/journal/round.ts';
 import { isRecord } from './request.ts';
 
 export interface EventRuleOptions {

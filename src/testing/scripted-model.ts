@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ClientOptions } from '@anthropic-ai/sdk';
-import { isBlank, wellFormed } from '../../machines/protocol/messages.ts';
+import { isBlank, wellFormed } from '../../machines/messages/messages.ts';
 import { composeReply } from './compose-reply.ts';
 import { clientOn, type Fetch, fakeFetch, type Playback, type SentRequest } from './fake-fetch.ts';
 import { badRequest, faults } from './faults.ts';

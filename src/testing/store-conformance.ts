@@ -1,5 +1,5 @@
-import { isRecord } from '../../machines/protocol/messages.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../session/store.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../stores/store.ts';
 
 export interface ConformanceCase {
   name: string;

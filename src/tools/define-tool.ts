@@ -1,6 +1,6 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { plainCopy } from '../../machines/protocol/messages.ts';
+import { plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import type { InferSchema } from './infer-schema.ts';
 import type { JsonSchema } from './json-schema.ts';

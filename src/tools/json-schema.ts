@@ -1,4 +1,4 @@
-import { isRecord } from '../../machines/protocol/messages.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
 
 export type JsonSchema = Record<string, unknown>;
 

@@ -1,4 +1,4 @@
-import { isRecord, type ResultContent } from '../../machines/protocol/messages.ts';
+import { isRecord, type ResultContent } from '../../machines/messages/messages.ts';
 import type { Effect, Verdict } from '../../machines/tool-call/contract.ts';
 
 export interface ToolCallInfo<TContext = unknown> {

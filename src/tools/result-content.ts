@@ -1,6 +1,6 @@
-import { describeError } from '../../machines/protocol/failure.ts';
-import { isBlank, isRecord, plainCopy, type ResultContent } from '../../machines/protocol/messages.ts';
-import { resultText } from '../../machines/protocol/results.ts';
+import { describeError } from '../../machines/contract/failure.ts';
+import { isBlank, isRecord, plainCopy, type ResultContent } from '../../machines/messages/messages.ts';
+import { resultText } from '../../machines/messages/results.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 

@@ -1,7 +1,7 @@
 import type { AnyActorRef } from 'xstate';
-import { isCalledFromCode } from '../../machines/protocol/messages.ts';
-import { describeError } from '../../machines/protocol/failure.ts';
-import type { ApprovalAnswer } from '../../machines/protocol/journal.ts';
+import { isCalledFromCode } from '../../machines/messages/messages.ts';
+import { describeError } from '../../machines/contract/failure.ts';
+import type { ApprovalAnswer } from '../../machines/journal/entries.ts';
 import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
 import type { AfterToolUse, ToolCallInfo, ToolOutcome } from './policy.ts';
 import { thrownContent, toProgressData, toResultContent } from './result-content.ts';

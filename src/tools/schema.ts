@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { describeError } from '../../machines/protocol/failure.ts';
-import { isRecord, plainCopy } from '../../machines/protocol/messages.ts';
+import { describeError } from '../../machines/contract/failure.ts';
+import { isRecord, plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import { flawOfInputSchema, inputError, type JsonSchema, jsonSchemaCheck } from './json-schema.ts';
 

@@ -1,10 +1,10 @@
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { AnyActorRef } from 'xstate';
-import type { ApprovalAnswer, ApprovalRequest } from '../../machines/protocol/journal.ts';
-import type { ToolUseBlock } from '../../machines/protocol/messages.ts';
-import type { Port } from '../../machines/protocol/scope.ts';
-import type { Spend } from '../../machines/protocol/usage.ts';
+import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
+import type { ToolUseBlock } from '../../machines/messages/messages.ts';
+import type { Port } from '../../machines/contract/settings.ts';
+import type { Spend } from '../../machines/messages/usage.ts';
 import type { Effect } from '../../machines/tool-call/contract.ts';
 
 export interface ToolContext<TContext = unknown> {

@@ -1,7 +1,7 @@
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
 import { BETA_CLIENT_TOOL_UNION_KEYS, type BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { toolKey } from '../../machines/agent/check-command.ts';
-import { isRecord, plainCopy } from '../../machines/protocol/messages.ts';
+import { isRecord, plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import { checkTool } from './define-tool.ts';
 import { flawOfInputSchema, jsonSchemaCheck } from './json-schema.ts';

@@ -1,4 +1,4 @@
-import { describeError } from '../../machines/protocol/failure.ts';
+import { describeError } from '../../machines/contract/failure.ts';
 import type { Validation, ValidationInput } from '../../machines/tool-call/contract.ts';
 import { isEffect } from './define-tool.ts';
 import type { Toolset } from './toolset.ts';

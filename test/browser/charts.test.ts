@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { startViewer } from 'agentchart/viewer';
 import type { Browser, Locator } from 'playwright-core';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { SUBJECTS } from '../tools/draw-charts/files.ts';
+import { SUBJECTS } from '../../.ci/draw-charts/files.ts';
 import { launchChromium } from './support/chromium.ts';
 import { openPage } from './support/open-page.ts';
 
@@ -52,7 +52,7 @@ const clashesIn = (chart: Locator) =>
 
 it.each(SUBJECTS)('draws $name for the docs with no label on another, on a box or under an arrow', async ({ name }) => {
   const page = await openPage(browser, 'about:blank');
-  await page.setContent(await readFile(`docs/charts/${name}.svg`, 'utf8'));
+  await page.setContent(await readFile(`docs/internals/charts/${name}.svg`, 'utf8'));
   expect(await clashesIn(page.locator('svg'))).toEqual([]);
 });
 
@@ -74,11 +74,11 @@ it('draws the same files each time, and fails the check for one that differs', a
   const root = await mkdtemp(join(tmpdir(), 'charts-'));
   onTestFinished(() => rm(root, { recursive: true }));
   const draw = (...flags: string[]) =>
-    promisify(execFile)(process.execPath, ['--import', 'tsx', 'test/tools/draw-charts.ts', '--root', root, ...flags]);
+    promisify(execFile)(process.execPath, ['.ci/draw-charts.ts', '--root', root, ...flags]);
   await draw();
-  await appendFile(join(root, 'docs/charts/turn.svg'), '<!-- changed -->');
+  await appendFile(join(root, 'docs/internals/charts/turn.svg'), '<!-- changed -->');
   await expect(draw('--check')).rejects.toMatchObject({
     code: 1,
-    stderr: 'docs/charts/turn.svg is out of date. Run `npm run charts`.\n',
+    stderr: 'docs/internals/charts/turn.svg is out of date. Run `npm run charts`.\n',
   });
 });

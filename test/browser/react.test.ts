@@ -12,7 +12,7 @@ let url: string;
 
 beforeAll(async () => {
   browser = await launchChromium();
-  const started = spawn(process.execPath, ['--import', 'tsx', 'docs/examples/react/serve.ts'], {
+  const started = spawn(process.execPath, ['docs/examples/react/serve.ts'], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   server = started;

@@ -6,7 +6,7 @@ import { end } from './support/servers.ts';
 it('runs the example from a prompt, through an approval, to its result, and lets both programs end', async () => {
   const { postgresUrl, temporalAddress } = inject('servers');
   const env = { ...process.env, DATABASE_URL: postgresUrl, TEMPORAL_ADDRESS: temporalAddress };
-  const args = (name: string) => ['--conditions=agentchart-source', '--import', 'tsx', `docs/examples/cluster/${name}`];
+  const args = (name: string) => ['--conditions=agentchart-source', `docs/examples/cluster/${name}`];
   const worker = spawn(process.execPath, args('worker.ts'), { env, stdio: 'ignore' });
   onTestFinished(() => end(worker, 'SIGKILL'));
   const { stdout } = await promisify(execFile)(process.execPath, args('ask.ts'), { env, timeout: 90_000 });

@@ -1,4 +1,4 @@
-// node --conditions=agentchart-source --import tsx test/cluster/measure.ts
+// node --conditions=agentchart-source test/cluster/measure.ts
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -1,5 +1,5 @@
 import { expect, vi } from 'vitest';
-import { resultText } from '../../machines/protocol/results.ts';
+import { resultText } from '../../machines/messages/results.ts';
 import { getMessages, getQueue, getUsage, loadSession, viewOf } from '../../src/index.ts';
 import { brokenEventRules } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';

@@ -1,4 +1,4 @@
-import { openServerCalls } from '../../machines/protocol/messages.ts';
+import { openServerCalls } from '../../machines/messages/messages.ts';
 import { faults, incomplete, ping, reply, text, thinking, toolUse } from '../../src/testing/index.ts';
 
 const FLAWS = {

@@ -19,8 +19,8 @@ async function bridge(fetch: Fetch, request: IncomingMessage, response: ServerRe
     for await (const chunk of answer.body ?? []) if (!response.write(chunk)) await once(response, 'drain', { signal });
     response.end();
   } catch {
-    // Unlike destroy(), this first sends what has been written.
-    request.socket.destroySoon();
+    // A response holds its writes back until the next tick, so the cut waits until they have reached the socket.
+    setImmediate(() => request.socket.destroySoon());
   }
 }
 

@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { createActor, createMachine, emit, enqueueActions, raise } from 'xstate';
-import { planned } from '../../machines/protocol/planned.ts';
-import { shortLived } from '../../src/host/short-lived.ts';
+import { planned } from '../../machines/contract/planned.ts';
+import { shortLived } from '../../src/agent/short-lived.ts';
 
 const next = ({ context, event }) => ({ ...context, count: context.count + event.by });
 const effects = ({ event }) => [emit({ type: 'added', by: event.by }), raise({ type: 'check' })];

@@ -3,14 +3,14 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
-import { Blueprint } from '../../src/host/blueprint.ts';
+import { Blueprint } from '../../src/agent/config.ts';
 import { scriptedModel, toolUse } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';
-import { pages, samplesOf } from '../tools/samples.ts';
+import { pages, samplesOf } from '../../.ci/samples.ts';
 
 const node = async (args, env = {}) =>
   (
-    await promisify(execFile)(process.execPath, ['--conditions=agentchart-source', '--import', 'tsx', ...args], {
+    await promisify(execFile)(process.execPath, ['--conditions=agentchart-source', ...args], {
       env: { ...process.env, ...env },
     })
   ).stdout;
@@ -55,12 +55,11 @@ it('links only to files and headings that exist', () => {
 
 it('documents every option, with the defaults that the code has', () => {
   const rows = new Map(
-    [...readFileSync('docs/options.md', 'utf8').matchAll(/^\| `(\w+)` \|([^|]*)\|/gm)].map(([, name, value]) => [
-      name,
-      value.trim(),
-    ]),
+    [...readFileSync('docs/reference/options.md', 'utf8').matchAll(/^\| `(\w+)` \|([^|]*)\|/gm)].map(
+      ([, name, value]) => [name, value.trim()],
+    ),
   );
-  const declared = readFileSync('src/host/options.ts', 'utf8')
+  const declared = readFileSync('src/agent/options.ts', 'utf8')
     .split('interface AgentOptions')[1]
     .match(/^ {2}\w+/gm);
   expect(new Set(rows.keys())).toEqual(new Set(declared.map((name) => name.trim())));

@@ -1,6 +1,6 @@
 import { context, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { createActor, fromPromise } from 'xstate';
 import { agentTool, createAgent, memoryStore, query } from '../../src/index.ts';
@@ -12,9 +12,7 @@ const REQUEST = 'anthropic.messages.create';
 const exporter = new InMemorySpanExporter();
 let started = [];
 const counter = { onStart: (span) => started.push(span), onEnd() {} };
-trace.setGlobalTracerProvider(
-  new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter), counter] }),
-);
+trace.setGlobalTracerProvider(new TracerProvider({ spanProcessors: [new SimpleSpanProcessor({ exporter }), counter] }));
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
 
 const allEnded = () =>

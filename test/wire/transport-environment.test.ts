@@ -14,7 +14,7 @@ const answer = (res) => sse(res).end(frame(event));
 
 async function askInChild(kind, api, env) {
   const script = fileURLToPath(new URL('transport/ask.ts', import.meta.url));
-  const args = ['--conditions=agentchart-source', '--import', 'tsx', script, kind, api.url];
+  const args = ['--conditions=agentchart-source', script, kind, api.url];
   const { stdout } = await promisify(execFile)(process.execPath, args, { env: { ...process.env, ...env } });
   return JSON.parse(stdout);
 }

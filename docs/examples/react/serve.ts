@@ -1,4 +1,4 @@
-// Bundles the page and serves it on loopback: node --import tsx docs/examples/react/serve.ts
+// Bundles the page and serves it on loopback: node docs/examples/react/serve.ts
 import { context } from 'esbuild';
 
 const bundler = await context({

@@ -1,6 +1,6 @@
-import type { AgentEvent } from '../../../machines/protocol/events.ts';
-import type { Failure } from '../../../machines/protocol/failure.ts';
-import { isToolResult } from '../../../machines/protocol/messages.ts';
+import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { Failure } from '../../../machines/contract/failure.ts';
+import { isToolResult } from '../../../machines/messages/messages.ts';
 import { textOf } from '../text.ts';
 import type { EntryRow } from './rows.ts';
 

@@ -1,6 +1,6 @@
 import type { Client } from '@modelcontextprotocol/client';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isRecord } from '../../../machines/protocol/messages.ts';
+import { isRecord } from '../../../machines/messages/messages.ts';
 
 export type McpClient = Pick<Client, 'request' | 'callTool' | 'getServerCapabilities'>;
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../../../machines/protocol/messages.ts';
+import { isRecord } from '../../../machines/messages/messages.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
 import type { JsonSchema } from '../../tools/json-schema.ts';
 

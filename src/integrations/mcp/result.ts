@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { IMAGE_TYPES, isRecord, type ResultContent } from '../../../machines/protocol/messages.ts';
+import { IMAGE_TYPES, isRecord, type ResultContent } from '../../../machines/messages/messages.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 

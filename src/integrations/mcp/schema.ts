@@ -1,4 +1,4 @@
-import { isRecord } from '../../../machines/protocol/messages.ts';
+import { isRecord } from '../../../machines/messages/messages.ts';
 import type { JsonSchema } from '../../tools/json-schema.ts';
 
 /** Keywords whose values are data, and keywords whose keys are names. Anything else holds schemas or plain values. */

@@ -1,8 +1,8 @@
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import type { Tool as McpTool } from '@modelcontextprotocol/client';
-import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
-import { describeError } from '../../../machines/protocol/failure.ts';
-import { isRecord } from '../../../machines/protocol/messages.ts';
+import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
+import { describeError } from '../../../machines/contract/failure.ts';
+import { isRecord } from '../../../machines/messages/messages.ts';
 import type { Effect } from '../../../machines/tool-call/contract.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
 import { defineTool } from '../../tools/define-tool.ts';

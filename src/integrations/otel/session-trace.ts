@@ -9,9 +9,9 @@ import {
 } from '@opentelemetry/api';
 import type { AnyActorRef } from 'xstate';
 import type { AgentContext } from '../../../machines/agent/contract.ts';
-import type { AgentCommand } from '../../../machines/protocol/commands.ts';
-import type { AgentEvent, ResultEvent } from '../../../machines/protocol/events.ts';
-import { resultText } from '../../../machines/protocol/results.ts';
+import type { AgentCommand } from '../../../machines/contract/commands.ts';
+import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
+import { resultText } from '../../../machines/messages/results.ts';
 import type { CallContext } from '../../../machines/tool-call/contract.ts';
 import type { TurnContext } from '../../../machines/turn/contract.ts';
 import { eventAttributes, markFailed, resultAttributes } from './attributes.ts';

@@ -1,7 +1,7 @@
 import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
-import { type Agent, type AgentCore, agentFrom, recipeOf } from '../../host/create-agent.ts';
-import type { Effects } from '../../host/effects.ts';
+import { type Agent, type AgentCore, agentFrom, recipeOf } from '../../agent/create-agent.ts';
+import type { Effects } from '../../agent/effects.ts';
 import { SessionTrace, type TraceSettings } from './session-trace.ts';
 
 export interface TracingOptions {

@@ -1,8 +1,8 @@
 import type { Observable } from 'rxjs';
-import type { AgentEvent } from '../../../machines/protocol/events.ts';
-import { Guarded } from '../../host/observe.ts';
-import { loadSession, type TranscriptItem } from '../../session/load-session.ts';
-import type { SessionStore } from '../../session/store.ts';
+import type { AgentEvent } from '../../../machines/contract/events.ts';
+import { Guarded } from '../../agent/observe.ts';
+import { loadSession, type TranscriptItem } from '../../stores/load-session.ts';
+import type { SessionStore } from '../../stores/store.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { Feeds } from './feeds.ts';

@@ -1,6 +1,6 @@
-import { describeError } from '../../../machines/protocol/failure.ts';
-import { checkRecord } from '../../session/check-record.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../../session/store.ts';
+import { describeError } from '../../../machines/contract/failure.ts';
+import { checkRecord } from '../../stores/check-record.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../../stores/store.ts';
 import { type Database, keyOf } from './database.ts';
 
 function parseRecord(json: string): JournalRecord {

@@ -1,7 +1,7 @@
 import type { Pool } from 'pg';
-import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
-import type { AgentActor } from '../../host/create-agent.ts';
-import type { SessionStore } from '../../session/store.ts';
+import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
+import type { AgentActor } from '../../agent/create-agent.ts';
+import type { SessionStore } from '../../stores/store.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
 import { Database } from './database.ts';
 import { Feeds } from './feeds.ts';

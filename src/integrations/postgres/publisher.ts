@@ -1,11 +1,11 @@
 import type { Run } from '../../../machines/agent/contract.ts';
 import { handsOver } from '../../../machines/agent/run.ts';
-import type { AgentEvent, ResultEvent } from '../../../machines/protocol/events.ts';
-import type { AgentActor } from '../../host/create-agent.ts';
-import { getPhase, getSessionId } from '../../host/readers.ts';
-import { runtimeOf } from '../../host/runtime.ts';
-import { entriesOf } from '../../session/load-session.ts';
-import { SessionConflictError, type SessionStore } from '../../session/store.ts';
+import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
+import type { AgentActor } from '../../agent/create-agent.ts';
+import { getPhase, getSessionId } from '../../agent/readers.ts';
+import { runtimeOf } from '../../agent/resources.ts';
+import { entriesOf } from '../../stores/load-session.ts';
+import { SessionConflictError, type SessionStore } from '../../stores/store.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { FeedHead, Feeds } from './feeds.ts';

@@ -1,7 +1,7 @@
-import type { AgentEvent } from '../../../machines/protocol/events.ts';
-import type { JournalEntry } from '../../../machines/protocol/journal.ts';
-import { pendingApprovals } from '../../../machines/protocol/round.ts';
-import { applyEntries, EMPTY_SESSION, hasUnfinishedWork } from '../../../machines/protocol/session.ts';
+import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { JournalEntry } from '../../../machines/journal/entries.ts';
+import { pendingApprovals } from '../../../machines/journal/round.ts';
+import { applyEntries, EMPTY_SESSION, hasUnfinishedWork } from '../../../machines/journal/session.ts';
 import { isMessage, type OpenRun } from './open-run.ts';
 import { storedRuns } from './stored-runs.ts';
 

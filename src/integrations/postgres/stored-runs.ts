@@ -1,7 +1,7 @@
-import type { ResultEvent, UserEvent } from '../../../machines/protocol/events.ts';
-import type { JournalEntry } from '../../../machines/protocol/journal.ts';
-import { type Block, isToolUse, textOf, userText } from '../../../machines/protocol/messages.ts';
-import { addSpend, NO_USAGE } from '../../../machines/protocol/usage.ts';
+import type { ResultEvent, UserEvent } from '../../../machines/contract/events.ts';
+import type { JournalEntry } from '../../../machines/journal/entries.ts';
+import { type Block, isToolUse, textOf, userText } from '../../../machines/messages/messages.ts';
+import { addSpend, NO_USAGE } from '../../../machines/messages/usage.ts';
 import type { MessageEvent } from './open-run.ts';
 
 /** A run as the journal has it, however many actors took part. */

@@ -1,7 +1,7 @@
-import type { AgentActor, AgentSnapshot } from '../../host/create-agent.ts';
-import { getPendingApprovals, getPhase, getSessionId } from '../../host/readers.ts';
-import { runtimeOf } from '../../host/runtime.ts';
-import { SessionConflictError } from '../../session/store.ts';
+import type { AgentActor, AgentSnapshot } from '../../agent/create-agent.ts';
+import { getPendingApprovals, getPhase, getSessionId } from '../../agent/readers.ts';
+import { runtimeOf } from '../../agent/resources.ts';
+import { SessionConflictError } from '../../stores/store.ts';
 import { Bell } from '../postgres/bell.ts';
 import { keyOf } from '../postgres/database.ts';
 import type { Letter, Mail } from '../postgres/inbox.ts';

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { problemWith } from '../../../machines/agent/check-command.ts';
-import type { AgentCommand } from '../../../machines/protocol/commands.ts';
+import type { AgentCommand } from '../../../machines/contract/commands.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
 import { keyOf } from '../postgres/database.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';

@@ -1,9 +1,9 @@
 import type { AgentContext } from '../../../machines/agent/contract.ts';
 import { hasFailed } from '../../../machines/agent/run.ts';
-import type { AgentCommand } from '../../../machines/protocol/commands.ts';
-import type { JournalEntry } from '../../../machines/protocol/journal.ts';
-import { hasUnfinishedWork } from '../../../machines/protocol/session.ts';
-import type { JournalRecord } from '../../session/store.ts';
+import type { AgentCommand } from '../../../machines/contract/commands.ts';
+import type { JournalEntry } from '../../../machines/journal/entries.ts';
+import { hasUnfinishedWork } from '../../../machines/journal/session.ts';
+import type { JournalRecord } from '../../stores/store.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
 /**

@@ -1,6 +1,6 @@
 import type { BetaContentBlock, BetaTextCitationParam } from '@anthropic-ai/sdk/resources/beta';
-import { type Block, isRecord, type StreamEvent } from '../../../machines/protocol/messages.ts';
-import { resultText } from '../../../machines/protocol/results.ts';
+import { type Block, isRecord, type StreamEvent } from '../../../machines/messages/messages.ts';
+import { resultText } from '../../../machines/messages/results.ts';
 import type { Call, Prose } from './items.ts';
 import type { WholePart } from './protocol.ts';
 

@@ -1,9 +1,9 @@
-import type { AgentEvent } from '../../../machines/protocol/events.ts';
-import { toFailure } from '../../../machines/protocol/failure.ts';
-import { hasUnfinishedWork } from '../../../machines/protocol/session.ts';
-import type { AgentActor } from '../../host/create-agent.ts';
-import { observe } from '../../host/observe.ts';
-import { getPendingApprovals, getQueue } from '../../host/readers.ts';
+import type { AgentEvent } from '../../../machines/contract/events.ts';
+import { toFailure } from '../../../machines/contract/failure.ts';
+import { hasUnfinishedWork } from '../../../machines/journal/session.ts';
+import type { AgentActor } from '../../agent/create-agent.ts';
+import { observe } from '../../agent/observe.ts';
+import { getPendingApprovals, getQueue } from '../../agent/readers.ts';
 import { type ErrorTextOptions, failureChunk } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { LastChunk } from './protocol.ts';

@@ -1,10 +1,10 @@
 import { type Actor, createActor, waitFor } from 'xstate';
-import { FailureError } from '../../../machines/protocol/failure.ts';
-import type { Agent } from '../../host/create-agent.ts';
-import type { SessionFacts } from '../../host/options.ts';
-import { runtimeOf } from '../../host/runtime.ts';
-import { entriesOf } from '../../session/load-session.ts';
-import type { SessionStore } from '../../session/store.ts';
+import { FailureError } from '../../../machines/contract/failure.ts';
+import type { Agent } from '../../agent/create-agent.ts';
+import type { SessionFacts } from '../../agent/options.ts';
+import { runtimeOf } from '../../agent/resources.ts';
+import { entriesOf } from '../../stores/load-session.ts';
+import type { SessionStore } from '../../stores/store.ts';
 import { Conversation } from './conversation.ts';
 import type { ErrorTextOptions } from './error-text.ts';
 import { Refusal } from './refusal.ts';

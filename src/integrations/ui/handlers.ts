@@ -1,7 +1,7 @@
 import type { Actor } from 'xstate';
-import { LONGEST_DELAY_MS } from '../../../machines/protocol/scope.ts';
-import type { Agent } from '../../host/create-agent.ts';
-import type { SessionFacts } from '../../host/options.ts';
+import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
+import type { Agent } from '../../agent/create-agent.ts';
+import type { SessionFacts } from '../../agent/options.ts';
 import { ConfigurationError } from '../../tools/configuration-error.ts';
 import { Conversations } from './conversations.ts';
 import type { ErrorTextOptions } from './error-text.ts';

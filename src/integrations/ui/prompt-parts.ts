@@ -1,4 +1,4 @@
-import { type Block, IMAGE_TYPES, isBlank, isRecord, wellFormed } from '../../../machines/protocol/messages.ts';
+import { type Block, IMAGE_TYPES, isBlank, isRecord, wellFormed } from '../../../machines/messages/messages.ts';
 import type { PromptPart } from './protocol.ts';
 import { Refusal } from './refusal.ts';
 

@@ -1,5 +1,5 @@
-import type { AnswerCommand } from '../../../machines/protocol/commands.ts';
-import { type Block, isRecord } from '../../../machines/protocol/messages.ts';
+import type { AnswerCommand } from '../../../machines/contract/commands.ts';
+import { type Block, isRecord } from '../../../machines/messages/messages.ts';
 import { promptContent } from './prompt-parts.ts';
 import { Refusal } from './refusal.ts';
 import type { Shown } from './steps.ts';

@@ -1,5 +1,5 @@
-import type { AgentEvent } from '../../../machines/protocol/events.ts';
-import { toFailure } from '../../../machines/protocol/failure.ts';
+import type { AgentEvent } from '../../../machines/contract/events.ts';
+import { toFailure } from '../../../machines/contract/failure.ts';
 import { type ErrorTextOptions, failureChunk } from './error-text.ts';
 import { Reply } from './reply.ts';
 

@@ -63,7 +63,7 @@ export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number
     },
     async startWorker() {
       const settings = JSON.stringify({ ...servers, name, baseURL: server.baseURL });
-      const execArgv = ['--conditions=agentchart-source', '--import', 'tsx'];
+      const execArgv = ['--conditions=agentchart-source'];
       const child = fork(new URL('worker.ts', import.meta.url), [settings], { execArgv });
       workers.push(child);
       const [first] = await Promise.race([once(child, 'message'), once(child, 'exit')]);

@@ -14,7 +14,7 @@ function program(name: string) {
   const path = join(process.env.AGENTCHART_SERVERS || `/var/tmp/agentchart-servers-${process.getuid?.()}`, 'bin', name);
   if (existsSync(path)) return path;
   throw new Error(
-    `${path} is missing. Run test/cluster/install.sh, which needs micromamba, or set AGENTCHART_SERVERS to a folder whose bin/ holds initdb, postgres and temporal.`,
+    `${path} is missing. Run .ci/install-cluster.sh, which needs micromamba, or set AGENTCHART_SERVERS to a folder whose bin/ holds initdb, postgres and temporal.`,
   );
 }
 

@@ -1,4 +1,4 @@
-import { FailureError } from '../../../machines/protocol/failure.ts';
+import { FailureError } from '../../../machines/contract/failure.ts';
 import { TOOL_TIMEOUT_MS, TOOLS } from './tools.ts';
 
 export const STORE_FAILURE = { kind: 'store', message: 'store' };

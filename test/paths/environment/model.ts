@@ -1,4 +1,4 @@
-import { FailureError } from '../../../machines/protocol/failure.ts';
+import { FailureError } from '../../../machines/contract/failure.ts';
 import { callTo, TOOLS } from './tools.ts';
 
 const usage = { input_tokens: 100, output_tokens: 10 };

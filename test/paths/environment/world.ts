@@ -1,4 +1,4 @@
-import { applyEntries, EMPTY_SESSION } from '../../../machines/protocol/session.ts';
+import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { COMMANDS } from './commands.ts';
 import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
 import { LIVE_STEPS, modelStep } from './model.ts';

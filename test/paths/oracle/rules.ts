@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { applyEntries, EMPTY_SESSION } from '../../../machines/protocol/session.ts';
+import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { brokenHistoryRule } from '../../../src/testing/history-rules.ts';
 import { WAITS_FOR_STORE } from '../environment/effects.ts';
 import { TOOLS } from '../environment/tools.ts';

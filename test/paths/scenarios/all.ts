@@ -2,5 +2,5 @@ import { agent } from './agent.ts';
 import { toolCall } from './tool-call.ts';
 import { turn } from './turn.ts';
 
-/** The scenarios, by the chart that they explore. `docs/verification.md` describes their fields. */
+/** The scenarios, by the chart that they explore. `docs/internals/verification.md` describes their fields. */
 export const scenarios = { toolCall, turn, agent };

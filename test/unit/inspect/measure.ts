@@ -1,5 +1,5 @@
 // The CPU time that inspection adds to a run with a 1 MB history and 20,000 deltas:
-// node --conditions=agentchart-source --import tsx test/unit/inspect/measure.ts
+// node --conditions=agentchart-source test/unit/inspect/measure.ts
 import { setImmediate } from 'node:timers/promises';
 import { createInspector } from '@statelyai/inspect';
 import { createAgent, createClient } from 'agentchart';

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { createMachine } from 'xstate';
-import { pictureOf } from '../../tools/draw-charts/picture.ts';
+import { pictureOf } from '../../../.ci/draw-charts/picture.ts';
 
 const fails = { invoke: { src: 'work', onError: 'failed' } };
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { checkRecord } from '../../../src/session/check-record.ts';
+import { checkRecord } from '../../../src/stores/check-record.ts';
 
 it.each([
   [null, ' must be an object'],

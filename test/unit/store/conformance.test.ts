@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { fileStore } from '../../../src/node.ts';
-import { memoryStore } from '../../../src/session/memory-store.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../../../src/session/store.ts';
+import { memoryStore } from '../../../src/stores/memory-store.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../../../src/stores/store.ts';
 import { storeConformance } from '../../../src/testing/store-conformance.ts';
 import { scratch } from './support.ts';
 

@@ -3,8 +3,8 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { fileStore, JournalFileError } from '../../../src/node.ts';
-import { fileNameOf, recordLine } from '../../../src/session/file/format.ts';
-import { SessionConflictError } from '../../../src/session/store.ts';
+import { fileNameOf, recordLine } from '../../../src/stores/file/format.ts';
+import { SessionConflictError } from '../../../src/stores/store.ts';
 import { note, scratch, stored } from './support.ts';
 
 const probe = await open(import.meta.filename);

@@ -1,9 +1,9 @@
-// Prints the figures in docs/journal-format.md.
+// Prints the figures in docs/reference/journal-format.md.
 import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileStore } from '../../../src/node.ts';
-import type { JournalRecord } from '../../../src/session/store.ts';
+import type { JournalRecord } from '../../../src/stores/store.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'agentchart-measure-'));
 const store = fileStore(dir);

@@ -8,7 +8,7 @@ import { fileStore } from '../../../src/node.ts';
 import { note, scratch } from './support.ts';
 
 async function writer(dir: string, { mode = 'records', count = 150, bytes = 10, limit = 'true' }) {
-  const node = [process.execPath, '--import', 'tsx', join(import.meta.dirname, 'writer.ts')];
+  const node = [process.execPath, join(import.meta.dirname, 'writer.ts')];
   const child = spawn('sh', ['-c', `${limit} && exec "$@"`, 'sh', ...node, dir, mode, `${count}`, `${bytes}`], {
     env: { ...process.env, ...(limit.includes('-f') && { TSX_DISABLE_CACHE: '1' }) },
   });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { fileStore } from '../../../src/node.ts';
-import type { JournalRecord } from '../../../src/session/store.ts';
+import type { JournalRecord } from '../../../src/stores/store.ts';
 
 export const note = (id: string, text = id): JournalRecord => ({ id, entries: [{ type: 'noted', uuid: id, text }] });
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { writeSync } from 'node:fs';
 import { fileStore } from '../../../src/node.ts';
-import { SessionConflictError } from '../../../src/session/store.ts';
+import { SessionConflictError } from '../../../src/stores/store.ts';
 
 const [dir = '', mode, count, bytes] = process.argv.slice(2);
 const store = fileStore(dir);

@@ -10,9 +10,8 @@ import { serve } from '../../support/loopback.ts';
 export const KEY = 'dummy-key-for-the-loopback-model';
 export const MAIN = fileURLToPath(new URL('../../../src/cli/main.ts', import.meta.url));
 
-const tsx = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href;
 /** Node's arguments for running the command from its source. */
-export const FROM_SOURCE = ['--conditions=agentchart-source', '--import', tsx, MAIN];
+export const FROM_SOURCE = ['--conditions=agentchart-source', MAIN];
 
 /** A home and a project of their own, a scripted model on loopback, and the whole environment of a child that uses them. */
 export async function workspace(script: Script) {

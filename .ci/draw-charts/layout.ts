@@ -1,0 +1,74 @@
+import elk from 'elkjs/lib/elk.bundled.js';
+import type { ElkNode } from 'elkjs/lib/elk-api.js';
+import { nameOf } from '../../src/inspect/names.ts';
+import { type Line, sizeOf, wrap } from './lettering.ts';
+import type { Arrow, Box, Picture } from './picture.ts';
+
+/** `full` has descriptions and effects, for the docs. `brief` has to fit the viewer on a laptop. */
+export type Detail = 'full' | 'brief';
+
+const TEXT_WIDTH = 175;
+const LABEL_WIDTH = 120;
+
+export function boxLines({ node, signs, isOutside, isFolded, children }: Box, detail: Detail): Line[] {
+  const name: Line = { style: 'name', text: `${node.key}${signs && ` ${signs}`}` };
+  if (isOutside) return [name];
+  const folded: Line[] = isFolded ? [{ style: 'detail', text: 'has its own chart' }] : [];
+  if (detail === 'brief') return [name, ...folded];
+  const effects = node.invoke.map(({ src }): Line => ({ style: 'detail', text: `invoke ${nameOf(src)}` }));
+  const width = children.length > 0 ? TEXT_WIDTH * 0.8 : TEXT_WIDTH;
+  return [name, ...folded, ...effects, ...wrap(node.description ?? '', 'about', width)];
+}
+
+/** Only a list wraps. A guard on a line of its own would read as another transition. */
+export const arrowLines = ({ labels }: Arrow): Line[] =>
+  labels
+    .map((label, at) => (at < labels.length - 1 ? `${label},` : label))
+    .flatMap((text) => (text.includes(', ') ? wrap(text, 'label', LABEL_WIDTH) : { style: 'label', text }));
+
+const spacing = (detail: Detail): Record<string, string> => ({
+  'elk.spacing.nodeNode': '16',
+  'elk.spacing.edgeNode': '12',
+  'elk.spacing.edgeEdge': '8',
+  'elk.spacing.edgeLabel': '2',
+  'elk.layered.spacing.nodeNodeBetweenLayers': detail === 'full' ? '14' : '10',
+  'elk.layered.spacing.edgeNodeBetweenLayers': detail === 'full' ? '12' : '9',
+  'elk.layered.spacing.edgeEdgeBetweenLayers': '6',
+  'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
+});
+
+function nodeFor(box: Box, detail: Detail): ElkNode {
+  const { width, height } = sizeOf(boxLines(box, detail));
+  if (box.children.length === 0) return { id: box.key, width: width + 24, height: height + 12 };
+  return {
+    id: box.key,
+    children: box.children.map((child) => nodeFor(child, detail)),
+    layoutOptions: { ...spacing(detail), 'elk.padding': `[top=${height + 14},left=12,bottom=10,right=12]` },
+  };
+}
+
+/** All coordinates in the result are the picture's own, however deep a state lies. */
+export const layOut = ({ boxes, arrows }: Picture, detail: Detail): Promise<ElkNode> =>
+  new elk.default().layout({
+    id: 'picture',
+    layoutOptions: {
+      ...spacing(detail),
+      'elk.algorithm': 'layered',
+      'elk.direction': 'DOWN',
+      'elk.hierarchyHandling': 'INCLUDE_CHILDREN',
+      'elk.json.shapeCoords': 'ROOT',
+      'elk.json.edgeCoords': 'ROOT',
+      'elk.layered.thoroughness': '30',
+      'elk.randomSeed': '1',
+      'elk.padding': '[top=14,left=14,bottom=14,right=14]',
+    },
+    children: boxes.map((box) => nodeFor(box, detail)),
+    edges: arrows.map((arrow, at) => {
+      const { width, height } = sizeOf(arrowLines(arrow));
+      const layoutOptions = { 'elk.edgeLabels.inline': 'true' };
+      const label = { text: arrow.labels.join(), width: width + 4, height, layoutOptions };
+      // With every edge pointing down, states stand in the order of the source. ELK's own option for that fails on nested states.
+      const [upper, lower] = arrow.leadsBack ? [arrow.to, arrow.from] : [arrow.from, arrow.to];
+      return { id: `${at}`, sources: [upper], targets: [lower], labels: [label] };
+    }),
+  });

@@ -1,0 +1,79 @@
+import type { BetaUsage } from '@anthropic-ai/sdk/resources/beta';
+import type { Failure } from './failure.ts';
+import type { ApprovalRequest } from '../journal/entries.ts';
+import type { Block, StreamEvent } from '../messages/messages.ts';
+import type { ResultReason } from './result-reason.ts';
+import type { Usage } from '../messages/usage.ts';
+
+/** A reply's usage as the API reported it. */
+export type ApiUsage = Partial<BetaUsage>;
+
+export type { ResultReason };
+
+export type CompactionStepName = 'budget' | 'snip' | 'microcompact' | 'collapse' | 'autocompact' | 'truncate';
+export type CompactionTrigger = 'threshold' | 'overflow' | 'manual';
+
+export interface OfRun {
+  runId: string;
+}
+
+export interface AssistantEvent extends OfRun {
+  type: 'assistant';
+  uuid: string;
+  message: { id: string; model: string; role: 'assistant'; content: [Block] };
+}
+
+export interface UserEvent extends OfRun {
+  type: 'user';
+  uuid: string;
+  message: { role: 'user'; content: Block[] };
+  /** Marks a note that the loop wrote to the model. A chat need not show it. */
+  synthetic?: true;
+}
+
+export interface ApprovalRequestEvent extends OfRun, ApprovalRequest {
+  type: 'approval_request';
+}
+
+export interface CompactionEvent extends OfRun {
+  type: 'compaction';
+  step: CompactionStepName;
+  trigger: CompactionTrigger;
+  tokensBefore: number;
+  tokensAfter: number;
+  /** Why the step left the history alone. */
+  error?: string;
+}
+
+export interface ResultEvent<TOutput = unknown> extends OfRun {
+  type: 'result';
+  reason: ResultReason;
+  /** The text of the last reply, with the parts that it continues. */
+  text: string;
+  usage: Usage;
+  turnCount: number;
+  /** With the `output` option, the validated final answer of a completed run. */
+  output?: TOutput;
+  error?: Failure;
+}
+
+export type AgentEvent<TOutput = unknown> =
+  | AssistantEvent
+  | UserEvent
+  | ApprovalRequestEvent
+  | CompactionEvent
+  | ResultEvent<TOutput>
+  | (OfRun & { type: 'stream_request_start'; model: string; streamed: boolean })
+  | (OfRun & { type: 'stream_event'; event: StreamEvent; ttftMs?: number })
+  | (OfRun & { type: 'reply'; model: string; stopReason: string; usage: ApiUsage })
+  | (OfRun & { type: 'progress'; toolUseId: string; data: unknown })
+  | (OfRun & { type: 'tombstone'; message: AssistantEvent | UserEvent })
+  | (OfRun & { type: 'approval_resolved'; toolUseId: string; outcome: 'approved' | 'denied' | 'withdrawn' })
+  | (OfRun & { type: 'retry'; attempt: number; delayMs: number; error: Failure })
+  | (OfRun & { type: 'fallback'; kind: 'streaming' | 'model'; from: string; to: string; error: Failure })
+  | (OfRun & { type: 'repair'; changes: string[] });
+
+/** What an invoked agent sends to its parent, since emitted events do not bubble. */
+export type AgentParentEvent<TOutput = unknown> =
+  | (Omit<ResultEvent<TOutput>, 'type'> & { type: 'agent.result' })
+  | (Omit<ApprovalRequestEvent, 'type'> & { type: 'agent.approval_request' });

@@ -1,0 +1,77 @@
+import type { Failure } from '../contract/failure.ts';
+import type { ResultReason } from '../contract/result-reason.ts';
+import type { Block, Container, Message, SystemPrompt, ToolResultBlock } from '../messages/messages.ts';
+import type { Spend } from '../messages/usage.ts';
+
+export type Delivery = 'queue' | 'steer' | 'interrupt';
+
+export interface QueuedPrompt {
+  /** The `uuid` that its `user` event will have. */
+  uuid: string;
+  id?: string;
+  content: Block[];
+  delivery: Delivery;
+}
+
+export interface ApprovalRequest {
+  toolUseId: string;
+  name: string;
+  input: unknown;
+  /** The policy's reason for asking. */
+  message?: string;
+  /** For a sub-agent's call: the call of this session that runs the sub-agent. */
+  parentToolUseId?: string;
+}
+
+export type ApprovalAnswer = { approved: true; input?: unknown } | { approved: false; message?: string };
+
+export interface SessionConfig {
+  model?: string;
+  system?: SystemPrompt;
+  /** Tools are code, so only their names are stored. */
+  tools?: string[];
+}
+
+/** A deliberate change of the history. */
+export interface HistoryEdit {
+  /** The new history: each part is a new message, or a range `[from, to)` of the old history that stays. */
+  parts: (Message | [from: number, to: number])[];
+  /** Where the latest request is in the new history. */
+  request: number[];
+  /** The size of the new history. Absent when only unsent messages changed, so the reported size still holds. */
+  tokens?: number;
+}
+
+/** Whether `continue` has anything to go on with. */
+export type Work = 'open' | 'cancelled' | 'done';
+
+/** Version 1 of the stored format. A session is the fold of its entries; `docs/reference/journal-format.md` describes them. */
+export type JournalEntry =
+  | { type: 'claimed'; owner: string }
+  | { type: 'seeded'; messages: Message[] }
+  | { type: 'configured'; config: SessionConfig }
+  | { type: 'queued'; prompt: QueuedPrompt }
+  | { type: 'withdrawn'; uuid: string }
+  | { type: 'delivered'; uuid: string; steered?: true }
+  | { type: 'noted'; uuid: string; text: string }
+  | {
+      type: 'replied';
+      /** One for each block. */
+      uuids: string[];
+      content: Block[];
+      model: string;
+      /** The API's stop reason, or `aborted`. */
+      stopReason: string;
+      /** The reported size of the conversation, this reply included. */
+      tokens?: number;
+      container?: Container;
+    }
+  | { type: 'spent'; spend: Spend }
+  | { type: 'asked'; request: ApprovalRequest }
+  | { type: 'answered'; toolUseId: string; answer: ApprovalAnswer }
+  | { type: 'started'; toolUseId: string; effect: 'idempotent' | 'write' }
+  | { type: 'unstarted'; toolUseId: string }
+  | { type: 'settled'; uuid: string; result: ToolResultBlock }
+  | { type: 'edited'; edit: HistoryEdit }
+  | { type: 'overflowed'; model: string; window?: number; tokens?: number }
+  | { type: 'ended'; work: Work; reason?: ResultReason; error?: Failure };

@@ -1,0 +1,249 @@
+import type { Failure } from '../contract/failure.ts';
+import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './entries.ts';
+import {
+  blocksOf,
+  type Container,
+  isThinking,
+  isToolResult,
+  isToolUse,
+  type Message,
+  openServerCalls,
+  userText,
+} from '../messages/messages.ts';
+import type { ResultReason } from '../contract/result-reason.ts';
+import { applyToRound, type Round, type RoundEntry } from './round.ts';
+import { addSpend, NO_USAGE, type Usage } from '../messages/usage.ts';
+
+/** All that outlives an actor. A running agent and a resumed one get it from the same fold. */
+export interface Session {
+  /** What the model is sent. While `round` is set, the last message is the reply whose calls are open. */
+  messages: Message[];
+  round: Round | undefined;
+  /** Indexes of the latest request and of the prompts that steered it. No edit may drop or reword them. */
+  request: number[];
+  queue: QueuedPrompt[];
+  promptIds: string[];
+  /** The ids of the prompts that the latest run took. */
+  latestPromptIds: string[];
+  config: SessionConfig;
+  /** `configure` changed the prefix that the thinking in `messages` is bound to. */
+  staleThinking: boolean;
+  /** Why the last reply ended, for as long as nothing follows it but its results. */
+  stopReason: string | undefined;
+  /** The last known size, and how many messages it covers. */
+  size: { tokens: number; messages: number } | undefined;
+  reportedTokens: number;
+  /** Windows learned from overflow errors, by model. */
+  windows: Record<string, number>;
+  container: Container | undefined;
+  usage: Usage;
+  work: Work;
+  lastReason: ResultReason;
+  lastError: Failure | undefined;
+  /** The newest prompt ids whose runs did not complete, so that a repeat of one is not taken for a success. */
+  setbacks: { id: string; reason: ResultReason }[];
+  /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
+  used: { turns: number; costUsd: number };
+}
+
+const NOTHING_USED: Session['used'] = { turns: 0, costUsd: 0 };
+
+export const EMPTY_SESSION: Session = {
+  messages: [],
+  round: undefined,
+  request: [],
+  queue: [],
+  promptIds: [],
+  latestPromptIds: [],
+  config: {},
+  staleThinking: false,
+  stopReason: undefined,
+  size: undefined,
+  windows: {},
+  container: undefined,
+  usage: NO_USAGE,
+  work: 'done',
+  lastReason: 'completed',
+  lastError: undefined,
+  setbacks: [],
+  reportedTokens: 0,
+  used: NOTHING_USED,
+};
+
+/** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
+const STEERS_KEPT = 4;
+const SETBACKS_KEPT = 100;
+
+export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
+
+/** While a server call is open, the API takes nothing but results from the user. */
+export const awaitsServerResult = (messages: readonly Message[]): boolean =>
+  openServerCalls(blocksOf(messages.slice(messages.findLastIndex(isPrompt) + 1))).size > 0;
+
+const editedHistory = (messages: readonly Message[], edit: HistoryEdit): Message[] =>
+  edit.parts.flatMap((part) => (Array.isArray(part) ? messages.slice(part[0], part[1]) : [part]));
+
+/** The lists that grow with a session are copied once for each fold, however many entries it takes in. */
+class Draft {
+  readonly session: Session;
+  readonly #base: Session;
+
+  constructor(base: Session) {
+    this.#base = base;
+    this.session = { ...base };
+  }
+
+  addMessage(message: Message): number {
+    if (this.session.messages === this.#base.messages) this.session.messages = [...this.#base.messages];
+    return this.session.messages.push(message) - 1;
+  }
+
+  addPromptId(id: string): void {
+    if (this.session.promptIds === this.#base.promptIds) this.session.promptIds = [...this.#base.promptIds];
+    this.session.promptIds.push(id);
+  }
+}
+
+type Entry<TType> = Extract<JournalEntry, { type: TType }>;
+
+function enqueue(draft: Draft, { prompt }: Entry<'queued'>): void {
+  const { queue } = draft.session;
+  const firstOrdinary = prompt.delivery === 'interrupt' ? queue.findIndex((p) => p.delivery !== 'interrupt') : -1;
+  draft.session.queue = queue.toSpliced(firstOrdinary < 0 ? queue.length : firstOrdinary, 0, prompt);
+  if (prompt.id !== undefined) draft.addPromptId(prompt.id);
+}
+
+function dequeue(session: Session, uuid: string): QueuedPrompt | undefined {
+  const prompt = session.queue.find((queued) => queued.uuid === uuid);
+  session.queue = session.queue.filter((queued) => queued !== prompt);
+  return prompt;
+}
+
+/** The model never saw the prompt, so its id is free to be sent again. */
+function withdraw(session: Session, { uuid }: Entry<'withdrawn'>): void {
+  const id = dequeue(session, uuid)?.id;
+  if (id !== undefined) session.promptIds = session.promptIds.filter((seen) => seen !== id);
+}
+
+function end(session: Session, { work, reason = 'completed', error }: Entry<'ended'>): void {
+  const ids = session.latestPromptIds;
+  session.work = work;
+  session.lastReason = reason;
+  session.lastError = error;
+  if (work !== 'open') session.used = NOTHING_USED;
+  if (ids.length === 0) return;
+  const others = session.setbacks.filter(({ id }) => !ids.includes(id));
+  session.setbacks =
+    reason === 'completed' ? others : [...others, ...ids.map((id) => ({ id, reason }))].slice(-SETBACKS_KEPT);
+}
+
+function addUserMessage(draft: Draft, message: Message): number {
+  draft.session.stopReason = undefined;
+  draft.session.work = 'open';
+  return draft.addMessage(message);
+}
+
+function deliver(draft: Draft, { uuid, steered }: Entry<'delivered'>): void {
+  const { session } = draft;
+  const prompt = dequeue(session, uuid);
+  if (!prompt) return;
+  const at = addUserMessage(draft, { role: 'user', content: prompt.content });
+  if (!steered) session.used = NOTHING_USED;
+  const request = steered ? [...session.request, at] : [at];
+  session.request = request.length > STEERS_KEPT + 1 ? request.toSpliced(1, 1) : request;
+  session.latestPromptIds = (steered ? session.latestPromptIds : []).concat(prompt.id ?? []);
+}
+
+function addReply(draft: Draft, { content, stopReason, tokens, container }: Entry<'replied'>): void {
+  const { session } = draft;
+  if (content.length > 0) draft.addMessage({ role: 'assistant', content });
+  const calls = content.filter(isToolUse).map((call) => ({ call }));
+  session.round = calls.length > 0 ? { calls, approvals: [] } : undefined;
+  session.stopReason = stopReason;
+  session.lastReason = 'completed';
+  session.work = 'open';
+  // Some gateways report one figure whatever they are sent. The estimate is better than that.
+  if (tokens)
+    session.size = tokens === session.reportedTokens ? undefined : { tokens, messages: session.messages.length };
+  session.reportedTokens = tokens ?? 0;
+  if (container) session.container = container;
+}
+
+function changeRound(draft: Draft, entry: RoundEntry): void {
+  const { session } = draft;
+  if (!session.round) return;
+  session.round = applyToRound(session.round, entry);
+  if (!session.round.calls.every(({ settled }) => settled)) return;
+  draft.addMessage({ role: 'user', content: session.round.calls.flatMap(({ settled }) => settled?.result ?? []) });
+  session.round = undefined;
+  session.used = { ...session.used, turns: session.used.turns + 1 };
+}
+
+function edit(session: Session, { edit }: Entry<'edited'>): void {
+  session.messages = editedHistory(session.messages, edit);
+  session.request = edit.request;
+  session.staleThinking &&= session.messages.some(({ content }) => content.some(isThinking));
+  if (edit.tokens !== undefined) session.size = { tokens: edit.tokens, messages: session.messages.length };
+}
+
+function apply(draft: Draft, entry: JournalEntry): void {
+  const { session } = draft;
+  switch (entry.type) {
+    case 'claimed':
+      return;
+    case 'seeded':
+      session.messages = [...entry.messages];
+      session.request = [entry.messages.findLastIndex(isPrompt)].filter((at) => at >= 0);
+      session.work = 'open';
+      return;
+    case 'configured':
+      session.config = { ...session.config, ...entry.config };
+      session.staleThinking ||= entry.config.system !== undefined || entry.config.tools !== undefined;
+      return;
+    case 'queued':
+      return enqueue(draft, entry);
+    case 'withdrawn':
+      return withdraw(session, entry);
+    case 'delivered':
+      return deliver(draft, entry);
+    case 'noted':
+      addUserMessage(draft, userText(entry.text));
+      return;
+    case 'replied':
+      return addReply(draft, entry);
+    case 'spent':
+      session.usage = addSpend(session.usage, entry.spend);
+      session.used = { ...session.used, costUsd: session.used.costUsd + (entry.spend.costUsd ?? 0) };
+      return;
+    case 'edited':
+      return edit(session, entry);
+    case 'overflowed':
+      if (entry.window) session.windows = { ...session.windows, [entry.model]: entry.window };
+      if (entry.tokens) session.size = { tokens: entry.tokens, messages: session.messages.length };
+      return;
+    case 'ended':
+      return end(session, entry);
+    default:
+      return changeRound(draft, entry);
+  }
+}
+
+export function applyEntries(session: Session, entries: Iterable<JournalEntry>): Session {
+  const draft = new Draft(session);
+  for (const entry of entries) apply(draft, entry);
+  return draft.session;
+}
+
+/** The model stopped short, and is asked to go on by a user message: current models accept no prefill. */
+export const replyWasCut = ({ stopReason, messages }: Session): boolean =>
+  stopReason === 'max_tokens' || (stopReason === 'aborted' && messages.at(-1)?.role === 'assistant');
+
+export const isPause = (stopReason: string | undefined): boolean =>
+  stopReason === 'pause_turn' || stopReason === 'compaction';
+
+export function hasUnfinishedWork(session: Session): boolean {
+  const last = session.messages.at(-1);
+  if (session.round) return true;
+  if (session.work === 'done' || !last) return false;
+  return last.role !== 'assistant' || replyWasCut(session) || isPause(session.stopReason);
+}

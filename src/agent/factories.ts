@@ -1,0 +1,110 @@
+import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
+import { describeError, FailureError } from '../../machines/contract/failure.ts';
+import { isBlank, plainCopy, type SystemPrompt } from '../../machines/messages/messages.ts';
+import type { Overrides } from '../../machines/contract/settings.ts';
+import { isLoaded, type Prompt } from '../anthropic/cache-markers.ts';
+import type { Client } from '../anthropic/client.ts';
+import { estimate } from '../history/estimate.ts';
+import { type Toolset, toToolset } from '../tools/toolset.ts';
+import type { Blueprint } from './config.ts';
+import { check, clientRule, systemRule } from './check-options.ts';
+import type { SessionFacts } from './options.ts';
+
+/** The client, the system prompt and the tools that a request is made with. */
+export interface Outfit extends Omit<Prompt, 'messages'> {
+  client: Client;
+  toolset: Toolset;
+  /** The estimated tokens of the system prompt and the tools. */
+  overhead: number;
+}
+
+interface Made {
+  client: Client;
+  system: SystemPrompt;
+  toolset: Toolset;
+}
+
+const systemBlocks = (system: SystemPrompt): BetaTextBlockParam[] =>
+  plainCopy<BetaTextBlockParam[]>(typeof system === 'string' ? [{ type: 'text', text: system }] : system).filter(
+    (block) => !isBlank(block),
+  );
+
+export const configurationFailure = (message: string): FailureError =>
+  new FailureError({ kind: 'configuration', message });
+
+/** What one actor's factories made. Each runs once, or again on the next run if it failed. */
+export class Equipment {
+  readonly #blueprint: Blueprint;
+  readonly #facts: SessionFacts;
+  readonly #made: Partial<Made> = {};
+  #making: Promise<void> | undefined;
+  #outfit: { overrides: Overrides; outfit: Outfit } | undefined;
+
+  constructor(blueprint: Blueprint, facts: SessionFacts) {
+    this.#blueprint = blueprint;
+    this.#facts = facts;
+  }
+
+  make(): Promise<void> {
+    this.#making ??= this.#runFactories().catch((error) => {
+      this.#making = undefined;
+      throw configurationFailure(
+        `The session's client, system prompt or tools could not be made: ${describeError(error)}`,
+      );
+    });
+    return this.#making;
+  }
+
+  outfit(overrides: Overrides): Outfit {
+    if (this.#outfit?.overrides === overrides) return this.#outfit.outfit;
+    const {
+      client = this.#blueprint.defaultClient,
+      system: ownSystem = '',
+      toolset: ownTools = new Map(),
+    } = this.#made;
+    try {
+      const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
+      const tools = [...toolset.values()].map(({ definition }) => definition);
+      const system = systemBlocks(overrides.system ?? ownSystem);
+      const loaded = tools.filter(isLoaded);
+      this.#outfit = { overrides, outfit: { client, toolset, tools, system, overhead: estimate([loaded, system]) } };
+      return this.#outfit.outfit;
+    } catch (error) {
+      throw configurationFailure(describeError(error));
+    }
+  }
+
+  /** Closes the tools that a factory made. Shared tools are the host's to close. */
+  async close(): Promise<void> {
+    const making = this.#making;
+    this.#making = undefined;
+    // A factory may never answer, so tools that are still being made are closed whenever they come.
+    if (this.#made.toolset) await this.#closeTools();
+    else
+      making?.then(
+        () => this.#closeTools(),
+        () => {},
+      );
+  }
+
+  async #closeTools(): Promise<void> {
+    const toolset = this.#blueprint.toolset ? undefined : this.#made.toolset;
+    this.#made.toolset = this.#outfit = undefined;
+    await Promise.allSettled([...(toolset?.values() ?? [])].map(async ({ tool }) => tool?.close?.()));
+  }
+
+  async #runFactories(): Promise<void> {
+    const { options, toolset } = this.#blueprint;
+    const { client, system, tools } = options;
+    const made = this.#made;
+    if (!made.client) {
+      const own = typeof client === 'function' ? await client(this.#facts) : (client ?? this.#blueprint.defaultClient);
+      made.client = check(clientRule, own, 'client') ?? own;
+    }
+    if (made.system === undefined) {
+      const own = typeof system === 'function' ? await system(this.#facts) : (system ?? '');
+      made.system = check(systemRule, own, 'system') ?? own;
+    }
+    made.toolset ??= typeof tools === 'function' ? toToolset(await tools(this.#facts)) : toolset;
+  }
+}

@@ -1,0 +1,73 @@
+import type { SystemPrompt } from '../../machines/messages/messages.ts';
+import type { CacheTtl } from '../anthropic/cache-markers.ts';
+import type { Client } from '../anthropic/client.ts';
+import type { ModelSpec, RequestParams } from '../anthropic/models.ts';
+import type { Prices } from '../anthropic/prices.ts';
+import type { CompactionOptions } from '../history/options.ts';
+import type { SessionStore } from '../stores/store.ts';
+import type { AfterToolUse, CanUseTool } from '../tools/policy.ts';
+import type { AnyTool } from '../tools/tool.ts';
+
+export interface SessionFacts<TContext = unknown> {
+  sessionId: string;
+  context: TContext;
+}
+
+/** A value for all sessions, or a function that makes it once for each actor, when its first run starts. */
+export type PerSession<T, TContext> = T | ((session: SessionFacts<TContext>) => T | Promise<T>);
+
+export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
+  model: string;
+  /** Takes over, for the rest of the run, from a model that stays overloaded or rate limited. */
+  fallbackModel?: string | ModelSpec | readonly (string | ModelSpec)[] | undefined;
+  system?: PerSession<SystemPrompt, TContext> | undefined;
+  tools?: PerSession<readonly AnyTool<TContext>[], TContext> | undefined;
+  /** Default: `createClient()`. */
+  client?: PerSession<Client, TContext> | undefined;
+  /** Other request parameters, such as `thinking` or `betas`. They are sent as they are. */
+  params?: RequestParams | undefined;
+  /** Default: the session lives in its actor, and is freed with it. */
+  store?: SessionStore | undefined;
+  /** A Standard Schema or JSON Schema for the final answer, which then comes as the result's `output`. */
+  output?: TOutputSchema | undefined;
+
+  /** For one reply. Default: 32,000. */
+  maxTokens?: number | undefined;
+  /** For one run. Default: 1,000. */
+  maxTurns?: number | undefined;
+  /** For one run. No request starts once it is reached. Default: none. */
+  maxCostUsd?: number | undefined;
+  /** By model, in place of the built-in prices. Even `{}` turns on `costUsd` in usage. */
+  prices?: Prices | undefined;
+
+  /** For one turn. Default: 10. */
+  maxRetries?: number | undefined;
+  /** The first backoff, which doubles with each retry. Default: 500. */
+  retryDelayMs?: number | undefined;
+  /** Default: 8,000. */
+  maxRetryDelayMs?: number | undefined;
+  /** Ask again without streaming when a stream breaks. Default: true. */
+  streamingFallback?: boolean | undefined;
+  /** `background` fails at once on overload, so that it adds no load. Default: `foreground`. */
+  priority?: 'foreground' | 'background' | undefined;
+  /** Repeat a request with `mcp_servers` even though a server may have acted on it. Default: false. */
+  retryServerWrites?: boolean | undefined;
+
+  /** Default: every call is allowed. */
+  canUseTool?: CanUseTool<TContext> | undefined;
+  afterToolUse?: AfterToolUse<TContext> | undefined;
+  /** Calls that run at once. Default: 10. */
+  maxConcurrency?: number | undefined;
+  /** Default: 600,000. */
+  toolTimeoutMs?: number | undefined;
+  /** How long a cancelled tool has to report its real outcome. Default: 2,000. */
+  cancelGraceMs?: number | undefined;
+  /** How long an exclusive call waits for a write that could not be stopped. Default: 30,000. */
+  lingeringWriteWaitMs?: number | undefined;
+
+  /** In tokens. Default: the model's own, or 200,000 for an unknown one. An overflow error corrects it. */
+  contextWindow?: number | undefined;
+  compaction?: CompactionOptions<TContext> | undefined;
+  /** How long the prompt cache lives, or `false` for no markers but the host's. Default: `5m`. */
+  cache?: CacheTtl | false | undefined;
+}

@@ -1,0 +1,74 @@
+import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
+import type { Message } from '../../machines/messages/messages.ts';
+import { pendingApprovals } from '../../machines/journal/round.ts';
+import { hasUnfinishedWork } from '../../machines/journal/session.ts';
+import type { Usage } from '../../machines/messages/usage.ts';
+import type { TurnPhase } from '../../machines/turn/contract.ts';
+import type { AgentSnapshot } from './create-agent.ts';
+
+export type Phase =
+  | TurnPhase
+  | 'restoring'
+  | 'idle'
+  | 'preparing'
+  | 'resuming'
+  | 'compacting'
+  | 'recovering'
+  | 'finishing'
+  | 'aborted'
+  | 'failed'
+  | 'closing'
+  | 'closed';
+
+const PHASES: Record<string, Phase> = {
+  restoring: 'restoring',
+  unreadable: 'failed',
+  idle: 'idle',
+  aborted: 'aborted',
+  failed: 'failed',
+  closing: 'closing',
+  resuming: 'resuming',
+  compacting: 'compacting',
+  continuing: 'recovering',
+  overflowing: 'recovering',
+  replacingMedia: 'recovering',
+  strippingThinking: 'recovering',
+  finishing: 'finishing',
+};
+
+const nameOf = (value: string | object): string => (typeof value === 'string' ? value : (Object.keys(value)[0] ?? ''));
+
+export function getPhase({ status, value, context }: AgentSnapshot): Phase {
+  if (status !== 'active') return status === 'error' ? 'failed' : 'closed';
+  const state = nameOf(typeof value === 'string' ? value : value.running);
+  if (state !== 'turn') return PHASES[state] ?? 'preparing';
+  // An answer is on its way to the call before the turn can report that.
+  const isAnswered = context.turnPhase === 'awaitingApproval' && pendingApprovals(context.session.round).length === 0;
+  return isAnswered ? 'toolExecuting' : context.turnPhase;
+}
+
+/** The history as the model is sent it. While calls are open, it ends with the reply that made them. */
+export const getMessages = ({ context }: AgentSnapshot): readonly Message[] => context.session.messages;
+
+const pendingByRound = new WeakMap<object, readonly ApprovalRequest[]>();
+const NONE: readonly ApprovalRequest[] = [];
+
+/** Like the other readers, it gives the same list until something changes, so that it can serve as a selector. */
+export function getPendingApprovals({ context }: AgentSnapshot): readonly ApprovalRequest[] {
+  const { round } = context.session;
+  if (!round?.approvals.length) return NONE;
+  const pending = pendingByRound.get(round) ?? pendingApprovals(round);
+  pendingByRound.set(round, pending);
+  return pending;
+}
+
+export const getQueue = ({ context }: AgentSnapshot): readonly QueuedPrompt[] => context.session.queue;
+
+/** What the whole session has used. A `result` has the usage of its run. */
+export const getUsage = ({ context }: AgentSnapshot): Usage => context.session.usage;
+
+export const getSessionId = ({ context }: AgentSnapshot): string => context.sessionId;
+
+/** Whether `continue` would start a run. */
+export const canContinue = ({ context: { session } }: AgentSnapshot): boolean =>
+  session.queue.length > 0 || hasUnfinishedWork(session);

@@ -1,0 +1,89 @@
+import type { SummaryPlan } from '../../machines/agent/contract.ts';
+import { blocksOf, isToolResult, isToolUse, type Message } from '../../machines/messages/messages.ts';
+import { capBlocks, capResults, fairCap } from './budget.ts';
+import { historyTokens } from './estimate.ts';
+import { repairHistory } from './repair.ts';
+import { isNote, note, roundsOf, startOfRecent, withoutThinking } from './rounds.ts';
+import { type Goal, RECENT_SHARE } from './steps.ts';
+
+const WHAT_TO_KEEP =
+  "Keep the user's goals and constraints, the decisions made, every change that has been made and must not be repeated, the names, paths and values that still matter, the errors met, and what is left to do.";
+
+export interface SummaryBrief {
+  model: string;
+  instructions: string | undefined;
+  /** How large the summary request's messages may be, in estimated tokens. */
+  room: number;
+}
+
+/** The rounds before this one are summarised. The last round stays unless it holds results that would crowd out the rest. */
+function firstKept(messages: readonly Message[], { tokens }: Goal): number {
+  const rounds = roundsOf(messages);
+  const tail = rounds.slice(startOfRecent(rounds, tokens * RECENT_SHARE)).flat();
+  const isTooLarge =
+    historyTokens(tail) > tokens * 0.75 && blocksOf(tail).some(isToolUse) && tail.at(-1)?.role === 'user';
+  return messages.length - (isTooLarge ? 0 : tail.length);
+}
+
+/** The oldest rounds that fit in `tokens`, but at least one that is neither a note nor the request, or there is no gain. */
+function oldestThatFit(messages: readonly Message[], { request }: Goal, tokens: number): Message[] {
+  const head: Message[] = [];
+  let used = 0;
+  let hasSubstance = false;
+  for (const round of roundsOf(messages)) {
+    used += historyTokens(round);
+    if (used > tokens && hasSubstance) break;
+    head.push(...round);
+    hasSubstance ||= round.some((message) => !request.includes(message) && !isNote(message));
+  }
+  return head;
+}
+
+/** A copy for the writer alone, for when even the least that can be summarised is too large for it. */
+function squeezed(head: readonly Message[], tokens: number): Message[] {
+  const share = fairCap(
+    head.map((message) => historyTokens([message])),
+    tokens,
+  );
+  return withoutThinking(head).map((message) => {
+    if (historyTokens([message]) <= share) return message;
+    return message.content.some(isToolResult)
+      ? capResults(message, share, share)
+      : { ...message, content: capBlocks(message.content, share) };
+  });
+}
+
+/** Where it fits, the request begins with the history unchanged, so that the cache serves it. */
+export function planSummary(messages: readonly Message[], goal: Goal, brief: SummaryBrief): SummaryPlan | undefined {
+  const old = messages.slice(0, firstKept(messages, goal));
+  if (old.every((message) => goal.request.includes(message))) return undefined;
+  const words = Math.max(100, Math.min(3_000, Math.round(Math.min(goal.tokens, brief.room) * 0.15)));
+  const ask = note(
+    `The conversation so far is about to be replaced by your summary of it. Write that summary now, in ${words} words at most, and do nothing else. ${brief.instructions ?? WHAT_TO_KEEP}`,
+  );
+  const room = brief.room - historyTokens([ask]);
+  const head = oldestThatFit(old, goal, room);
+  // The question is a prompt, which cannot follow a server call that is still open.
+  const { messages: asked, changes } = repairHistory([
+    ...(historyTokens(head) > room ? squeezed(head, room) : head),
+    ask,
+  ]);
+  return {
+    model: brief.model,
+    keepFrom: head.length,
+    isPartial: head.length < old.length,
+    messages: changes.length > 0 ? withoutThinking(asked) : asked,
+  };
+}
+
+export function withSummary(
+  messages: readonly Message[],
+  { request }: Goal,
+  keepFrom: number,
+  summary: string,
+): Message[] {
+  const lead =
+    'This summary of yours stands for the earlier conversation, including any work already done on the request that follows it.';
+  const kept = messages.filter((message, at) => at >= keepFrom || request.includes(message));
+  return [note(`${lead}\n\n${summary.trim()}`), ...kept];
+}

@@ -1,0 +1,85 @@
+import { describeError, type Failure, FailureError } from '../../machines/contract/failure.ts';
+import type { JournalEntry } from '../../machines/journal/entries.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
+import type { JournalRecord, SessionStore } from './store.ts';
+
+export function storeFailure(what: string, error: unknown): Failure {
+  const isConflict = isRecord(error) && error.name === 'SessionConflictError';
+  return { kind: 'store', message: `${what}: ${describeError(error)}`, ...(isConflict && { code: 'conflict' }) };
+}
+
+/**
+ * Appends one actor's entries in order, behind the run. Entries that come while an append is under way share the next
+ * one. After a failure nothing is written, and nothing is dropped, until it is told to retry.
+ */
+export class JournalWriter {
+  readonly #store: SessionStore;
+  readonly #sessionId: string;
+  readonly #onFailure: (failure: Failure) => void;
+  #position: number;
+  /** Goes before the first entries, so that an actor that only reads appends nothing. */
+  #preamble: JournalEntry[];
+  #waiting: JournalEntry[] = [];
+  /** Records that are not known to be stored. A retry sends the same record, which the store may recognise. */
+  readonly #unsent: JournalRecord[] = [];
+  #tail: Promise<void> = Promise.resolve();
+  #failure: Failure | undefined;
+
+  constructor(
+    store: SessionStore,
+    sessionId: string,
+    start: { position: number; preamble: JournalEntry[] },
+    onFailure: (failure: Failure) => void,
+  ) {
+    this.#store = store;
+    this.#sessionId = sessionId;
+    this.#position = start.position;
+    this.#preamble = start.preamble;
+    this.#onFailure = onFailure;
+  }
+
+  write(entries: readonly JournalEntry[]): void {
+    if (this.#waiting.length === 0) this.#plan();
+    this.#waiting.push(...this.#preamble, ...entries);
+    this.#preamble = [];
+  }
+
+  /** Claims the session if this actor has not yet, and sends again what a failure held back. */
+  claim(): void {
+    if (this.#preamble.length > 0) this.write([]);
+    this.retryIfFailed();
+  }
+
+  retryIfFailed(): void {
+    if (!this.#failure) return;
+    this.#failure = undefined;
+    this.#plan();
+  }
+
+  /** Resolves once all entries so far are durable. */
+  async flush(): Promise<void> {
+    // Entries that the same transition produced may still be in an actor's mailbox.
+    await Promise.resolve();
+    await this.#tail;
+    if (this.#failure) throw new FailureError(this.#failure);
+  }
+
+  #plan(): void {
+    this.#tail = this.#tail.then(() => this.#send());
+  }
+
+  async #send(): Promise<void> {
+    if (this.#failure) return;
+    if (this.#waiting.length > 0) this.#unsent.push({ id: crypto.randomUUID(), entries: this.#waiting.splice(0) });
+    try {
+      for (let record = this.#unsent[0]; record; record = this.#unsent[0]) {
+        await this.#store.append(this.#sessionId, this.#position, record);
+        this.#position += 1;
+        this.#unsent.shift();
+      }
+    } catch (error) {
+      this.#failure = storeFailure('The session could not be stored', error);
+      this.#onFailure(this.#failure);
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import { type AnyActorRef, createActor, waitFor } from 'xstate';
+import type { PromptContent } from '../../machines/contract/commands.ts';
+import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
+import { describeError } from '../../machines/contract/failure.ts';
+import { type Block, blocksOf, isThinking, isToolResult, textOf } from '../../machines/messages/messages.ts';
+import type { Session } from '../../machines/journal/session.ts';
+import type { CallLink, ToolContext } from '../tools/tool.ts';
+import { type AgentActor, agentFrom, ownerOf, type Recipe } from '../agent/create-agent.ts';
+import { query } from '../query/query.ts';
+import { runtimeOf } from '../agent/resources.ts';
+import { lineageBelow, lineages, recipeBelow, roundMark, sharedBudget, subSessionId } from './inherit.ts';
+import { approvalRelay, spendRelay } from './relay.ts';
+
+export interface Task {
+  recipe: Recipe;
+  maxDepth: number;
+  prompt: PromptContent;
+}
+
+/** Deltas are too many to copy upwards, and approvals reach the host as the parent's own. */
+const NOT_PROGRESS: AgentEvent['type'][] = ['stream_event', 'approval_request', 'approval_resolved'];
+
+/** Read from the history, since a run's `text` lacks what an earlier actor wrote of the same answer. */
+function answerIn({ messages, request }: Session): Block[] {
+  const start = Math.max(
+    request[0] ?? 0,
+    messages.findLastIndex(({ content }) => content.some(isToolResult)),
+  );
+  const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
+  return blocksOf(replies).filter((block) => !isThinking(block));
+}
+
+/** What the model says before a server tool's call is no part of its JSON. */
+const closingText = (blocks: readonly Block[]): string =>
+  textOf(blocks.slice(blocks.findLastIndex(({ type }) => type !== 'text') + 1));
+
+type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
+
+/** A child that had ended before a crash is not continued, which would give it its limits afresh. An aborted one is. */
+const hasEnded = ({ latestPromptIds, work, lastReason }: Session, promptId: string): boolean =>
+  latestPromptIds.includes(promptId) && work !== 'open' && !lastReason.startsWith('aborted');
+
+async function conclude({ reason, error, output }: Ending, session: Session, recipe: Recipe): Promise<unknown> {
+  const blocks = answerIn(session);
+  const answer = textOf(blocks);
+  if (reason !== 'completed') {
+    const soFar = answer && `\n\nIts answer so far:\n${answer}`;
+    throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
+  }
+  const schema = recipe.blueprint.output;
+  try {
+    return schema ? (output ?? (await schema.parse(JSON.parse(closingText(blocks))))) : answer;
+  } catch (thrown) {
+    throw new Error(`The sub-agent's answer does not match its output schema:\n${describeError(thrown)}`);
+  }
+}
+
+/** XState refuses `stop()` on an actor that has a parent, and a callback actor cannot stop children. This is its stop event. */
+function stop(child: AnyActorRef): void {
+  if (child.getSnapshot().status === 'active') child.send({ type: 'xstate.stop' });
+}
+
+/** The parent's next exclusive call has to wait for a write that the child gave up on, as for one of its own. */
+function handOverLingeringWrites(child: AgentActor, link: CallLink): void {
+  const { lingering } = runtimeOf(link.port);
+  for (const write of runtimeOf(child.getSnapshot().context.port).lingering) {
+    const handed: Promise<unknown> = write.then(() => lingering.delete(handed));
+    lingering.add(handed);
+  }
+}
+
+/** Runs one call's child to its answer, from the start or from wherever its journal ends. */
+export async function runSubAgent(task: Task, call: ToolContext, link: CallLink): Promise<unknown> {
+  const lineage = lineageBelow(link.port, task.maxDepth);
+  if (lineage.ancestors.length > lineage.maxDepth) {
+    throw new Error(
+      `No sub-agent was started: they may be nested only ${lineage.maxDepth} deep. Do this work yourself.`,
+    );
+  }
+  const recipe = recipeBelow(link.port, task.recipe, sharedBudget(lineage));
+  const input = { sessionId: subSessionId(call.sessionId, call.toolUseId), context: call.context };
+  const child = createActor(agentFrom(recipe), { parent: link.self, id: link.call.name, input });
+  lineages.set(child.getSnapshot().context.port, lineage);
+
+  const relays = [spendRelay(child, link), approvalRelay(child, link)];
+  const onEnd = (): void => handOverLingeringWrites(child, link);
+  child.subscribe({ next: () => relays.forEach((relay) => relay()), complete: onEnd, error: onEnd });
+  // The signal cannot tell of a stop that follows a cancel, as it fires only once.
+  link.self.subscribe({ complete: () => stop(child), error: () => stop(child) });
+
+  const cancel = new AbortController();
+  call.signal.addEventListener('abort', () => {
+    const cause: unknown = call.signal.reason.cause;
+    if (cause !== 'stopped') cancel.abort(cause);
+  });
+  // A spent budget bars requests only: a resumed child may hold an answer or an approved call. This one has not left yet.
+  let ranDry = false;
+  child.on('stream_request_start', () => {
+    ranDry = sharedBudget(lineage) <= 0;
+    if (ranDry) cancel.abort();
+  });
+
+  const id = roundMark(ownerOf(link.port).actor.getSnapshot().context.session);
+  try {
+    const { session } = (await waitFor(child.start(), (snapshot) => !snapshot.matches('restoring'))).context;
+    if (hasEnded(session, id))
+      return await conclude({ reason: session.lastReason, error: session.lastError }, session, recipe);
+    for await (const event of query(child, task.prompt, { id, signal: cancel.signal })) {
+      if (!NOT_PROGRESS.includes(event.type)) call.progress({ sessionId: input.sessionId, event });
+      if (event.type !== 'result') continue;
+      const result: ResultEvent = ranDry ? { ...event, reason: 'max_budget' } : event;
+      return await conclude(result, child.getSnapshot().context.session, recipe);
+    }
+  } finally {
+    stop(child);
+  }
+}
