@@ -101,7 +101,6 @@ export const effects = {
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
     const runtime = runtimeOf(input.scope.port);
     const { blueprint, gate } = runtime;
-    const { runId } = input.scope;
     const { client, system, tools } = outfitOf(input.scope);
     const spec = blueprint.specFor(input.model, input.purpose === 'summary');
     const setup = { system, tools, spec, cache: blueprint.options.cache ?? '5m', format: blueprint.output?.format };
@@ -111,12 +110,6 @@ export const effects = {
       history: input.messages,
       stream: input.stream,
       ready: gate.ready,
-      // The charts are at rest whenever the network is read, so this cannot overtake a block or a tombstone.
-      show: (events) =>
-        runtime.send?.({
-          type: 'turn.output',
-          events: events.map((event) => ({ type: 'stream_event', runId, event })),
-        }),
     });
   }),
 

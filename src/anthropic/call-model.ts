@@ -19,8 +19,6 @@ export interface ModelCall {
   stream: boolean;
   /** Returns a promise while a consumer is too far behind for more to be read. */
   ready(): Promise<void> | undefined;
-  /** Takes the live events after the first. They decide nothing, so the turn's chart need not see them. */
-  show(events: StreamEvent[]): void;
 }
 
 /** How long a whole reply waits for its body to end, which lets the connection be used again. */
@@ -37,45 +35,16 @@ function plainTimeout({ client, params }: ModelCall): number {
   return chosen ?? Math.max(SDK_DEFAULT_TIMEOUT_MS, Math.ceil(params.max_tokens * MS_PER_TOKEN));
 }
 
-/** Reads through to the assembler, so that the turn need not be told of each delta. */
-class CurrentDraft implements Draft {
-  readonly #assembler: Assembler;
-  /** Stands for the open block's text while finished blocks are being announced. */
-  closingText: string | undefined;
-
-  constructor(assembler: Assembler) {
-    this.#assembler = assembler;
-  }
-
-  get id(): string {
-    return this.#assembler.draft.id;
-  }
-
-  get model(): string {
-    return this.#assembler.draft.model;
-  }
-
-  get usage(): Draft['usage'] {
-    return this.#assembler.draft.usage;
-  }
-
-  get text(): string {
-    return this.closingText ?? this.#assembler.draft.text;
-  }
-}
-
 class Attempt {
   readonly #call: ModelCall;
   readonly #subscriber: Subscriber<ModelEvent>;
   readonly #controller = new AbortController();
   readonly #assembler = new Assembler();
-  readonly #draft = new CurrentDraft(this.#assembler);
   readonly #batch = new LiveBatch();
   readonly #withUniqueId: (block: Block) => Block | undefined;
   readonly #startedAt = performance.now();
   #ttftMs: number | undefined;
   #flushIsPlanned = false;
-  #turnHasDraft = false;
   #accepted = false;
   #bodyEnded = false;
   #drainTimer: ReturnType<typeof setTimeout> | undefined;
@@ -190,26 +159,21 @@ class Attempt {
     this.#flush();
   };
 
-  #flush(): void {
+  #flush(draft: Draft = this.#assembler.draft): void {
     if (this.#batch.isEmpty || this.#subscriber.closed) return;
-    const events = this.#batch.take();
-    if (this.#turnHasDraft) return this.#call.show(events);
-    this.#turnHasDraft = true;
-    this.#subscriber.next({ type: 'model.live', events, draft: this.#draft, ttftMs: this.#ttftMs });
+    this.#subscriber.next({ type: 'model.live', events: this.#batch.take(), draft, ttftMs: this.#ttftMs });
   }
 
   #announce(blocks: readonly FinishedBlock[] = []): void {
     // A listener can abort between a block's last live event and the block, and its text has been seen by then.
     const first = blocks[0]?.block;
-    this.#draft.closingText = first?.type === 'text' ? first.text : '';
-    this.#flush();
-    this.#draft.closingText = '';
-    const { id, model } = this.#draft;
+    const { draft } = this.#assembler;
+    this.#flush({ ...draft, text: first?.type === 'text' ? first.text : '' });
+    const { id, model } = draft;
     for (const { block, malformed } of blocks) {
       const unique = this.#withUniqueId(block);
       if (unique) this.#subscriber.next({ type: 'model.block', id, model, block: unique, malformed });
     }
-    this.#draft.closingText = undefined;
   }
 
   /** A whole reply counts, whatever happened to the connection after it. */
