@@ -143,3 +143,7 @@ export function createAgent<TContext = unknown, const TOutputSchema extends obje
 export function createAgent(options: AgentOptions): Agent {
   return agentFrom({ blueprint: new Blueprint(options), actors: effects });
 }
+
+/** The same agent, watched by `instrument`. */
+export const withInstrument = (agent: Agent, instrument: Instrument, name?: string): Agent =>
+  agentFrom({ ...recipeOf(agent, 'agent'), instrument, name });

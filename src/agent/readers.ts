@@ -1,7 +1,9 @@
+import type { Run } from '../../machines/agent/contract.ts';
+import { chosenModel, handsOver } from '../../machines/agent/run.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { pendingApprovals } from '../../machines/journal/round.ts';
-import { hasUnfinishedWork } from '../../machines/journal/session.ts';
+import { hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
 import type { TurnPhase } from '../../machines/turn/contract.ts';
 import type { AgentSnapshot } from './create-agent.ts';
@@ -72,3 +74,23 @@ export const getSessionId = ({ context }: AgentSnapshot): string => context.sess
 /** Whether `continue` would start a run. */
 export const canContinue = ({ context: { session } }: AgentSnapshot): boolean =>
   session.queue.length > 0 || hasUnfinishedWork(session);
+
+/** All that outlives the actor: the fold of its journal. */
+export const getSession = ({ context }: AgentSnapshot): Session => context.session;
+
+/** The active run, or the last one. Before the first, its `id` is empty, and `failure` tells of an unreadable journal. */
+export const getRun = ({ context }: AgentSnapshot): Pick<Run, 'id' | 'turnCount' | 'failure'> => context.run;
+
+/** The model that the session is set to, whatever a run has fallen back to. */
+export const getModel = ({ context }: AgentSnapshot): string => chosenModel(context);
+
+/** No run has begun, and no command waits for the journal. */
+export const isUnused = ({ context }: AgentSnapshot): boolean => context.run.id === '' && context.inbox.length === 0;
+
+/** The active run has been told to stop. */
+export const isStopping = (snapshot: AgentSnapshot): boolean =>
+  snapshot.matches('running') && snapshot.context.run.stop !== undefined;
+
+/** The active run stops so that another actor can go on with it: after `close`, or an abort for `background`. */
+export const isHandingOver = (snapshot: AgentSnapshot): boolean =>
+  snapshot.matches('running') && handsOver(snapshot.context.run);
