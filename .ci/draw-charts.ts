@@ -6,7 +6,7 @@ import { parseArgs } from 'node:util';
 import { generateFiles } from './draw-charts/files.ts';
 
 const { check, root } = parseArgs({
-  options: { check: { type: 'boolean' }, root: { type: 'string', default: join(import.meta.dirname, './..') } },
+  options: { check: { type: 'boolean' }, root: { type: 'string', default: join(import.meta.dirname, '..') } },
 }).values;
 
 for (const [name, content] of await generateFiles()) {

@@ -21,7 +21,7 @@ export const SUBJECTS: Subject[] = [
 const FIRST_TAB = 'turn';
 
 const pageFile = (name: string): string =>
-  fileURLToPath(new URL(`../../../src/inspect/viewer/page/${name}`, import.meta.url));
+  fileURLToPath(new URL(`../../src/inspect/viewer/page/${name}`, import.meta.url));
 
 async function bundle(name: string): Promise<string> {
   const entryPoints = [pageFile(name)];

@@ -3,11 +3,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { tsImport } from 'tsx/esm/api';
 import { createActor } from 'xstate';
 import { createAgent, createClient, defineTool, query } from '../../dist/src/index.js';
 import { fileStore } from '../../dist/src/node.js';
 import { faults, pause, scriptedModel, thinking, toolUse, unclosed } from '../../dist/src/testing/index.js';
+import { serve } from '../support/loopback.ts';
 import { agentFor, checkResult, throughQuery } from './contestants/agent.mjs';
 import { median, printRow } from './harness.mjs';
 import { jobFor, workloads } from './workloads.mjs';
@@ -140,7 +140,6 @@ const probes = {
   },
 
   async recovery() {
-    const { serve } = await tsImport('../support/loopback.ts', import.meta.url);
     const [cuts, aborts] = [[], []];
     for (let run = 0; run < 101; run++) {
       let struck;

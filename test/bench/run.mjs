@@ -1,6 +1,4 @@
 // npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
-import { execSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startApi } from './harness.mjs';
@@ -22,12 +20,6 @@ const parts = {
   ways: async () => (await import('./ways.mjs')).compareWays,
   limits: async () => (await import('./limits.mjs')).measureLimits,
 };
-
-if (Number.parseInt(process.versions.node, 10) < 22 && (values.only?.includes('ai') ?? true)) {
-  throw new Error('The peer "ai" needs Node 22 or later. Use that, or leave it out with --only agent.');
-}
-if (!existsSync(new URL('node_modules', import.meta.url)))
-  execSync('npm ci', { cwd: new URL('.', import.meta.url), stdio: 'inherit' });
 
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`);
 const api = await startApi();
