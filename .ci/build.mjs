@@ -24,7 +24,7 @@ await build({
   splitting: true,
   format: 'esm',
   platform: 'neutral',
-  target: 'es2023',
+  target: 'es2025',
   packages: 'external',
   external: ['#platform'],
   sourcemap: true,

@@ -12,17 +12,10 @@ const samples = pages().flatMap((page) => samplesOf(page).map((sample) => ({ ...
 for (const { page, line, extension, code } of samples) {
   writeFileSync(`${folder}/${basename(page)}-line-${line}.${extension}`, `${code}\nexport {};\n`);
 }
-const fromChatExample = (name) => [`../../docs/examples/use-chat/node_modules/${name}/dist/index.d.ts`];
 const config = {
-  extends: '../tsconfig.json',
-  compilerOptions: {
-    noEmit: true,
-    declaration: false,
-    jsx: 'react-jsx',
-    rootDir: './..',
-    paths: { ai: fromChatExample('ai'), '@ai-sdk/react': fromChatExample('@ai-sdk/react') },
-  },
-  include: ['./*', '../docs/examples'],
+  extends: '../../tsconfig.json',
+  compilerOptions: { noEmit: true, declaration: false, jsx: 'react-jsx', rootDir: '../..' },
+  include: ['./*', '../../docs/examples'],
 };
 writeFileSync(`${folder}/tsconfig.json`, JSON.stringify(config));
 

@@ -1,14 +1,10 @@
+import { Chat } from '@ai-sdk/react';
 import { agentTool, createAgent } from 'agentchart';
 import { faults, incomplete, pause, reply, scriptedModel, thinking, toolUse, unclosed } from 'agentchart/testing';
 import { approvalsAnswered } from 'agentchart/ui';
-import fc from 'fast-check';
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
+import * as fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { Chat } from '../../docs/examples/use-chat/node_modules/@ai-sdk/react/dist/index.js';
-import {
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  validateUIMessages,
-} from '../../docs/examples/use-chat/node_modules/ai/dist/index.js';
 import { API, gate, serve, tool } from '../unit/ui/support.ts';
 
 // `Chat` is what `useChat` wraps. Its transport checks every chunk against the AI SDK's schema.

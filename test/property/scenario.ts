@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 /** The first choice is the most common, and the one that a failure shrinks to. */
 const mostly = (usual, ...others) =>

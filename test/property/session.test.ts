@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'vitest';
 import { createClient } from '../../src/index.ts';
 import { holds } from './invariants.ts';

@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
-import { parseArgs } from 'node:util';
+import { parseArgs, styleText } from 'node:util';
 import { createAgent, getPhase, query } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { createActor } from 'xstate';
 import { grep } from './grep.ts';
-import { print, printEvent, styled } from './print.ts';
+import { print, printEvent } from './print.ts';
 import { type Scene, scenes } from './scenes.ts';
 
 const { values } = parseArgs({ options: { inspect: { type: 'boolean' } } });
@@ -26,7 +26,7 @@ async function play(script: Scene[]) {
   actor.select(getPhase).subscribe((phase) => NAMED.includes(phase) && print('state', phase, 'cyan'));
 
   for (const [at, { title, prompt, abortOn }] of script.entries()) {
-    console.log(styled('underline', `\n${at + 1}. ${title}`));
+    console.log(styleText('underline', `\n${at + 1}. ${title}`));
     const listener = actor.on('*', (event) => abortOn?.(event) && actor.send({ type: 'abort' }));
     for await (const event of query(actor, prompt)) if (event.type === 'result' && event.error) process.exitCode = 1;
     listener.unsubscribe();

@@ -1,13 +1,9 @@
-import { styleText } from 'node:util';
+import { type InspectColor, styleText } from 'node:util';
 import type { AgentEvent, Block } from 'agentchart';
 
-type Style = Parameters<typeof styleText>[0];
-
-export const styled = (style: Style, text: string) => (process.stdout.hasColors?.() ? styleText(style, text) : text);
-
-export function print(label: string, text: string, style: Style = 'reset') {
+export function print(label: string, text: string, style: InspectColor = 'reset') {
   const plain = text.replace(/\p{Cc}+/gu, ' ').replace(/ +/g, ' ');
-  console.log(styled(style, `  ${label.padEnd(10)} ${plain.length > 88 ? `${plain.slice(0, 87)}…` : plain}`));
+  console.log(styleText(style, `  ${label.padEnd(10)} ${plain.length > 88 ? `${plain.slice(0, 87)}…` : plain}`));
 }
 
 function describe(block: Block | undefined): string {

@@ -24,6 +24,7 @@ async function bundlePage(): Promise<string> {
     minify: true,
     write: false,
     jsx: 'automatic',
+    // Only in this repository, so that the library need not be built first.
     conditions: ['agentchart-source'],
   });
   return outputFiles.map(({ text }) => text).join('');

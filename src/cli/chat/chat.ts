@@ -1,11 +1,11 @@
 import type { Key } from 'node:readline';
+import { styleText } from 'node:util';
 import { getMessages, getQueue, observe, viewOf } from '../../index.ts';
 import type { Arguments } from '../arguments.ts';
 import { EXIT, exitCodeOfSignal, onStopSignal, UsageError } from '../exit.ts';
 import { openSession, type Session } from '../session.ts';
 import { prose } from '../terminal/escape.ts';
 import { Keyboard } from '../terminal/keyboard.ts';
-import { paint } from '../terminal/paint.ts';
 import { NO_FRAME, Screen } from '../terminal/screen.ts';
 import { footer } from './footer.ts';
 import { Input } from './input.ts';
@@ -135,7 +135,7 @@ export async function chat(args: Arguments): Promise<number> {
     throw new UsageError('A chat needs a terminal that can move its cursor. Use -p with pipes and files.');
   }
   const session = await openSession(args, () => 'ask');
-  console.log(`${paint(['bold', 'cyan'], 'agentchart')} ${dim(prose(`${args.model} · ${process.cwd()}`))}`);
+  console.log(`${styleText(['bold', 'cyan'], 'agentchart')} ${dim(prose(`${args.model} · ${process.cwd()}`))}`);
   if (session.viewerUrl) console.log(`${dim('Live charts:')} ${session.viewerUrl}`);
   return new Chat(session).run(args.prompt);
 }

@@ -1,7 +1,6 @@
 import { styleText } from 'node:util';
 import { type AgentSnapshot, canContinue, getPhase, getQueue, getUsage } from '../../index.ts';
 import { exact } from '../terminal/escape.ts';
-import { paint } from '../terminal/paint.ts';
 import type { Frame } from '../terminal/screen.ts';
 import { clip } from '../terminal/wrap.ts';
 import type { Input } from './input.ts';
@@ -43,7 +42,7 @@ function questionRows({ question, input }: FooterState, width: number, height: n
   if (!question) return [];
   const hidden = question.rows + QUESTION_ROWS > height ? ` Scroll up to read all ${question.rows} rows.` : '';
   const text = clip(`? Allow this ${exact(question.name)} call?${hidden}`, width);
-  return [input.isAnswering ? paint(['yellow', 'bold'], text) : dim(text)];
+  return [input.isAnswering ? styleText(['yellow', 'bold'], text) : dim(text)];
 }
 
 /** All under the transcript: waiting prompts, the question, the input line and the status. */

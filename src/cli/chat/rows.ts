@@ -1,7 +1,6 @@
-import { styleText } from 'node:util';
+import { type InspectColor, styleText } from 'node:util';
 import type { Block, ViewMessage, ViewTool } from '../../index.ts';
 import { exact, prose } from '../terminal/escape.ts';
-import { paint, type Style } from '../terminal/paint.ts';
 import { clip, wrap } from '../terminal/wrap.ts';
 
 type Call = Pick<ViewTool, 'name' | 'input'>;
@@ -16,9 +15,9 @@ export const marked = (mark: string, rows: readonly string[]): string[] =>
   rows.map((row, at) => `${at === 0 ? mark : ' '} ${row}`);
 
 export const speechRows = (kind: 'text' | 'thinking', rows: readonly string[]): string[] =>
-  rows.map((row) => `  ${kind === 'text' ? row : paint(['dim', 'italic'], row)}`);
+  rows.map((row) => `  ${kind === 'text' ? row : styleText(['dim', 'italic'], row)}`);
 
-export function noticeRows(text: string, style: Style, width: number): string[] {
+export function noticeRows(text: string, style: InspectColor, width: number): string[] {
   const rows = wrap(prose(text), width - MARGIN).map((row) => styleText(style, row));
   return ['', ...marked(styleText(style, '!'), rows)];
 }
@@ -32,13 +31,13 @@ const SUBJECTS = ['command', 'file_path', 'pattern'];
 const subjectOf = (input: unknown): [string, unknown] | undefined =>
   fieldsOf(input).find(([field]) => SUBJECTS.includes(field));
 
-export function callRow({ name, input }: Call, style: Style, width: number): string {
+export function callRow({ name, input }: Call, style: InspectColor, width: number): string {
   const title = clip(exact(name), Math.floor(width / 2));
   const subject = shown(subjectOf(input)?.[1] ?? '').slice(0, width * 2);
   return `${styleText(style, '●')} ${styleText('bold', title)} ${clip(exact(subject), width - MARGIN - title.length - 1)}`;
 }
 
-const FIELD_LOOKS = new Map<string, { sign: string; style: Style }>([
+const FIELD_LOOKS = new Map<string, { sign: string; style: InspectColor }>([
   ['command', { sign: '$', style: 'bold' }],
   ['content', { sign: '+', style: 'green' }],
   ['old_string', { sign: '-', style: 'red' }],
@@ -72,7 +71,7 @@ export function resultRows({ status, result }: ViewTool, width: number): string[
   return marked(dim('└'), styled).map((row) => `  ${row}`);
 }
 
-const STATUS_STYLES: Record<ViewTool['status'], Style> = {
+const STATUS_STYLES: Record<ViewTool['status'], InspectColor> = {
   pending: 'dim',
   awaitingApproval: 'yellow',
   running: 'cyan',

@@ -1,8 +1,8 @@
+import type { InspectColor } from 'node:util';
 import { type AgentEvent, type LiveTool, reduceView, type View, type ViewMessage, type ViewTool } from '../../index.ts';
 import { endingOf } from '../exit.ts';
 import { noticeOf } from '../notices.ts';
 import { prose } from '../terminal/escape.ts';
-import type { Style } from '../terminal/paint.ts';
 import { Wrapper } from '../terminal/wrap.ts';
 import { callRow, dim, inputRows, itemRows, MARGIN, noticeRows, resultRows, speechRows } from './rows.ts';
 
@@ -133,7 +133,7 @@ export class Transcript {
     this.#shownCall = { toolUseId: call.toolUseId, rows: rows.length };
   }
 
-  #note(text: string | undefined, style: Style): void {
+  #note(text: string | undefined, style: InspectColor): void {
     if (!text) return;
     this.#settle();
     this.#keep(noticeRows(text, style, this.#width));

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { inputRows } from '../../../src/cli/chat/rows.ts';
 import { jsonLine, prose } from '../../../src/cli/terminal/escape.ts';

@@ -9,9 +9,7 @@ import { note, scratch } from './support.ts';
 
 async function writer(dir: string, { mode = 'records', count = 150, bytes = 10, limit = 'true' }) {
   const node = [process.execPath, join(import.meta.dirname, 'writer.ts')];
-  const child = spawn('sh', ['-c', `${limit} && exec "$@"`, 'sh', ...node, dir, mode, `${count}`, `${bytes}`], {
-    env: { ...process.env, ...(limit.includes('-f') && { TSX_DISABLE_CACHE: '1' }) },
-  });
+  const child = spawn('sh', ['-c', `${limit} && exec "$@"`, 'sh', ...node, dir, mode, `${count}`, `${bytes}`]);
   onTestFinished(() => void child.kill('SIGKILL'));
   let errors = '';
   child.stderr.on('data', (data) => (errors += data));

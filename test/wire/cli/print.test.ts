@@ -10,7 +10,7 @@ import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { faults, pause, reply, toolUse, unclosed } from '../../../src/testing/index.ts';
 import { KEY, MAIN, never, workspace } from './workspace.ts';
 
-// A bundle starts several times faster than the source does under tsx.
+// A bundle starts several times faster than the source does.
 const outdir = await mkdtemp(join(tmpdir(), 'agentchart-bundle-'));
 let bundle;
 beforeAll(async () => {
