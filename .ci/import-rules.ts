@@ -14,7 +14,7 @@ const LAYERS = [
   'src/agent/',
   ['src/query/', 'src/view/'],
   'src/sub-agents/',
-  ['src/index.ts', 'src/node.ts'],
+  ['src/index.ts', 'src/node.ts', 'src/integration.ts'],
   ['src/testing/', 'src/inspect/', 'src/integrations/'],
   'src/cli/',
 ];

@@ -1,10 +1,7 @@
 import type { AnyMachineSnapshot, EventObject } from 'xstate';
-import { problemWith } from '../../machines/agent/check-command.ts';
+import type { AgentEvent, AgentParentEvent, ApprovalRequest, Failure } from '../index.ts';
+import { problemWith, resultText } from '../integration.ts';
 import type { AgentChartEvent } from '../../machines/agent/contract.ts';
-import type { AgentEvent, AgentParentEvent } from '../../machines/contract/events.ts';
-import type { Failure } from '../../machines/contract/failure.ts';
-import type { ApprovalRequest } from '../../machines/journal/entries.ts';
-import { resultText } from '../../machines/messages/results.ts';
 import type { CallEvent } from '../../machines/tool-call/contract.ts';
 import type { TurnEvent } from '../../machines/turn/contract.ts';
 import { contextOf, type MachineActor, runsOwnChart } from './actors.ts';

@@ -1,5 +1,5 @@
-import type { Block } from '../../machines/messages/messages.ts';
-import { resultText } from '../../machines/messages/results.ts';
+import type { Block } from '../index.ts';
+import { resultText } from '../integration.ts';
 
 export const MAX_TEXT_LENGTH = 2_000;
 

@@ -1,4 +1,4 @@
-import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/contract/events.ts';
+import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../index.ts';
 import { isToolResult, isToolUse } from '../../machines/messages/messages.ts';
 import { waitingCallId } from '../../machines/journal/round.ts';
 import { isRecord } from './request.ts';

@@ -1,5 +1,5 @@
-import { isRecord } from '../../machines/messages/messages.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../stores/store.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../index.ts';
+import { isRecord } from '../integration.ts';
 
 export interface ConformanceCase {
   name: string;

@@ -1,5 +1,4 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
-import type { Failure } from '../../../machines/contract/failure.ts';
+import type { AgentEvent, Failure } from '../../index.ts';
 import { isToolResult } from '../../../machines/messages/messages.ts';
 import { textOf } from '../text.ts';
 import type { EntryRow } from './rows.ts';

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import { MAX_TEXT_LENGTH, shorten } from '../text.ts';
 import { type Entry, entryFor } from './entries.ts';
 import type { Sheet } from './sheet.ts';

@@ -1,5 +1,5 @@
 import { type AnyMachineSnapshot, type AnyTransitionDefinition, getStateNodes } from 'xstate';
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import { contextOf, type MachineActor } from '../actors.ts';
 import { edgeKey, stateKey } from '../names.ts';
 import { Log } from './log.ts';

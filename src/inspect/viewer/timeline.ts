@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import type { CallContext } from '../../../machines/tool-call/contract.ts';
 import { shorten } from '../text.ts';
 import type { LaneRow } from './rows.ts';

@@ -1,6 +1,6 @@
 import type { Client } from '@modelcontextprotocol/client';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { isRecord } from '../../../machines/messages/messages.ts';
+import { isRecord } from '../../integration.ts';
 
 export type McpClient = Pick<Client, 'request' | 'callTool' | 'getServerCapabilities'>;
 

@@ -1,6 +1,5 @@
-import { isRecord } from '../../../machines/messages/messages.ts';
-import { ConfigurationError } from '../../tools/configuration-error.ts';
-import type { JsonSchema } from '../../tools/json-schema.ts';
+import { ConfigurationError } from '../../index.ts';
+import { isRecord, type JsonSchema } from '../../integration.ts';
 
 const LONGEST_NAME = 64;
 const HASH_BYTES = 5;

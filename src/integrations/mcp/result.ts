@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { IMAGE_TYPES, isRecord, type ResultContent } from '../../../machines/messages/messages.ts';
+import { IMAGE_TYPES, isRecord, type ResultContent } from '../../integration.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 

@@ -1,5 +1,4 @@
-import { isRecord } from '../../../machines/messages/messages.ts';
-import type { JsonSchema } from '../../tools/json-schema.ts';
+import { isRecord, type JsonSchema } from '../../integration.ts';
 
 /** Keywords whose values are data, and keywords whose keys are names. Anything else holds schemas or plain values. */
 const DATA = ['const', 'default', 'enum', 'examples'];

@@ -1,13 +1,7 @@
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import type { Tool as McpTool } from '@modelcontextprotocol/client';
-import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
-import { describeError } from '../../../machines/contract/failure.ts';
-import { isRecord } from '../../../machines/messages/messages.ts';
-import type { Effect } from '../../../machines/tool-call/contract.ts';
-import { ConfigurationError } from '../../tools/configuration-error.ts';
-import { defineTool } from '../../tools/define-tool.ts';
-import { jsonSchemaCheck } from '../../tools/json-schema.ts';
-import type { Tool } from '../../tools/tool.ts';
+import { ConfigurationError, defineTool, type Effect, type Tool } from '../../index.ts';
+import { describeError, isRecord, jsonSchemaCheck, LONGEST_DELAY_MS } from '../../integration.ts';
 import { listTools, type McpClient } from './listing.ts';
 import { checkPrefix, safeName, withSafeInputNames } from './names.ts';
 import { toContent } from './result.ts';

@@ -1,6 +1,5 @@
 import { type Attributes, type Span, SpanStatusCode } from '@opentelemetry/api';
-import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
-import type { Failure } from '../../../machines/contract/failure.ts';
+import type { AgentEvent, Failure, ResultEvent } from '../../index.ts';
 
 /** The conventions count cached tokens as part of the input, and the API does not. */
 export const resultAttributes = ({ reason, turnCount, usage }: ResultEvent): Attributes => ({

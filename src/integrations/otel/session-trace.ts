@@ -8,10 +8,15 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { AnyActorRef } from 'xstate';
-import type { AgentContext } from '../../../machines/agent/contract.ts';
-import type { AgentCommand } from '../../../machines/contract/commands.ts';
-import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
-import { resultText } from '../../../machines/messages/results.ts';
+import {
+  type AgentCommand,
+  type AgentEvent,
+  type AgentSnapshot,
+  getQueue,
+  getSessionId,
+  type ResultEvent,
+} from '../../index.ts';
+import { getModel, getRun, resultText } from '../../integration.ts';
 import type { CallContext } from '../../../machines/tool-call/contract.ts';
 import type { TurnContext } from '../../../machines/turn/contract.ts';
 import { eventAttributes, markFailed, resultAttributes } from './attributes.ts';
@@ -61,7 +66,7 @@ export class SessionTrace {
   }
 
   inRun(): Context {
-    return this.#run(this.#state().run.id).within;
+    return this.#run(getRun(this.#snapshot()).id).within;
   }
 
   inTurn(turn: AnyActorRef): Context {
@@ -73,7 +78,7 @@ export class SessionTrace {
     const attributes = {
       'gen_ai.request.model': model,
       'agentchart.turn.purpose': purpose,
-      'agentchart.turn.number': this.#state().run.turnCount,
+      'agentchart.turn.number': getRun(this.#snapshot()).turnCount,
     };
     return this.#followActor(turn, 'turn', attributes, this.inRun(), (span) => {
       const { failure, reply, model: lastModel } = state();
@@ -119,12 +124,12 @@ export class SessionTrace {
     }
   }
 
-  #state(): AgentContext {
-    return this.#agent.getSnapshot().context;
+  #snapshot(): AgentSnapshot {
+    return this.#agent.getSnapshot();
   }
 
   #start(key: string | AnyActorRef, name: string, attributes: Attributes, parent: Context): Open {
-    const all = { ...attributes, 'gen_ai.conversation.id': this.#state().sessionId };
+    const all = { ...attributes, 'gen_ai.conversation.id': getSessionId(this.#snapshot()) };
     const span = this.#settings.tracer.startSpan(name, { attributes: all }, parent);
     const open = { span, within: trace.setSpan(parent, span) };
     this.#open.set(key, open);
@@ -158,11 +163,10 @@ export class SessionTrace {
     const open = this.#open.get(runId);
     if (open) return open;
     const { name } = this.#settings;
-    const { session, settings } = this.#state();
     const attributes = {
       'gen_ai.operation.name': 'invoke_agent',
       'gen_ai.agent.name': name,
-      'gen_ai.request.model': session.config.model ?? settings.model,
+      'gen_ai.request.model': getModel(this.#snapshot()),
       'agentchart.run.id': runId,
     };
     const parent = this.#senders.get(runId) ?? this.#lastSender;
@@ -186,8 +190,8 @@ export class SessionTrace {
       span.setAttributes(resultAttributes(result));
       if (result.error) markFailed(span, result.error, this.#settings.recordContent);
     });
-    const { session, run } = this.#state();
-    const waiting = new Set([run.id, ...session.queue.map(({ uuid }) => uuid)]);
+    const snapshot = this.#snapshot();
+    const waiting = new Set([getRun(snapshot).id, ...getQueue(snapshot).map(({ uuid }) => uuid)]);
     for (const uuid of this.#senders.keys()) if (!waiting.has(uuid)) this.#senders.delete(uuid);
   }
 }

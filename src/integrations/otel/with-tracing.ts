@@ -1,7 +1,7 @@
 import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
-import { type Agent, type AgentCore, agentFrom, recipeOf } from '../../agent/create-agent.ts';
-import type { Effects } from '../../agent/effects.ts';
+import type { Agent, Effects } from '../../index.ts';
+import { type AgentCore, type Instrument, withInstrument } from '../../integration.ts';
 import { SessionTrace, type TraceSettings } from './session-trace.ts';
 
 export interface TracingOptions {
@@ -93,9 +93,9 @@ export function withTracing<TContext, TOutput>(
 ): Agent<TContext, TOutput>;
 export function withTracing(agent: Agent, options: TracingOptions = {}): Agent {
   const { tracer = trace.getTracer('agentchart'), recordContent = false } = options;
-  return agentFrom({
-    ...recipeOf(agent, 'The agent for withTracing'),
-    name: options.name,
-    instrument: { wrapEffects, wrapLogic: (own, name) => wrapLogic(own, { tracer, recordContent, name }) },
-  });
+  const instrument: Instrument = {
+    wrapEffects,
+    wrapLogic: (own, name) => wrapLogic(own, { tracer, recordContent, name }),
+  };
+  return withInstrument(agent, instrument, options.name);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { escapeIdentifier, type Pool, type QueryResultRow } from 'pg';
-import { isRecord } from '../../../machines/messages/messages.ts';
+import { isRecord } from '../../integration.ts';
 
 /** A fixed-size name for any string. JSON escapes NUL and lone surrogates, which Postgres would refuse or merge. */
 export const keyOf = (name: string): string => createHash('sha256').update(JSON.stringify(name)).digest('hex');

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import type { Database } from './database.ts';
 
 export interface FeedHead {

@@ -1,8 +1,6 @@
 import type { Observable } from 'rxjs';
-import type { AgentEvent } from '../../../machines/contract/events.ts';
-import { Guarded } from '../../agent/observe.ts';
-import { loadSession, type TranscriptItem } from '../../stores/load-session.ts';
-import type { SessionStore } from '../../stores/store.ts';
+import { type AgentEvent, loadSession, type SessionStore, type TranscriptItem } from '../../index.ts';
+import { Guarded } from '../../integration.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { Feeds } from './feeds.ts';

@@ -1,4 +1,4 @@
-import type { AgentCommand } from '../../../machines/contract/commands.ts';
+import type { AgentCommand } from '../../index.ts';
 import { type Database, keyOf } from './database.ts';
 import type { Listener } from './listener.ts';
 

@@ -1,6 +1,5 @@
-import { describeError } from '../../../machines/contract/failure.ts';
-import { checkRecord } from '../../stores/check-record.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../../stores/store.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from '../../index.ts';
+import { checkRecord, describeError } from '../../integration.ts';
 import { type Database, keyOf } from './database.ts';
 
 function parseRecord(json: string): JournalRecord {

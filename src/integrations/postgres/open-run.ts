@@ -1,4 +1,4 @@
-import type { AgentEvent, AssistantEvent, UserEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent, AssistantEvent, UserEvent } from '../../index.ts';
 
 export type MessageEvent = AssistantEvent | UserEvent;
 

@@ -1,8 +1,6 @@
 import type { Pool } from 'pg';
-import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
-import type { AgentActor } from '../../agent/create-agent.ts';
-import type { SessionStore } from '../../stores/store.ts';
-import { ConfigurationError } from '../../tools/configuration-error.ts';
+import { type AgentActor, ConfigurationError, type SessionStore } from '../../index.ts';
+import { LONGEST_DELAY_MS } from '../../integration.ts';
 import { Database } from './database.ts';
 import { Feeds } from './feeds.ts';
 import { type Following, follow } from './follow.ts';

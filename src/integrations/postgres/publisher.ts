@@ -1,11 +1,15 @@
-import type { Run } from '../../../machines/agent/contract.ts';
-import { handsOver } from '../../../machines/agent/run.ts';
-import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
-import type { AgentActor } from '../../agent/create-agent.ts';
-import { getPhase, getSessionId } from '../../agent/readers.ts';
-import { runtimeOf } from '../../agent/resources.ts';
+import {
+  type AgentActor,
+  type AgentEvent,
+  type AgentSnapshot,
+  getPhase,
+  getSessionId,
+  type ResultEvent,
+  SessionConflictError,
+  type SessionStore,
+} from '../../index.ts';
+import { flushSession, getRun, getSession, getStore, isHandingOver, isUnused } from '../../integration.ts';
 import { entriesOf } from '../../stores/load-session.ts';
-import { SessionConflictError, type SessionStore } from '../../stores/store.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { FeedHead, Feeds } from './feeds.ts';
@@ -23,15 +27,15 @@ export interface Publication {
 }
 
 /** A run that is handed over, or that the store failed, goes on in another actor: for followers it has not ended. */
-const leavesRunOpen = (run: Run, { reason, error }: ResultEvent): boolean =>
-  error?.kind === 'store' || (handsOver(run) && reason.startsWith('aborted'));
+const leavesRunOpen = (before: AgentSnapshot, { reason, error }: ResultEvent): boolean =>
+  error?.kind === 'store' || (isHandingOver(before) && reason.startsWith('aborted'));
 
 async function restored(actor: AgentActor): Promise<void> {
   const bell = new Bell();
   const subscription = actor.subscribe({ next: bell.ring, error: bell.ring, complete: bell.ring });
   while (getPhase(actor.getSnapshot()) === 'restoring') await bell.wait();
   subscription.unsubscribe();
-  const { failure } = actor.getSnapshot().context.run;
+  const { failure } = getRun(actor.getSnapshot());
   if (failure) throw new Error(failure.message);
 }
 
@@ -52,8 +56,7 @@ export class Publisher implements Publication {
   #tail: Promise<void>;
 
   constructor(actor: AgentActor, store: SessionStore, feeds: Feeds) {
-    const { context } = actor.getSnapshot();
-    if (runtimeOf(context.port).blueprint.options.store !== store) {
+    if (getStore(actor) !== store) {
       throw new TypeError('The agent does not use this store. Pass the same one to createAgent as `store`.');
     }
     this.#actor = actor;
@@ -72,8 +75,8 @@ export class Publisher implements Publication {
 
   async #takeOver(): Promise<void> {
     const checkIsUnused = (): void => {
-      const { status, context } = this.#actor.getSnapshot();
-      if (status === 'active' && context.run.id === '' && context.inbox.length === 0) return;
+      const snapshot = this.#actor.getSnapshot();
+      if (snapshot.status === 'active' && isUnused(snapshot)) return;
       throw new Error('The actor is in use already. Start a new one, and await publish() before you send it anything.');
     };
     checkIsUnused();
@@ -92,27 +95,27 @@ export class Publisher implements Publication {
 
   async #relay(): Promise<void> {
     const actor = this.#actor;
-    let { run } = actor.getSnapshot().context;
+    let before = actor.getSnapshot();
     const subscriptions: { unsubscribe(): void }[] = [];
     await new Promise<void>((end, fail) => {
       const onEvent = (event: AgentEvent): void => {
-        if (event.type === 'result' && event.runId !== run.id) this.#refusals.add(event);
-        else if (event.type === 'result' && leavesRunOpen(run, event)) return;
+        if (event.type === 'result' && event.runId !== getRun(before).id) this.#refusals.add(event);
+        else if (event.type === 'result' && leavesRunOpen(before, event)) return;
         if (this.#pending.push(event) > 1) return;
         this.#tail = this.#tail.then(() => this.#drain());
         this.#tail.catch(fail);
       };
       subscriptions.push(
         actor.on('*', onEvent),
-        // Observers hear after listeners, so at a result `run` is still the one that ends, even if the next has begun.
-        actor.subscribe({ next: ({ context }) => (run = context.run), error: fail, complete: end }),
+        // Observers hear after listeners, so at a result `before` still has the run that ends, even if the next has begun.
+        actor.subscribe({ next: (snapshot) => (before = snapshot), error: fail, complete: end }),
       );
     }).finally(() => subscriptions.forEach((subscription) => subscription.unsubscribe()));
     await this.#tail;
     // A dead actor may have begun a run that left nothing in the journal, and that this one had no cause to take up.
-    const { status, output, context } = actor.getSnapshot();
+    const last = actor.getSnapshot();
     const { runId } = this.#told;
-    const isOver = status === 'done' && !output?.error && context.session.work !== 'open';
+    const isOver = last.status === 'done' && !last.output.error && getSession(last).work !== 'open';
     if (isOver && runId !== undefined) await this.#write([emptyResult(runId)]);
   }
 
@@ -121,7 +124,7 @@ export class Publisher implements Publication {
       const events = this.#nextRun(this.#pending);
       const last = events.at(-1);
       // A cancel does not wait long for the store, and what a result closes is never reconciled again.
-      if (this.#endsRun(last)) await runtimeOf(this.#actor.getSnapshot().context.port).flush();
+      if (this.#endsRun(last)) await flushSession(this.#actor);
       await this.#write(await this.#asContinuation(events));
     }
   }

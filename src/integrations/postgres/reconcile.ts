@@ -1,7 +1,7 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
-import type { JournalEntry } from '../../../machines/journal/entries.ts';
+import type { AgentEvent, JournalEntry } from '../../index.ts';
+import { hasUnfinishedWork } from '../../integration.ts';
 import { pendingApprovals } from '../../../machines/journal/round.ts';
-import { applyEntries, EMPTY_SESSION, hasUnfinishedWork } from '../../../machines/journal/session.ts';
+import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { isMessage, type OpenRun } from './open-run.ts';
 import { storedRuns } from './stored-runs.ts';
 

@@ -1,6 +1,5 @@
-import type { ResultEvent, UserEvent } from '../../../machines/contract/events.ts';
-import type { JournalEntry } from '../../../machines/journal/entries.ts';
-import { type Block, isToolUse, textOf, userText } from '../../../machines/messages/messages.ts';
+import type { Block, JournalEntry, ResultEvent, UserEvent } from '../../index.ts';
+import { isToolUse, textOf, userText } from '../../../machines/messages/messages.ts';
 import { addSpend, NO_USAGE } from '../../../machines/messages/usage.ts';
 import type { MessageEvent } from './open-run.ts';
 

@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { createActor } from 'xstate';
-import type { Agent, AgentInput } from '../../agent/create-agent.ts';
+import type { Agent, AgentInput } from '../../index.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';
 import { attend } from './attend.ts';
 import type { SessionActivities } from './contract.ts';

@@ -1,7 +1,13 @@
-import type { AgentActor, AgentSnapshot } from '../../agent/create-agent.ts';
-import { getPendingApprovals, getPhase, getSessionId } from '../../agent/readers.ts';
-import { runtimeOf } from '../../agent/resources.ts';
-import { SessionConflictError } from '../../stores/store.ts';
+import {
+  type AgentActor,
+  type AgentSnapshot,
+  getPendingApprovals,
+  getPhase,
+  getQueue,
+  getSessionId,
+  SessionConflictError,
+} from '../../index.ts';
+import { flushSession, getSession, isStopping } from '../../integration.ts';
 import { Bell } from '../postgres/bell.ts';
 import { keyOf } from '../postgres/database.ts';
 import type { Letter, Mail } from '../postgres/inbox.ts';
@@ -12,9 +18,7 @@ const isRunning = (snapshot: AgentSnapshot): boolean => snapshot.matches('runnin
 
 const needsWorker = (snapshot: AgentSnapshot): boolean =>
   isRunning(snapshot) &&
-  (getPhase(snapshot) !== 'awaitingApproval' ||
-    getPendingApprovals(snapshot).length === 0 ||
-    snapshot.context.run.stop !== undefined);
+  (getPhase(snapshot) !== 'awaitingApproval' || getPendingApprovals(snapshot).length === 0 || isStopping(snapshot));
 
 /**
  * Gives a started actor its session's commands until it rests or waits for an approval, and closes it. After a
@@ -23,7 +27,6 @@ const needsWorker = (snapshot: AgentSnapshot): boolean =>
 export async function attend(actor: AgentActor, store: PostgresStore, signal: AbortSignal): Promise<void> {
   const sessionId = getSessionId(actor.getSnapshot());
   const key = keyOf(sessionId);
-  const runtime = runtimeOf(actor.getSnapshot().context.port);
   const publication = await store.publish(actor);
   const bell = new Bell();
   let hasMail = false;
@@ -41,7 +44,7 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
 
   async function settle(group: readonly Letter[]): Promise<void> {
     const isBusy = isRunning(actor.getSnapshot());
-    await runtime.flush();
+    await flushSession(actor);
     // No worker comes back to a session at rest, so its followers must have been told all.
     if (!isBusy) await publication.flush();
     const isOwner = await store.inbox.settle(key, publication.owner, group, isBusy ? busyFrom : null);
@@ -66,12 +69,13 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
 
   async function resume(mail: Mail): Promise<void> {
     busyFrom = mail.busyFrom;
-    const isAtRest = busyFrom === null && actor.getSnapshot().context.session.queue.length === 0;
+    const isAtRest = busyFrom === null && getQueue(actor.getSnapshot()).length === 0;
     const records = isAtRest ? [] : await store.load(sessionId);
     signal.throwIfAborted();
     // First, so that a prompt that was withdrawn while the session had no worker does not start.
     for (const { command } of mail.letters) if (command.type === 'withdraw') actor.send(command);
-    for (const command of resumption(actor.getSnapshot().context, mail.letters, records, busyFrom)) actor.send(command);
+    const session = getSession(actor.getSnapshot());
+    for (const command of resumption(session, mail.letters, records, busyFrom)) actor.send(command);
     await deliver(mail);
   }
 
@@ -98,7 +102,7 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   const handsOver = needsWorker(actor.getSnapshot());
   actor.send({ type: 'close' });
   await until(({ status }) => status !== 'active');
-  await Promise.all([runtime.flush(), publication.done]);
+  await Promise.all([flushSession(actor), publication.done]);
   if (!handsOver) await settle([]);
   signal.throwIfAborted();
 }

@@ -1,7 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { problemWith } from '../../../machines/agent/check-command.ts';
-import type { AgentCommand } from '../../../machines/contract/commands.ts';
-import { ConfigurationError } from '../../tools/configuration-error.ts';
+import { type AgentCommand, ConfigurationError } from '../../index.ts';
+import { problemWith } from '../../integration.ts';
 import { keyOf } from '../postgres/database.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';
 import { type SessionWorkflowInput, WAKE_SIGNAL, WORKFLOW_TYPE } from './contract.ts';

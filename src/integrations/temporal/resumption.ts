@@ -1,9 +1,5 @@
-import type { AgentContext } from '../../../machines/agent/contract.ts';
-import { hasFailed } from '../../../machines/agent/run.ts';
-import type { AgentCommand } from '../../../machines/contract/commands.ts';
-import type { JournalEntry } from '../../../machines/journal/entries.ts';
-import { hasUnfinishedWork } from '../../../machines/journal/session.ts';
-import type { JournalRecord } from '../../stores/store.ts';
+import type { AgentCommand, JournalEntry, JournalRecord } from '../../index.ts';
+import { hasUnfinishedWork, type Session } from '../../integration.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
 /**
@@ -39,7 +35,7 @@ function wasInterrupted(entries: readonly JournalEntry[]): boolean {
  * `records`, and `null` if the last worker left the session at rest.
  */
 export function resumption(
-  { session }: Pick<AgentContext, 'session'>,
+  session: Session,
   group: readonly Letter[],
   records: readonly JournalRecord[],
   busyFrom: number | null,
@@ -56,7 +52,7 @@ export function resumption(
   }
   // The prompts behind a run that failed, or that the abort was meant for, are held until a new one comes.
   const last = entries.findLast(({ type }) => type === 'ended' || type === 'queued' || type === 'delivered');
-  const isBehindFailure = last?.type === 'ended' && hasFailed({ reason: last.reason ?? 'completed' });
+  const isBehindFailure = last?.type === 'ended' && last.error !== undefined;
   if (isBehindFailure || endsWith(group, 'abort')) return [];
   const isQueued = ({ command }: Letter): boolean =>
     command.type === 'prompt' && queue.some(({ uuid }) => uuid === command.uuid);

@@ -1,6 +1,7 @@
 import type { BetaContentBlock, BetaTextCitationParam } from '@anthropic-ai/sdk/resources/beta';
-import { type Block, isRecord, type StreamEvent } from '../../../machines/messages/messages.ts';
-import { resultText } from '../../../machines/messages/results.ts';
+import type { StreamEvent } from '../../../machines/messages/messages.ts';
+import type { Block } from '../../index.ts';
+import { isRecord, resultText } from '../../integration.ts';
 import type { Call, Prose } from './items.ts';
 import type { WholePart } from './protocol.ts';
 

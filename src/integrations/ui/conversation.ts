@@ -1,9 +1,6 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import { type AgentActor, type AgentEvent, getPendingApprovals, getQueue, observe } from '../../index.ts';
+import { getSession, hasUnfinishedWork } from '../../integration.ts';
 import { toFailure } from '../../../machines/contract/failure.ts';
-import { hasUnfinishedWork } from '../../../machines/journal/session.ts';
-import type { AgentActor } from '../../agent/create-agent.ts';
-import { observe } from '../../agent/observe.ts';
-import { getPendingApprovals, getQueue } from '../../agent/readers.ts';
 import { type ErrorTextOptions, failureChunk } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { LastChunk } from './protocol.ts';
@@ -59,7 +56,7 @@ export class Conversation {
     const { id, content } = request;
     const known = this.transcript.all().find((exchange) => exchange.id === id);
     if (known) return this.#repeat(known, request);
-    if (this.#actor.getSnapshot().context.session.promptIds.includes(id)) {
+    if (getSession(this.#actor.getSnapshot()).promptIds.includes(id)) {
       throw new Refusal(409, 'This message was withdrawn or has been used. Send it again as a new message.');
     }
     const { uuid, reply } = this.transcript.enqueue({ id, uuid: crypto.randomUUID(), content });
@@ -74,7 +71,7 @@ export class Conversation {
       throw new Refusal(409, 'This chat has no such approval request. Reload it.');
     }
     if (reply === this.transcript.latest) {
-      const wasParked = !this.isRunning && this.#actor.getSnapshot().context.session.round;
+      const wasParked = !this.isRunning && getSession(this.#actor.getSnapshot()).round;
       for (const answer of answers) this.#actor.send(answer);
       if (wasParked) this.#resume(reply);
     }
@@ -106,7 +103,7 @@ export class Conversation {
       throw new Refusal(409, 'A sent message cannot be edited, since its reply may have run tools. Send a new one.');
     }
     const { reply } = known;
-    const { session } = this.#actor.getSnapshot().context;
+    const session = getSession(this.#actor.getSnapshot());
     const isUnfinished = !this.isRunning && known === this.transcript.all().at(-1) && hasUnfinishedWork(session);
     if (isUnfinished && reply.hasEnded && (request.regenerates || session.work === 'open')) this.#resume(reply);
     else if (request.regenerates && reply.hasEnded) {

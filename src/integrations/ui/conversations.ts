@@ -1,10 +1,8 @@
 import { type Actor, createActor, waitFor } from 'xstate';
 import { FailureError } from '../../../machines/contract/failure.ts';
-import type { Agent } from '../../agent/create-agent.ts';
-import type { SessionFacts } from '../../agent/options.ts';
-import { runtimeOf } from '../../agent/resources.ts';
+import type { Agent, SessionFacts, SessionStore } from '../../index.ts';
+import { getRun, getStore } from '../../integration.ts';
 import { entriesOf } from '../../stores/load-session.ts';
-import type { SessionStore } from '../../stores/store.ts';
 import { Conversation } from './conversation.ts';
 import type { ErrorTextOptions } from './error-text.ts';
 import { Refusal } from './refusal.ts';
@@ -28,7 +26,7 @@ export class Conversations {
   constructor(options: ConversationOptions) {
     this.#options = options;
     // Asking the host for the store a second time would let the two differ. This actor is never started.
-    this.#store = runtimeOf(createActor(options.agent).getSnapshot().context.port).blueprint.options.store;
+    this.#store = getStore(createActor(options.agent));
   }
 
   /** Starts no actor. */
@@ -77,7 +75,7 @@ export class Conversations {
     const restored = await waitFor(actor.start(), (snapshot) => !snapshot.matches('restoring'));
     if (restored.matches('unreadable')) {
       actor.stop();
-      throw new FailureError(restored.context.run.failure ?? { kind: 'store', message: 'The session is unreadable.' });
+      throw new FailureError(getRun(restored).failure ?? { kind: 'store', message: 'The session is unreadable.' });
     }
     const conversation = new Conversation(actor, transcript, this.#options);
     this.#open.set(sessionId, conversation);

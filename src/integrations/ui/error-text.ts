@@ -1,5 +1,4 @@
-import type { ResultEvent, ResultReason } from '../../../machines/contract/events.ts';
-import type { Failure } from '../../../machines/contract/failure.ts';
+import type { Failure, ResultEvent, ResultReason } from '../../index.ts';
 import type { LastChunk } from './protocol.ts';
 
 /** Error messages can name hosts, paths and accounts, so a browser gets fixed words unless these give others. */

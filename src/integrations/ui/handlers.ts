@@ -1,8 +1,6 @@
 import type { Actor } from 'xstate';
-import { LONGEST_DELAY_MS } from '../../../machines/contract/settings.ts';
-import type { Agent } from '../../agent/create-agent.ts';
-import type { SessionFacts } from '../../agent/options.ts';
-import { ConfigurationError } from '../../tools/configuration-error.ts';
+import { type Agent, ConfigurationError, type SessionFacts } from '../../index.ts';
+import { LONGEST_DELAY_MS } from '../../integration.ts';
 import { Conversations } from './conversations.ts';
 import type { ErrorTextOptions } from './error-text.ts';
 import { checkId, readBody, readMessage } from './read-request.ts';

@@ -1,4 +1,6 @@
-import { type Block, IMAGE_TYPES, isBlank, isRecord, wellFormed } from '../../../machines/messages/messages.ts';
+import { isBlank, wellFormed } from '../../../machines/messages/messages.ts';
+import type { Block } from '../../index.ts';
+import { IMAGE_TYPES, isRecord } from '../../integration.ts';
 import type { PromptPart } from './protocol.ts';
 import { Refusal } from './refusal.ts';
 

@@ -1,5 +1,6 @@
 import type { AnswerCommand } from '../../../machines/contract/commands.ts';
-import { type Block, isRecord } from '../../../machines/messages/messages.ts';
+import type { Block } from '../../index.ts';
+import { isRecord } from '../../integration.ts';
 import { promptContent } from './prompt-parts.ts';
 import { Refusal } from './refusal.ts';
 import type { Shown } from './steps.ts';

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import { type ErrorTextOptions, endingOf } from './error-text.ts';
 import { Outbox } from './outbox.ts';
 import type { ChatMessage, Chunk, LastChunk } from './protocol.ts';

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
+import type { AgentEvent } from '../../index.ts';
 import { toFailure } from '../../../machines/contract/failure.ts';
 import { type ErrorTextOptions, failureChunk } from './error-text.ts';
 import { Reply } from './reply.ts';

@@ -1,9 +1,7 @@
-import type { JournalEntry, QueuedPrompt } from '../../../machines/journal/entries.ts';
-import type { Block, Message } from '../../../machines/messages/messages.ts';
+import type { Block, JournalEntry, Message, QueuedPrompt, SessionStore } from '../../index.ts';
 import type { ResultReason } from '../../../machines/contract/result-reason.ts';
 import { isPrompt } from '../../../machines/journal/session.ts';
 import { entriesOf, seedUuid } from '../../stores/load-session.ts';
-import type { SessionStore } from '../../stores/store.ts';
 import { type ErrorTextOptions, endingOf } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';

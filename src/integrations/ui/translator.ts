@@ -1,6 +1,5 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
-import type { ApprovalRequest } from '../../../machines/journal/entries.ts';
-import { type Block, isToolResult, type StreamEvent, serverResultId } from '../../../machines/messages/messages.ts';
+import type { AgentEvent, ApprovalRequest, Block } from '../../index.ts';
+import { isToolResult, serverResultId, type StreamEvent } from '../../../machines/messages/messages.ts';
 import { deltaText, itemFor, readResult, shownProgress, sourcesOf } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {

@@ -1,4 +1,4 @@
-import type { PromptContent } from '../../../machines/contract/commands.ts';
+import type { PromptContent } from '../../index.ts';
 import type { Script } from '../script.ts';
 import { describeInjection, type Injection, planInjections, SWEEP_FAULTS, type SweepFault } from './injections.ts';
 import { type SweepSubject, Trial } from './trial.ts';

@@ -1,6 +1,5 @@
 import { type AnyActorRef, isMachineSnapshot } from 'xstate';
-import type { AgentOptions } from '../../agent/options.ts';
-import type { AnyTool } from '../../tools/tool.ts';
+import type { AgentOptions, AnyTool } from '../../index.ts';
 
 /** Whether a call at or below this actor waits for its schema or the policy, either of which may take any time. */
 function isCheckingCall(actor: Pick<AnyActorRef, 'getSnapshot'> | undefined): boolean {

@@ -1,15 +1,21 @@
 import { createActor } from 'xstate';
-import type { PromptContent } from '../../../machines/contract/commands.ts';
-import type { AgentEvent, ResultEvent } from '../../../machines/contract/events.ts';
-import { describeError } from '../../../machines/contract/failure.ts';
-import type { ApprovalRequest } from '../../../machines/journal/entries.ts';
-import { isToolResult, type Message } from '../../../machines/messages/messages.ts';
-import { resultText } from '../../../machines/messages/results.ts';
-import { type Agent, type AgentActor, createAgent } from '../../agent/create-agent.ts';
-import type { AgentOptions } from '../../agent/options.ts';
-import { query } from '../../query/query.ts';
-import { loadSession } from '../../stores/load-session.ts';
-import { memoryStore } from '../../stores/memory-store.ts';
+import {
+  type Agent,
+  type AgentActor,
+  type AgentEvent,
+  type AgentOptions,
+  type ApprovalRequest,
+  createAgent,
+  getPhase,
+  loadSession,
+  memoryStore,
+  type Message,
+  type PromptContent,
+  query,
+  type ResultEvent,
+} from '../../index.ts';
+import { describeError, resultText } from '../../integration.ts';
+import { isToolResult } from '../../../machines/messages/messages.ts';
 import { brokenEventRules, type EventRuleOptions } from '../event-rules.ts';
 import type { ModelRequest } from '../request.ts';
 import { pause, type Script, type Step } from '../script.ts';
@@ -174,7 +180,7 @@ export class Trial {
     const { script, injection } = this.#plan;
     const actor = this.#actor;
     const eventsBefore = this.#events.length;
-    const isSummary = actor?.getSnapshot().matches({ running: 'compacting' });
+    const isSummary = actor && getPhase(actor.getSnapshot()) === 'compacting';
     const cursor = this.#cursor;
     await this.#sample();
     const step = await nextStep(script, request, cursor);

@@ -1,5 +1,5 @@
-import type { AgentEvent } from '../../../machines/contract/events.ts';
-import { isToolResult, isToolUse, type Message } from '../../../machines/messages/messages.ts';
+import type { AgentEvent, Message } from '../../index.ts';
+import { isToolResult, isToolUse } from '../../../machines/messages/messages.ts';
 
 /** What the tools had done at a moment when none of them ran. */
 export interface Sample {

@@ -1,0 +1,12 @@
+export { problemWith } from '../machines/agent/check-command.ts';
+export { describeError } from '../machines/contract/failure.ts';
+export { LONGEST_DELAY_MS } from '../machines/contract/settings.ts';
+export { hasUnfinishedWork, type Session } from '../machines/journal/session.ts';
+export { IMAGE_TYPES, isRecord, type ResultContent } from '../machines/messages/messages.ts';
+export { resultText } from '../machines/messages/results.ts';
+export { type AgentCore, type Instrument, withInstrument } from './agent/create-agent.ts';
+export { Guarded } from './agent/observe.ts';
+export { getModel, getRun, getSession, isHandingOver, isStopping, isUnused } from './agent/readers.ts';
+export { flushSession, getStore } from './agent/stored.ts';
+export { checkRecord } from './stores/check-record.ts';
+export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
