@@ -1,6 +1,6 @@
 import { globSync, readFileSync } from 'node:fs';
 
-export const pages = () => ['README.md', ...globSync('docs/{guides,reference,internals}/*.md')];
+export const pages = () => ['README.md', ...globSync('docs/**/*.md')];
 
 /** The TypeScript code blocks of a page. */
 export function samplesOf(page) {

@@ -70,9 +70,15 @@ it('stops on the stop button, keeps the text so far, and takes another prompt', 
   const { page, phase, items, click } = await openChat();
   const stop = page.getByRole('button', { name: 'Stop' });
   expect(await stop.isDisabled()).toBe(true);
+  // From inside the page, since on a busy machine the reply can end before a click from here arrives.
+  await stop.evaluate((button: HTMLButtonElement) => {
+    new MutationObserver((_, observer) => {
+      if (!document.body.textContent.includes('It is sunny in Lisbon.')) return;
+      observer.disconnect();
+      button.click();
+    }).observe(document.body, { subtree: true, childList: true, characterData: true });
+  });
   await click('Send');
-  await page.getByText('It is sunny in Lisbon.').waitFor();
-  await stop.click();
   await expect.poll(phase).toBe('aborted');
 
   const kept = (await items()).at(-1);

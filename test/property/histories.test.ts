@@ -52,7 +52,7 @@ const repaired = (messages) => getMessages(createActor(plain, { input: { message
 
 test('repair gives the same history each time, leaves its input alone, and has nothing to do a second time', {
   timeout,
-}, () => {
+}, async () => {
   const property = fc.property(history, (messages) => {
     const before = JSON.stringify(messages);
     const once = repaired(messages);
@@ -60,7 +60,7 @@ test('repair gives the same history each time, leaves its input alone, and has n
     expect(repaired(once)).toEqual(once);
     expect(JSON.stringify(messages)).toBe(before);
   });
-  fc.assert(property, runs(300));
+  await fc.assert(property, runs(300));
 });
 
 test.each([
@@ -82,7 +82,7 @@ test.each([
   await fc.assert(property, runs(100));
 });
 
-test('what is no history at all is repaired or refused by name', { timeout }, () => {
+test('what is no history at all is repaired or refused by name', { timeout }, async () => {
   const junk = fc.jsonValue({ maxDepth: 2 });
   const type = fc.constantFrom('text', 'tool_use', 'tool_result', 'thinking', 'server_tool_use');
   const fields = Object.fromEntries(
@@ -97,5 +97,5 @@ test('what is no history at all is repaired or refused by name', { timeout }, ()
     const { error } = createActor(plain, { input: { messages } }).getSnapshot();
     expect(error?.message ?? 'messages accepted').toMatch(/^messages/);
   });
-  fc.assert(property, runs(200));
+  await fc.assert(property, runs(200));
 });

@@ -21,7 +21,7 @@ it('counts wide characters as two cells and marks as none', () => {
   expect(['a', '漢', '😀', 'e\u0301'].map(widthOf)).toEqual([1, 2, 2, 1]);
 });
 
-it('wraps within the width, drops nothing, and gives the same rows however the text is split', () => {
+it('wraps within the width, drops nothing, and gives the same rows however the text is split', async () => {
   const pieces = fc.array(fc.string({ unit: fc.constantFrom('a', ' ', '漢', '😀', '\u0301', '\n') }));
   const property = fc.property(pieces, fc.integer({ min: 2, max: 12 }), (parts, width) => {
     const rows = parts.reduce((wrapper, part) => wrapper.push(part), new Wrapper(width)).rows();
@@ -29,7 +29,7 @@ it('wraps within the width, drops nothing, and gives the same rows however the t
     expect(rows.join('')).toBe(parts.join('').replaceAll('\n', ''));
     expect(Math.max(...rows.map(widthOf))).toBeLessThanOrEqual(width);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 it('shows every field and every character of a call', () => {
