@@ -9,7 +9,7 @@ import { toolUse } from '../../src/testing/index.ts';
 import { ofType, open, resultsIn } from '../support/session.ts';
 
 async function connect(server, ...args) {
-  const script = join(import.meta.dirname, 'node_modules/@modelcontextprotocol', server, 'dist/index.js');
+  const script = join(import.meta.dirname, '../../node_modules/@modelcontextprotocol', server, 'dist/index.js');
   const client = new Client({ name: 'agentchart-test', version: '1' });
   await client.connect(
     new StdioClientTransport({ command: process.execPath, args: [script, ...args], stderr: 'ignore' }),

@@ -1,22 +1,11 @@
-import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
 import { build } from 'esbuild';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, inject, it } from 'vitest';
+import { LONG, run } from './support/run.ts';
 
-const LONG = 900_000;
-const scratch = mkdtempSync(join(tmpdir(), 'agentchart-package-'));
-const { name, version } = JSON.parse(readFileSync('package.json', 'utf8'));
-const packed = join(scratch, `${name}-${version}.tgz`);
-
-// What npm tells its scripts about this project would otherwise steer the installs into it.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([key]) => !/^npm_(config_(local_)?prefix|package_|lifecycle_)/i.test(key)),
-);
-const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+const packed = inject('packed');
 
 const ANSWER = `
   import { createAgent, observe, query } from 'agentchart';
@@ -28,9 +17,6 @@ const ANSWER = `
   for await (const event of query(actor, 'Hi')) if (event.type === 'result') console.log(event.text, observe(actor) instanceof Observable);
 `;
 
-beforeAll(() => run('.', 'npm', 'pack', '--pack-destination', scratch), LONG);
-afterAll(() => rmSync(scratch, { recursive: true, force: true }));
-
 it('passes publint and attw', { timeout: LONG }, async () => {
   expect(await run('.', 'npx', 'publint', packed, '--strict')).toContain('All good');
   await expect(run('.', 'npx', 'attw', packed, '--profile', 'esm-only')).resolves.toContain('agentchart/temporal');
@@ -40,7 +26,7 @@ describe.each([
   ['the packed file', packed],
   ['a git URL', `git+${pathToFileURL(process.cwd()).href}`],
 ])('installed from %s into an empty folder', (_, source) => {
-  const host = mkdtempSync(join(scratch, 'host-'));
+  const host = mkdtempSync(join(inject('scratch'), 'host-'));
   beforeAll(async () => {
     writeFileSync(join(host, 'package.json'), '{ "type": "module" }');
     await run(host, 'npm', 'install', source);
@@ -70,9 +56,9 @@ describe.each([
       write: false,
       metafile: true,
     });
-    expect(Object.keys(metafile.inputs).filter((path) => /agentchart\/dist\/src\/platform|undici/.test(path))).toEqual([
-      expect.stringMatching(/web\.js$/),
-    ]);
+    expect(
+      Object.keys(metafile.inputs).filter((path) => /agentchart\/dist\/src\/.*platform|undici/.test(path)),
+    ).toEqual([expect.stringMatching(/web\.js$/)]);
   });
 
   it('has types that hold without the source', async () => {
@@ -92,7 +78,7 @@ describe.each([
       '--module',
       'nodenext',
       '--target',
-      'es2023',
+      'es2025',
     ];
     expect(await run('.', 'npx', 'tsc', ...flags, join(host, 'host.ts'))).toBe('');
   });

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { faults, pause, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
 import { never } from '../wire/cli/workspace.ts';
-import { terminal, until } from './terminal-tmux.ts';
+import { terminal, until } from './support/tmux.ts';
 
 const ASKS = 'y or n';
 const IDLE = 'idle ·';

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import type { Script } from '../../src/testing/index.ts';
-import { FROM_SOURCE, workspace } from '../wire/cli/workspace.ts';
+import type { Script } from '../../../src/testing/index.ts';
+import { FROM_SOURCE, workspace } from '../../wire/cli/workspace.ts';
 
 const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
 

@@ -1,0 +1,3 @@
+import { printRounds } from './round.js';
+
+export default { test: (_controller, env) => printRounds(env.baseURL) };

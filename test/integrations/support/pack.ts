@@ -1,0 +1,14 @@
+import { mkdtempDisposable, readdir } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { run } from './run.ts';
+
+/** Packs before any test starts, since packing builds, and the build rewrites files that the tests load. */
+export default async function pack(project) {
+  const { path, remove } = await mkdtempDisposable(join(tmpdir(), 'agentchart-package-'));
+  await run('.', 'npm', 'pack', '--pack-destination', path);
+  const [file] = await readdir(path);
+  project.provide('packed', join(path, file));
+  project.provide('scratch', path);
+  return remove;
+}
