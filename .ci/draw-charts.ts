@@ -1,5 +1,5 @@
-// Draws the charts from the machines, for the docs and for the viewer's page. With --check, it writes nothing and fails
-// if a file differs. --root names another folder than the project's to write to or to check.
+// Draws the charts from the machines, for the docs. With --check, it writes nothing and fails if a file differs.
+// --root names another folder than the project's to write to or to check.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { Feed } from './feed.ts';
+// `npm run build` writes this module, from ./page and the machines.
 import { PAGE } from './page.generated.ts';
 
 const HEADERS = {

@@ -1,9 +1,10 @@
 // The types come from tsc. The code is bundled, since loading a hundred small modules would double the import time.
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { pageModule } from './draw-charts/page.ts';
 
 const { exports, imports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 const built = [
@@ -14,6 +15,7 @@ const built = [
 ];
 const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
 
+writeFileSync('src/inspect/viewer/page.generated.ts', await pageModule());
 rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: built.map((path) => path.replace('dist/', '').replace(/\.js$/, '.ts')),
