@@ -53,7 +53,7 @@ it.each(Object.keys(RUNTIMES))(
   'streams a tool round on %s, with createClient and with a stock client',
   async (name) => {
     const model = scriptedModel((_, { results: [sum] }) =>
-      sum ? `It is ${sum.content} ✓` : [toolUse('add', { a: 40, b: 2 })],
+      sum ? `It is ${String(sum.content)} ✓` : [toolUse('add', { a: 40, b: 2 })],
     );
     const server = await serve(model);
     onTestFinished(() => server.close());

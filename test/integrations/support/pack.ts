@@ -5,10 +5,10 @@ import { run } from './run.ts';
 
 /** Packs before any test starts, since packing builds, and the build rewrites files that the tests load. */
 export default async function pack(project) {
-  const { path, remove } = await mkdtempDisposable(join(tmpdir(), 'agentchart-package-'));
-  await run('.', 'npm', 'pack', '--pack-destination', path);
-  const [file] = await readdir(path);
-  project.provide('packed', join(path, file));
-  project.provide('scratch', path);
-  return remove;
+  const scratch = await mkdtempDisposable(join(tmpdir(), 'agentchart-package-'));
+  await run('.', 'npm', 'pack', '--pack-destination', scratch.path);
+  const [file] = await readdir(scratch.path);
+  project.provide('packed', join(scratch.path, file));
+  project.provide('scratch', scratch.path);
+  return () => scratch.remove();
 }
