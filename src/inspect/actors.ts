@@ -1,10 +1,5 @@
-import { type ActorRefLike, type AnyActorRef, type AnyMachineSnapshot, type AnyStateMachine } from 'xstate';
-import type { AgentContext } from '../../machines/agent/contract.ts';
-import { agentMachine } from '../../machines/agent/machine.ts';
-import type { CallContext } from '../../machines/tool-call/contract.ts';
-import { toolCallMachine } from '../../machines/tool-call/machine.ts';
-import type { TurnContext } from '../../machines/turn/contract.ts';
-import { turnMachine } from '../../machines/turn/machine.ts';
+import type { ActorRefLike, AnyActorRef, AnyStateMachine, InspectionEvent } from 'xstate';
+import { getCall, getTurn, isAgentSnapshot } from '../integration.ts';
 
 export type MachineActor = AnyActorRef & { logic: AnyStateMachine };
 
@@ -13,29 +8,34 @@ export function isMachineActor(actor: ActorRefLike | undefined): actor is Machin
   return typeof logic === 'object' && logic !== null && 'root' in logic;
 }
 
+export function runsOwnChart(actor: MachineActor): boolean {
+  const snapshot: unknown = actor.getSnapshot();
+  return isAgentSnapshot(snapshot) || (getTurn(snapshot) ?? getCall(snapshot)) !== undefined;
+}
+
+const parents = new WeakMap<ActorRefLike, ActorRefLike | undefined>();
+
 /** The nearest machine above an actor. Effects lie between, such as the tool that runs a sub-agent. */
-export function machineAbove({ _parent: parent }: AnyActorRef): MachineActor | undefined {
+export function machineAbove(actor: ActorRefLike): MachineActor | undefined {
+  const parent = parents.get(actor);
   return !parent || isMachineActor(parent) ? parent : machineAbove(parent);
 }
 
-interface Contexts {
-  agent: AgentContext;
-  turn: TurnContext;
-  toolCall: CallContext;
+/**
+ * Holds back an actor's events until it starts. Only then does XState name its parent, and React's StrictMode makes
+ * actors that never start.
+ */
+export function onceStarted(watch: (event: InspectionEvent) => void): (event: InspectionEvent) => void {
+  const early = new WeakMap<ActorRefLike, InspectionEvent[]>();
+  return (event) => {
+    const { actorRef } = event;
+    if (event.type === '@xstate.actor') return void early.set(actorRef, []);
+    const held = early.get(actorRef);
+    if (!held) return watch(event);
+    held.push(event);
+    if (event.type !== '@xstate.event' || event.event.type !== 'xstate.init') return;
+    parents.set(actorRef, event.sourceRef);
+    early.delete(actorRef);
+    held.forEach(watch);
+  };
 }
-
-const CHARTS = { agent: agentMachine, turn: turnMachine, toolCall: toolCallMachine };
-
-/** `provide` keeps a chart's config, whereas an id is something that a host's machine may share. */
-export const runsChart = ({ logic }: MachineActor, chart: keyof Contexts): boolean =>
-  logic.config === CHARTS[chart].config;
-
-const OWN_CONFIGS = new Set<object>(Object.values(CHARTS).map(({ config }) => config));
-
-export const runsOwnChart = ({ logic }: MachineActor): boolean => OWN_CONFIGS.has(logic.config);
-
-/** The context of a snapshot, if it is one of that chart. */
-export const contextOf = <TChart extends keyof Contexts>(
-  snapshot: AnyMachineSnapshot,
-  chart: TChart,
-): Contexts[TChart] | undefined => (snapshot.machine.config === CHARTS[chart].config ? snapshot.context : undefined);

@@ -1,56 +1,41 @@
 import type { AnyStateMachine } from 'xstate';
 import { nameOf } from './names.ts';
 
-type Fields = Readonly<Record<string, unknown>>;
+type Describe = (config: unknown) => unknown;
 
-const fieldsOf = (value: unknown): Fields => (typeof value === 'object' ? { ...value } : {});
+const fieldsOf = (value: unknown): Record<string, unknown> => (typeof value === 'object' ? { ...value } : {});
 
-const each = <T>(oneOrMany: unknown, describe: (one: unknown) => T): T[] | undefined =>
-  oneOrMany === undefined ? undefined : [oneOrMany].flat().map(describe);
+const asItIs: Describe = (value) => value;
+const names: Describe = (oneOrMany) => [oneOrMany].flat().map(nameOf);
+const parts: Describe = (oneOrMany) => [oneOrMany].flat().map(part);
+const eachValue = (record: unknown, describe: Describe): object =>
+  Object.fromEntries(Object.entries(fieldsOf(record)).map(([key, value]) => [key, describe(value)]));
 
-const eachValue = <T>(record: unknown, describe: (value: unknown) => T): Record<string, T> | undefined =>
-  record === undefined
-    ? undefined
-    : Object.fromEntries(Object.entries(fieldsOf(record)).map(([key, value]) => [key, describe(value)]));
+/** The fields that are sent. It leaves out `context`, `input`, `output`, `meta` and params, where data can lie. */
+const FIELDS: [string[], Describe][] = [
+  [['id', 'type', 'history', 'description', 'target', 'reenter'], asItIs],
+  [['initial'], (initial) => part(initial).target],
+  [['guard', 'src'], nameOf],
+  [['entry', 'exit', 'actions'], names],
+  [['invoke', 'always', 'onDone', 'onError'], parts],
+  [['on', 'after'], (record) => eachValue(record, parts)],
+  [['states'], (record) => eachValue(record, part)],
+];
 
-function transition(config: unknown): Fields {
-  if (typeof config === 'string') return { target: config };
-  const { target, guard, actions, reenter, description } = fieldsOf(config);
-  return { target, guard: guard && nameOf(guard), actions: each(actions, nameOf), reenter, description };
-}
-
-const transitions = (config: unknown): Fields[] | undefined => each(config, transition);
-
-function invocation(config: unknown): Fields {
-  const { id, src, onDone, onError } = fieldsOf(config);
-  return { id, src: nameOf(src), onDone: transitions(onDone), onError: transitions(onError) };
-}
-
-function state(config: unknown): Fields {
-  const { id, type, history, description, initial, entry, exit, invoke, on, after, always, onDone, states } =
-    fieldsOf(config);
-  return {
-    id,
-    type,
-    history,
-    description,
-    initial: transition(initial).target,
-    entry: each(entry, nameOf),
-    exit: each(exit, nameOf),
-    invoke: each(invoke, invocation),
-    on: eachValue(on, transitions),
-    after: eachValue(after, transitions),
-    always: transitions(always),
-    onDone: transitions(onDone),
-    states: eachValue(states, state),
-  };
+/** A state, an invocation or a transition. */
+function part(config: unknown): Record<string, unknown> {
+  const fields = typeof config === 'string' ? { target: config } : fieldsOf(config);
+  const described = FIELDS.flatMap(([keys, describe]) =>
+    keys.filter((key) => fields[key] !== undefined).map((key) => [key, describe(fields[key])]),
+  );
+  return Object.fromEntries(described);
 }
 
 const definitions = new WeakMap<object, string>();
 
-/** A chart as JSON, to any depth. It leaves out `context`, `input`, `output`, `meta` and params, where data can lie. */
+/** A chart as JSON, to any depth. */
 export function definitionOf({ config }: AnyStateMachine): string {
-  const definition = definitions.get(config) ?? JSON.stringify(state(config));
+  const definition = definitions.get(config) ?? JSON.stringify(part(config));
   definitions.set(config, definition);
   return definition;
 }

@@ -1,6 +1,6 @@
 import type { StatelyInspectionEvent } from '@statelyai/inspect';
 import { type AnyMachineSnapshot, type InspectionEvent, isMachineSnapshot } from 'xstate';
-import { isMachineActor, type MachineActor, machineAbove } from './actors.ts';
+import { isMachineActor, type MachineActor, machineAbove, onceStarted } from './actors.ts';
 import { definitionOf } from './definition.ts';
 import { harmless } from './harmless.ts';
 import { isChatter, isKnown, type Summary, summariseContext, summariseEvent } from './summaries.ts';
@@ -42,7 +42,6 @@ export function inspectWith(
     error: undefined,
   });
 
-  /** Not at `@xstate.actor`: the actor has no snapshot yet, and React's StrictMode makes some that never start. */
   function announce(actor: MachineActor, rootId: string): void {
     if (announced.has(actor)) return;
     announced.add(actor);
@@ -58,7 +57,7 @@ export function inspectWith(
     });
   }
 
-  return guard((inspected: InspectionEvent) => {
+  function take(inspected: InspectionEvent): void {
     if (inspected.type !== '@xstate.event' && inspected.type !== '@xstate.snapshot') return;
     const { actorRef: actor, event: whole, rootId } = inspected;
     if (!isMachineActor(actor)) return;
@@ -72,5 +71,7 @@ export function inspectWith(
     } else if (isMachineSnapshot(inspected.snapshot)) {
       send({ type: inspected.type, event, snapshot: snapshotView(inspected.snapshot), ...envelope(actor, rootId) });
     }
-  });
+  }
+
+  return onceStarted(guard(take));
 }

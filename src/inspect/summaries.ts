@@ -1,10 +1,16 @@
-import type { AnyMachineSnapshot, EventObject } from 'xstate';
+import type { EventObject } from 'xstate';
 import type { AgentEvent, AgentParentEvent, ApprovalRequest, Failure } from '../index.ts';
-import { problemWith, resultText } from '../integration.ts';
-import type { AgentChartEvent } from '../../machines/agent/contract.ts';
-import type { CallEvent } from '../../machines/tool-call/contract.ts';
-import type { TurnEvent } from '../../machines/turn/contract.ts';
-import { contextOf, type MachineActor, runsOwnChart } from './actors.ts';
+import {
+  type ChartEvent,
+  getCall,
+  getRun,
+  getSession,
+  getTurn,
+  isAgentSnapshot,
+  problemWith,
+  resultText,
+} from '../integration.ts';
+import { type MachineActor, runsOwnChart } from './actors.ts';
 import { shorten, textOf } from './text.ts';
 
 /**
@@ -16,7 +22,7 @@ export interface Summary {
   text?: () => string;
 }
 
-type KnownEvent = AgentChartEvent | TurnEvent | CallEvent | AgentParentEvent;
+type KnownEvent = ChartEvent | AgentParentEvent;
 
 /** The message stays out even with text: an error from a client or a store can quote a key or a connection string. */
 const failureFacts = (failure: Failure | undefined): object | undefined =>
@@ -77,10 +83,9 @@ export function summariseEvent(event: KnownEvent): Summary {
 }
 
 /** Nothing, for a host's machine. */
-export function summariseContext(snapshot: AnyMachineSnapshot): Summary {
-  const agent = contextOf(snapshot, 'agent');
-  if (agent) {
-    const { session, run } = agent;
+export function summariseContext(snapshot: unknown): Summary {
+  if (isAgentSnapshot(snapshot)) {
+    const [session, run] = [getSession(snapshot), getRun(snapshot)];
     const { input_tokens, output_tokens, costUsd } = session.usage;
     return {
       facts: {
@@ -92,12 +97,12 @@ export function summariseContext(snapshot: AnyMachineSnapshot): Summary {
       },
     };
   }
-  const turn = contextOf(snapshot, 'turn');
+  const turn = getTurn(snapshot);
   if (turn) {
     const { model, purpose, retries, failure } = turn;
     return { facts: { model, purpose, retries, calls: turn.calls.length, failure: failureFacts(failure) } };
   }
-  const context = contextOf(snapshot, 'toolCall');
+  const context = getCall(snapshot);
   if (!context) return {};
   const { call, traits } = context;
   return { facts: { name: call.name, toolUseId: call.id, effect: traits.effect } };

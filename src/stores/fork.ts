@@ -2,7 +2,8 @@ import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isToolUse } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
-import { entriesOf, seedUuid } from './load-session.ts';
+import { transcriptOf } from './load-session.ts';
+import { entriesOf, readJournal } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
 export interface ForkOptions {
@@ -15,11 +16,9 @@ export interface ForkOptions {
 const OPEN_AT_FORK =
   'Outcome unknown: this conversation was forked before the call had a result, and the original may run it.';
 
-function holds(entry: JournalEntry, uuid: string): boolean {
-  if (entry.type === 'seeded') return entry.messages.some((_, at) => seedUuid(at) === uuid);
-  if (entry.type === 'replied') return entry.uuids.includes(uuid);
-  return (entry.type === 'delivered' || entry.type === 'noted' || entry.type === 'settled') && entry.uuid === uuid;
-}
+/** Which of an entry's messages has this uuid, or -1. */
+const placeIn = (entry: JournalEntry, uuid: string | undefined): number =>
+  transcriptOf(readJournal([entry])).findIndex((item) => item.uuid === uuid);
 
 /** A fork keeps a reply whole, with the results that its calls went on to get, so that no call runs in both sessions. */
 function upTo(entries: readonly JournalEntry[], at: number): JournalEntry[] {
@@ -35,7 +34,7 @@ function upTo(entries: readonly JournalEntry[], at: number): JournalEntry[] {
 
 function seedUpTo(entry: JournalEntry, uuid: string | undefined): JournalEntry {
   if (entry.type !== 'seeded') return entry;
-  const at = entry.messages.findIndex((_, index) => seedUuid(index) === uuid);
+  const at = placeIn(entry, uuid);
   if (at < 0) return entry;
   return { ...entry, messages: entry.messages.slice(0, at + (entry.messages[at]?.content.some(isToolUse) ? 2 : 1)) };
 }
@@ -45,7 +44,7 @@ export async function forkSession(store: SessionStore, from: string, options: Fo
   const { at, sessionId = crypto.randomUUID() } = options;
   const all = await entriesOf(store, from);
   if (all.length === 0) throw new Error(`There is no session ${JSON.stringify(from)} to fork.`);
-  const last = at === undefined ? all.length - 1 : all.findIndex((entry) => holds(entry, at));
+  const last = at === undefined ? all.length - 1 : all.findIndex((entry) => placeIn(entry, at) >= 0);
   if (last < 0) throw new Error(`Session ${JSON.stringify(from)} has no message with the uuid ${JSON.stringify(at)}.`);
   if ((await store.load(sessionId)).length > 0) throw new Error(`Session ${JSON.stringify(sessionId)} exists already.`);
   const kept = upTo(all, last).map((entry) => seedUpTo(entry, at));

@@ -18,8 +18,8 @@ export function noteLastAppends(store: SessionStore, sessionId: string, appends:
 export async function lastAppends(store: SessionStore, sessionId: string): Promise<void> {
   const appends = underWay.get(store)?.get(sessionId);
   if (!appends) return;
-  await new Promise<void>((resolve) => {
-    const timer = setTimeout(resolve, LONGEST_WAIT_MS);
-    void appends.then(() => resolve(clearTimeout(timer)));
-  });
+  const late = Promise.withResolvers<void>();
+  const timer = setTimeout(late.resolve, LONGEST_WAIT_MS);
+  await Promise.race([appends, late.promise]);
+  clearTimeout(timer);
 }

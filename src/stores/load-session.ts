@@ -1,8 +1,8 @@
-import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
-import { type Block, type Message, userText } from '../../machines/messages/messages.ts';
-import { pendingApprovals } from '../../machines/journal/round.ts';
-import { applyEntries, EMPTY_SESSION, hasUnfinishedWork } from '../../machines/journal/session.ts';
+import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
+import { hasUnfinishedWork } from '../../machines/journal/session.ts';
+import type { Message } from '../../machines/messages/messages.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
+import { entriesOf, type Journal, readJournal } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
 /** A prompt, a block of a reply, a result or a note, under the `uuid` of its event. */
@@ -24,50 +24,25 @@ export interface StoredSession {
   unfinished: boolean;
 }
 
-export const entriesOf = async (store: SessionStore, sessionId: string): Promise<JournalEntry[]> =>
-  (await store.load(sessionId)).flatMap(({ entries }) => entries);
-
-/** Seeded messages were never announced, so their place names them. */
-export const seedUuid = (index: number): string => `seed-${index}`;
-
-function transcriptOf(entries: readonly JournalEntry[]): TranscriptItem[] {
-  const prompts = new Map<string, Block[]>();
-  return entries.flatMap((entry): TranscriptItem | TranscriptItem[] => {
-    switch (entry.type) {
-      case 'seeded':
-        return entry.messages.map((message, at) => ({ uuid: seedUuid(at), message }));
-      case 'queued':
-        prompts.set(entry.prompt.uuid, entry.prompt.content);
-        return [];
-      case 'delivered':
-        return { uuid: entry.uuid, message: { role: 'user', content: prompts.get(entry.uuid) ?? [] } };
-      case 'noted':
-        return { uuid: entry.uuid, message: userText(entry.text), synthetic: true };
-      case 'replied':
-        return entry.content.map((block, at) => ({
-          uuid: entry.uuids[at] ?? '',
-          message: { role: 'assistant', content: [block] },
-        }));
-      case 'settled':
-        return { uuid: entry.uuid, message: { role: 'user', content: [entry.result] } };
-      default:
-        return [];
-    }
-  });
+export function transcriptOf({ seed, runs }: Journal): TranscriptItem[] {
+  const said = runs
+    .flatMap(({ events }) => events)
+    .filter((event) => event.type === 'user' || event.type === 'assistant');
+  const items = said.map(({ uuid, message: { role, content }, ...event }) => ({
+    uuid,
+    message: { role, content },
+    ...('synthetic' in event && { synthetic: event.synthetic }),
+  }));
+  return [...seed, ...items];
 }
 
 /** Reads a session without claiming it. Resolves to `undefined` if the store has none by that id. */
 export async function loadSession(store: SessionStore, sessionId: string): Promise<StoredSession | undefined> {
   const entries = await entriesOf(store, sessionId);
   if (entries.length === 0) return undefined;
-  const session = applyEntries(EMPTY_SESSION, entries);
+  const journal = readJournal(entries);
+  const { session, pendingApprovals } = journal;
   const { messages, queue, usage } = session;
-  return {
-    messages,
-    transcript: transcriptOf(entries),
-    queue,
-    pendingApprovals: pendingApprovals(session.round),
-    usage,
-    unfinished: hasUnfinishedWork(session),
-  };
+  const unfinished = hasUnfinishedWork(session);
+  return { messages, transcript: transcriptOf(journal), queue, pendingApprovals, usage, unfinished };
 }

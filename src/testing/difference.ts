@@ -1,4 +1,4 @@
-import { isRecord } from './request.ts';
+import { isRecord } from '../integration.ts';
 
 const SHOWN = 200;
 

@@ -1,7 +1,5 @@
 import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../index.ts';
-import { isToolResult, isToolUse } from '../../machines/messages/messages.ts';
-import { waitingCallId } from '../../machines/journal/round.ts';
-import { isRecord } from './request.ts';
+import { isRecord } from '../integration.ts';
 
 export interface EventRuleOptions {
   /** An earlier run or actor left calls open, so this run may begin by answering calls that it did not announce. */
@@ -74,7 +72,7 @@ class RunAudit {
       case 'progress':
         return this.#needOpenCall(event.toolUseId, event.type);
       case 'approval_request':
-        this.#needOpenCall(waitingCallId(event), event.type);
+        this.#needOpenCall(event.parentToolUseId ?? event.toolUseId, event.type);
         this.#need(!this.#asked.has(event.toolUseId), `Approval: ${event.toolUseId} was asked twice`);
         this.#asked.add(event.toolUseId);
         return;
@@ -88,8 +86,6 @@ class RunAudit {
         return this.#endCalls();
       case 'result':
         return this.#takeResult(event);
-      default:
-        return;
     }
   }
 
@@ -145,7 +141,7 @@ class RunAudit {
     this.#need(first.message.id === event.message.id, `Retraction: ${nameOf(event)} belongs to another generation`);
     this.#announce(event);
     const [block] = event.message.content;
-    if (!isToolUse(block)) return;
+    if (block.type !== 'tool_use') return;
     this.#need(!this.#isLive(this.#calls.get(block.id)?.use), `Identity: call ${block.id} was announced twice`);
     // The id of a tombstoned call is free again, and the new call takes its own place in the order.
     this.#calls.delete(block.id);
@@ -153,7 +149,7 @@ class RunAudit {
   }
 
   #takeUser(event: UserEvent): void {
-    const id = event.message.content.find(isToolResult)?.tool_use_id;
+    const id = event.message.content.find((block) => block.type === 'tool_result')?.tool_use_id;
     if (id === undefined) this.#endAttempt();
     this.#announce(event);
     if (id === undefined) return this.#needAnswers('before the next user message');
@@ -170,7 +166,7 @@ class RunAudit {
     const isSame = JSON.stringify(live) === JSON.stringify(message);
     this.#need(isSame, `Retraction: the tombstone of ${nameOf(message)} differs from what was announced`);
     this.#live.delete(message.uuid);
-    for (const { id } of message.message.content.filter(isToolUse)) {
+    for (const { id } of message.message.content.filter((block) => block.type === 'tool_use')) {
       const isAnswered = this.#calls.get(id)?.answer !== undefined;
       this.#need(isAnswered, `Retraction: call ${id} was tombstoned before it had a result`);
     }

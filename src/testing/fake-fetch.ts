@@ -47,8 +47,8 @@ function orAbort<T>(work: T | PromiseLike<T>, signal: AbortSignal): Promise<T> {
 
 function hold({ until }: Pause, signal: AbortSignal): Promise<unknown> {
   if (typeof until !== 'number') return orAbort(typeof until === 'function' ? until() : until, signal);
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const elapsed = new Promise((resolve) => (timer = setTimeout(resolve, until)));
+  const { promise: elapsed, resolve } = Promise.withResolvers<void>();
+  const timer = setTimeout(resolve, until);
   return orAbort(elapsed, signal).finally(() => clearTimeout(timer));
 }
 

@@ -1,4 +1,4 @@
-import { isRecord } from './request.ts';
+import { isRecord } from '../integration.ts';
 
 /** Folds `next` into `hash`; order matters. These 32-bit hashes notice accidents and are not meant to resist forgery. */
 export function mix(hash: number, next: number): number {
@@ -6,14 +6,15 @@ export function mix(hash: number, next: number): number {
   return Math.imul(folded ^ (folded >>> 13), 0xc2b2ae35) >>> 0;
 }
 
-function hashText(text: string): number {
+function hashText(given: string): number {
+  const text = given.toWellFormed();
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return hash >>> 0;
 }
 
 /**
- * What the model reads of a value: key order, cache markers and null fields make no difference.
+ * What the model reads of a value: key order, cache markers, null fields and replaced lone surrogates make no difference.
  * Inside a tool's input or schema (`verbatim`) every field is data, whatever its name.
  */
 export function fingerprint(value: unknown, verbatim = false): number {

@@ -1,13 +1,6 @@
 import { MESSAGE_BLOCKS, RESULT_BLOCKS } from './block-types.ts';
-import {
-  blocksOf,
-  innerBlocks,
-  isRecord,
-  isServerCall,
-  isThinking,
-  type WireBlock,
-  type WireMessage,
-} from './request.ts';
+import { isRecord } from '../integration.ts';
+import { blocksOf, innerBlocks, isServerCall, isThinking, type WireBlock, type WireMessage } from './request.ts';
 
 export const isBlankText = (block: WireBlock): boolean =>
   block.type === 'text' && (typeof block.text !== 'string' || !/\S/.test(block.text));

@@ -1,5 +1,6 @@
 import { fingerprint, mix } from './fingerprint.ts';
-import { innerBlocks, isRecord, isThinking, type ModelRequest, promptParts } from './request.ts';
+import { isRecord } from '../integration.ts';
+import { innerBlocks, isThinking, type ModelRequest, promptParts } from './request.ts';
 import { tokensOf } from './tokens.ts';
 
 const LOOKBACK = 20;

@@ -1,6 +1,7 @@
 import type { RecordedRequest } from './cassette.ts';
 import type { SentRequest } from './fake-fetch.ts';
-import { isRecord, parseJson } from './request.ts';
+import { isRecord } from '../integration.ts';
+import { parseJson } from './request.ts';
 
 const REDACTED = 'REDACTED';
 const SECRET_NAME = /auth|key|token|secret|sig|pass|credential|cookie/i;

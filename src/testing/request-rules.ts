@@ -1,9 +1,9 @@
 import { BLANK_TEXT, brokenHistoryRule, isBlankText } from './history-rules.ts';
 import { breakpoints } from './prompt-cache.ts';
+import { isRecord } from '../integration.ts';
 import {
   blocksOf,
   isModelRequest,
-  isRecord,
   isServerCall,
   isThinking,
   type ModelRequest,

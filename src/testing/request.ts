@@ -1,3 +1,5 @@
+import { isRecord } from '../integration.ts';
+
 /** A content block as it travels. Unknown types and fields are legal, so only `type` is certain. */
 export interface WireBlock {
   type: string;
@@ -19,9 +21,6 @@ export interface ModelRequest {
   stream?: boolean;
   [parameter: string]: unknown;
 }
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export const isBlock = (value: unknown): value is WireBlock => isRecord(value) && typeof value.type === 'string';
 

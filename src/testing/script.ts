@@ -1,4 +1,5 @@
-import { isBlock, isRecord, type ModelRequest, type WireBlock } from './request.ts';
+import { isRecord } from '../integration.ts';
+import { isBlock, type ModelRequest, type WireBlock } from './request.ts';
 
 /** Holds a response. A function is called once the consumer has read everything before it and asks for more. */
 export interface Pause {

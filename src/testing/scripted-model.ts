@@ -1,10 +1,10 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ClientOptions } from '@anthropic-ai/sdk';
-import { isBlank, wellFormed } from '../../machines/messages/messages.ts';
 import { composeReply } from './compose-reply.ts';
 import { clientOn, type Fetch, fakeFetch, type Playback, type SentRequest } from './fake-fetch.ts';
 import { badRequest, faults } from './faults.ts';
 import { fingerprint } from './fingerprint.ts';
+import { isBlankText } from './history-rules.ts';
 import { playRaw, playStreamed, playWhole, type Split } from './playback.ts';
 import { createPromptCache } from './prompt-cache.ts';
 import {
@@ -95,8 +95,8 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
     const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
     if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction') {
-      // A client has to drop blank text and lone surrogates, and may drop thinking from the end.
-      const kept = wellFormed(composed.message.content).filter((block) => !isBlank(block));
+      // A client has to drop blank text, and may drop thinking from the end.
+      const kept = composed.message.content.filter((block) => !isBlankText(block));
       for (const last of [kept.at(-1), kept.findLast((block) => !isThinking(block))]) pausedAt.add(fingerprint(last));
     }
     return (request.stream ? playStreamed : playWhole)(composed, step, split);

@@ -1,5 +1,6 @@
 import { fingerprint, mix } from './fingerprint.ts';
-import { blocksOf, isRecord, isThinking, type ModelRequest, type WireBlock } from './request.ts';
+import { isRecord } from '../integration.ts';
+import { blocksOf, isThinking, type ModelRequest, type WireBlock } from './request.ts';
 
 /** Where a thinking block stands. A signature spells this out, so any process can verify it. */
 export interface ThinkingPlace {

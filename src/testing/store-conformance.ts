@@ -108,17 +108,11 @@ const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
     await store.load('b');
     same(await listed(store), ['a', 'c', 'b'], 'the order');
     const times = (await store.list()).map(({ updatedAt }) => updatedAt);
-    same(
-      times,
-      [...new Set(times)].sort((a, b) => b - a),
-      'the times',
-    );
+    const falling = [...new Set(times)].sort((a, b) => b - a);
+    same(times, falling, 'the times');
     // A database has a clock of its own.
-    same(
-      times.filter((time) => !(Math.abs(Date.now() - time) < 600_000)),
-      [],
-      'times far from now',
-    );
+    const far = times.filter((time) => !(Math.abs(Date.now() - time) < 600_000));
+    same(far, [], 'times far from now');
   },
 
   async 'deletes one session only, and ignores an unknown one'(store) {

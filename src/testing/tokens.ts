@@ -1,4 +1,5 @@
-import { isRecord, type ModelRequest, promptParts } from './request.ts';
+import { isRecord } from '../integration.ts';
+import { type ModelRequest, promptParts } from './request.ts';
 
 const IMAGE_TOKENS = 1600;
 const UNREAD_FIELDS = new Set(['cache_control', 'signature', 'type']);

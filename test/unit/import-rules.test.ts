@@ -11,3 +11,32 @@ it.each([
 ])('judges the imports of %s, case %#', (path, source, count) => {
   expect(importProblems(path, source)).toHaveLength(count);
 });
+
+it.each([
+  ['src/integrations/ui/a.ts', '../../agent/readers.ts'],
+  ['src/integrations/ui/a.ts', '../postgres/bell.ts'],
+  ['src/integrations/postgres/a.ts', '../temporal/attend.ts'],
+  ['src/inspect/viewer/a.ts', '../../../machines/turn/machine.ts'],
+  ['src/testing/a.ts', '../stores/store.ts'],
+  ['src/cli/a.ts', '../testing/script.ts'],
+])('refuses %s a private name from %s, even a type', (path, name) => {
+  expect(importProblems(path, `import type { A } from '${name}';`)).toEqual([
+    `${path} imports ${name}, which is not public`,
+  ]);
+});
+
+it.each([
+  ['src/integrations/ui/a.ts', '../../index.ts'],
+  ['src/integrations/ui/a.ts', '../../integration.ts'],
+  ['src/integrations/temporal/a.ts', '../postgres/bell.ts'],
+  ['src/inspect/viewer/a.ts', '../names.ts'],
+  ['src/cli/a.ts', '../testing/index.ts'],
+])('lets %s import %s', (path, name) => {
+  expect(importProblems(path, `import { a } from '${name}';`)).toEqual([]);
+});
+
+it('keeps the core out of the workflow bundle', () => {
+  expect(importProblems('src/integrations/temporal/contract.ts', "import { a } from '../../index.ts';")).toEqual([
+    expect.stringContaining('would join the workflow bundle'),
+  ]);
+});

@@ -37,16 +37,15 @@ class Chat {
 
   async run(prompt: string): Promise<number> {
     const { actor, stored } = this.#session;
-    const left = new Promise<number>((resolve, reject) => {
-      this.#leave = resolve;
-      observe(actor).subscribe({ next: (event) => this.#show(() => this.#transcript.apply(event)), error: reject });
-      actor.subscribe({ next: this.#redraw, error: reject });
-      onStopSignal((signal) => resolve(exitCodeOfSignal(signal)));
-      // The terminal has gone.
-      const hangUp = (): void => resolve(exitCodeOfSignal('SIGHUP'));
-      process.stdin.on('end', hangUp).on('error', hangUp);
-      process.stdout.on('error', hangUp);
-    });
+    const { promise: left, resolve: leave, reject } = Promise.withResolvers<number>();
+    this.#leave = leave;
+    observe(actor).subscribe({ next: (event) => this.#show(() => this.#transcript.apply(event)), error: reject });
+    actor.subscribe({ next: this.#redraw, error: reject });
+    onStopSignal((signal) => leave(exitCodeOfSignal(signal)));
+    // The terminal has gone.
+    const hangUp = (): void => leave(exitCodeOfSignal('SIGHUP'));
+    process.stdin.on('end', hangUp).on('error', hangUp);
+    process.stdout.on('error', hangUp);
     process.stdout.on('resize', () => this.#show(() => this.#transcript.resize(this.#screen.width)));
     this.#keyboard.take();
     if (prompt) actor.send({ type: 'prompt', content: prompt });

@@ -1,5 +1,4 @@
 import type { AgentEvent, Failure } from '../../index.ts';
-import { isToolResult } from '../../../machines/messages/messages.ts';
 import { textOf } from '../text.ts';
 import type { EntryRow } from './rows.ts';
 
@@ -24,7 +23,7 @@ export function entryFor(event: AgentEvent): Entry | undefined {
     }
     case 'user': {
       const entry = { text: textOf(event.message.content), subject: event.uuid };
-      const result = event.message.content.find(isToolResult);
+      const result = event.message.content.find((block) => block.type === 'tool_result');
       if (result) return { ...entry, type: 'tool_result', tone: result.is_error ? 'bad' : 'plain' };
       return event.synthetic
         ? { ...entry, type: 'note', tone: 'notice' }

@@ -1,6 +1,7 @@
 import { type AnyMachineSnapshot, type AnyTransitionDefinition, getStateNodes } from 'xstate';
-import type { AgentEvent } from '../../index.ts';
-import { contextOf, type MachineActor } from '../actors.ts';
+import { type AgentEvent, getSessionId } from '../../index.ts';
+import { getCall, getRun, isAgentSnapshot } from '../../integration.ts';
+import type { MachineActor } from '../actors.ts';
 import { edgeKey, stateKey } from '../names.ts';
 import { Log } from './log.ts';
 import type { Sheet } from './sheet.ts';
@@ -43,28 +44,27 @@ export class SessionWatch {
       target.flatMap((node) => [stateKey(source), edgeKey(source, node)]),
     );
     if (edges.length === 0) return;
-    const agent = contextOf(snapshot, 'agent');
-    if (agent && agent.run.id !== this.#runId) {
-      this.#runId = agent.run.id;
+    if (isAgentSnapshot(snapshot) && getRun(snapshot).id !== this.#runId) {
+      this.#runId = getRun(snapshot).id;
       this.#sheet.runStartedAt = Date.now();
     }
     this.#visit([...edges, ...statesOf(snapshot)]);
   }
 
   takeSnapshot({ sessionId: actorId }: MachineActor, snapshot: AnyMachineSnapshot): void {
-    const agent = contextOf(snapshot, 'agent');
+    const isAgent = isAgentSnapshot(snapshot);
     const isActive = snapshot.status === 'active';
-    const states = isActive || (agent && snapshot.status === 'done') ? statesOf(snapshot) : [];
+    const states = isActive || (isAgent && snapshot.status === 'done') ? statesOf(snapshot) : [];
     const before = this.#statesByActor.get(actorId) ?? [];
     if (states.join() === before.join()) return;
     if (states.length > 0) this.#statesByActor.set(actorId, states);
     else this.#statesByActor.delete(actorId);
     this.#visit([...before, ...states]);
 
-    const call = contextOf(snapshot, 'toolCall');
+    const call = getCall(snapshot);
     if (call) this.#timeline.noteCall(actorId, call, states.at(-1)?.split('.').at(-1));
-    if (agent) this.#label = agent.sessionId;
-    if (agent && !isActive) this.#timeline.endRun('stopped');
+    if (isAgent) this.#label = getSessionId(snapshot);
+    if (isAgent && !isActive) this.#timeline.endRun('stopped');
     this.#publish();
   }
 

@@ -1,5 +1,5 @@
 import type { AgentEvent } from '../../index.ts';
-import type { CallContext } from '../../../machines/tool-call/contract.ts';
+import type { CallState } from '../../integration.ts';
 import { shorten } from '../text.ts';
 import type { LaneRow } from './rows.ts';
 import type { Sheet } from './sheet.ts';
@@ -65,7 +65,7 @@ export class Timeline {
   }
 
   /** `state` is undefined once the call's actor has ended. */
-  noteCall(actorId: string, { call, outcome: { result } }: CallContext, state: string | undefined): void {
+  noteCall(actorId: string, { call, outcome: { result } }: CallState, state: string | undefined): void {
     const known = this.#calls.get(actorId);
     if (state === undefined) {
       this.#calls.delete(actorId);

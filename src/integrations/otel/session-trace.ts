@@ -16,9 +16,7 @@ import {
   getSessionId,
   type ResultEvent,
 } from '../../index.ts';
-import { getModel, getRun, resultText } from '../../integration.ts';
-import type { CallContext } from '../../../machines/tool-call/contract.ts';
-import type { TurnContext } from '../../../machines/turn/contract.ts';
+import { getCall, getModel, getRun, getTurn, resultText } from '../../integration.ts';
 import { eventAttributes, markFailed, resultAttributes } from './attributes.ts';
 
 export interface TraceSettings {
@@ -72,8 +70,7 @@ export class SessionTrace {
   inTurn(turn: AnyActorRef): Context {
     const open = this.#open.get(turn);
     if (open) return open.within;
-    const state = (): TurnContext => turn.getSnapshot().context;
-    const { model, purpose } = state();
+    const { model, purpose } = getTurn(turn.getSnapshot()) ?? {};
     this.#turn = turn;
     const attributes = {
       'gen_ai.request.model': model,
@@ -81,7 +78,7 @@ export class SessionTrace {
       'agentchart.turn.number': getRun(this.#snapshot()).turnCount,
     };
     return this.#followActor(turn, 'turn', attributes, this.inRun(), (span) => {
-      const { failure, reply, model: lastModel } = state();
+      const { failure, reply, model: lastModel } = getTurn(turn.getSnapshot()) ?? {};
       if (reply)
         span.setAttributes({
           'gen_ai.response.model': lastModel,
@@ -92,8 +89,9 @@ export class SessionTrace {
   }
 
   inTool(runner: AnyActorRef, call: AnyActorRef, turn: AnyActorRef): Context {
-    const state = (): CallContext => call.getSnapshot().context;
-    const { call: use, traits, approval } = state();
+    const atStart = getCall(call.getSnapshot());
+    if (!atStart) return this.inTurn(turn);
+    const { call: use, traits, approval } = atStart;
     const { recordContent } = this.#settings;
     const attributes = {
       'gen_ai.operation.name': 'execute_tool',
@@ -104,7 +102,7 @@ export class SessionTrace {
       'agentchart.tool.effect': traits.effect,
     };
     return this.#followActor(runner, `execute_tool ${use.name}`, attributes, this.inTurn(turn), (span) => {
-      const { outcome, cause } = state();
+      const { outcome, cause } = getCall(call.getSnapshot()) ?? atStart;
       const { result } = outcome;
       if (result && recordContent) span.setAttribute('gen_ai.tool.call.result', resultText(result.content));
       if (result && !result.is_error) return;

@@ -15,22 +15,28 @@ export interface TracingOptions {
 
 const traces = new WeakMap<object, SessionTrace>();
 const senders = new WeakMap<object, Context>();
+const parents = new WeakMap<object, AnyActorRef>();
 const watchedSystems = new WeakSet<object>();
 const wrappedEffects = new WeakMap<Effects, Effects>();
 
-/** A command can wait in a mailbox, and be taken in another context. Only inspection sees the moment of sending. */
+const isActor = (ref: object | undefined): ref is AnyActorRef => ref !== undefined && 'subscribe' in ref;
+
+/** Only inspection names an actor's parent, and sees a command as it is sent: its mailbox may be read in another context. */
 function watchSends(system: AnyActorRef['system']): void {
   if (watchedSystems.has(system)) return;
   watchedSystems.add(system);
   system.inspect((seen) => {
-    if (seen.type === '@xstate.event' && traces.has(seen.actorRef)) senders.set(seen.event, context.active());
+    if (seen.type !== '@xstate.event') return;
+    const { actorRef, event, sourceRef } = seen;
+    if (event.type === 'xstate.init' && isActor(sourceRef)) parents.set(actorRef, sourceRef);
+    else if (traces.has(actorRef)) senders.set(event, context.active());
   });
 }
 
 /** The context for an effect. Between it and its agent there is a turn and then a call, only a turn, or nothing. */
 function contextFor(effect: AnyActorRef, isTool: boolean): Context {
   const between: AnyActorRef[] = [];
-  for (let actor = effect._parent; actor; actor = actor._parent) {
+  for (let actor = parents.get(effect); actor; actor = parents.get(actor)) {
     const session = traces.get(actor);
     const [turn, call] = between;
     if (session && !turn) return session.inRun();

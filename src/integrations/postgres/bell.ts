@@ -1,15 +1,11 @@
 /** Wakes one loop. A ring that comes while the loop is busy is kept for its next wait. */
 export class Bell {
-  #hasRung = false;
-  #wake: (() => void) | undefined;
+  #rung = Promise.withResolvers<void>();
 
-  readonly ring = (): void => {
-    this.#hasRung = true;
-    this.#wake?.();
-  };
+  readonly ring = (): void => this.#rung.resolve();
 
   async wait(): Promise<void> {
-    if (!this.#hasRung) await new Promise<void>((resolve) => (this.#wake = resolve));
-    this.#hasRung = false;
+    await this.#rung.promise;
+    this.#rung = Promise.withResolvers();
   }
 }

@@ -27,12 +27,6 @@ export interface FeedPage extends FeedHead {
   hasGap: boolean;
 }
 
-interface Waiting {
-  batch: Batch;
-  resolve: (isOwner: boolean) => void;
-  reject: (error: unknown) => void;
-}
-
 const PAGE_BATCHES = 500;
 const NO_FEED: FeedHead = { length: 0, runStart: 0, anchor: null };
 
@@ -41,7 +35,8 @@ export class Feeds {
   readonly #db: Database;
   readonly #flushMs: number;
   readonly #keepMs: number;
-  #waiting: Waiting[] = [];
+  /** The batches for the next statement, and the owners whose batches it will have stored. */
+  #next: { batches: Batch[]; owners: PromiseWithResolvers<Set<string>> } | undefined;
   #isWriting = false;
   #lastWriteAt = 0;
   #isSweepPlanned = false;
@@ -79,25 +74,21 @@ export class Feeds {
   }
 
   /** Resolves to whether the feed is still this owner's. */
-  write(batch: Batch): Promise<boolean> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ batch, resolve, reject });
-      if (!this.#isWriting) void this.#keepWriting();
-    });
+  async write(batch: Batch): Promise<boolean> {
+    const { batches, owners } = (this.#next ??= { batches: [], owners: Promise.withResolvers() });
+    batches.push(batch);
+    if (!this.#isWriting) void this.#keepWriting();
+    return (await owners.promise).has(batch.owner);
   }
 
   /** All sessions of a process share a statement, because commits that NOTIFY take turns at one lock in Postgres. */
   async #keepWriting(): Promise<void> {
     this.#isWriting = true;
-    while (this.#waiting.length > 0) {
-      const group = this.#waiting.splice(0);
+    while (this.#next) {
+      const { batches, owners } = this.#next;
+      this.#next = undefined;
       const pause = sleep(this.#flushMs);
-      try {
-        const owners = await this.#insert(group.map(({ batch }) => batch));
-        for (const { batch, resolve } of group) resolve(owners.has(batch.owner));
-      } catch (error) {
-        for (const { reject } of group) reject(error);
-      }
+      await this.#insert(batches).then(owners.resolve, owners.reject);
       this.#lastWriteAt = performance.now();
       this.#planSweep();
       await pause;

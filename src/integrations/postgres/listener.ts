@@ -21,8 +21,7 @@ export class Listener {
 
   /** `wake` is also called whenever a notification may have been missed. The result stops the watch. */
   watch(topic: Topic, wake: () => void): () => void {
-    const watchers = this.#watchers.get(topic) ?? new Set();
-    this.#watchers.set(topic, watchers.add(wake));
+    const watchers = this.#watchers.getOrInsert(topic, new Set()).add(wake);
     if (!this.#isListening) void this.#keepListening();
     return () => {
       if (watchers.delete(wake) && watchers.size === 0) this.#watchers.delete(topic);
@@ -45,25 +44,19 @@ export class Listener {
   }
 
   async #listen(client: PoolClient): Promise<void> {
-    let pings: NodeJS.Timeout | undefined;
-    try {
-      await new Promise<void>((hangUp, fail) => {
-        this.#hangUp = hangUp;
-        client.on('error', fail).on('notification', ({ payload = '' }) => this.#wake(payload));
-        if (this.#watchers.size === 0) return hangUp();
-        client.query(`LISTEN ${this.#db.channel}`).then(() => this.#wakeAll(), fail);
-        // A connection that died without a word looks like a quiet one.
-        let hasAnswered = true;
-        pings = setInterval(() => {
-          if (!hasAnswered || this.#db.pool.ending) return fail(new Error('The LISTEN connection is of no more use'));
-          hasAnswered = false;
-          client.query('').then(() => (hasAnswered = true), fail);
-        }, PING_MS);
-      });
-    } finally {
-      clearInterval(pings);
-      client.release(true);
-    }
+    const { promise: ended, resolve: hangUp, reject: fail } = Promise.withResolvers<void>();
+    this.#hangUp = hangUp;
+    client.on('error', fail).on('notification', ({ payload = '' }) => this.#wake(payload));
+    if (this.#watchers.size === 0) hangUp();
+    else client.query(`LISTEN ${this.#db.channel}`).then(() => this.#wakeAll(), fail);
+    // A connection that died without a word looks like a quiet one.
+    let hasAnswered = true;
+    using _pings = setInterval(() => {
+      if (!hasAnswered || this.#db.pool.ending) return fail(new Error('The LISTEN connection is of no more use'));
+      hasAnswered = false;
+      client.query('').then(() => (hasAnswered = true), fail);
+    }, PING_MS);
+    await ended.finally(() => client.release(true));
   }
 
   #wake(topic: string): void {

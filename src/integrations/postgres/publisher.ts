@@ -8,14 +8,21 @@ import {
   SessionConflictError,
   type SessionStore,
 } from '../../index.ts';
-import { flushSession, getRun, getSession, getStore, isHandingOver, isUnused } from '../../integration.ts';
-import { entriesOf } from '../../stores/load-session.ts';
+import {
+  emptyResult,
+  flushSession,
+  getRun,
+  getSession,
+  getStore,
+  isHandingOver,
+  isUnused,
+  loadJournal,
+} from '../../integration.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { FeedHead, Feeds } from './feeds.ts';
-import { OpenRun } from './open-run.ts';
+import { isMessage, OpenRun } from './open-run.ts';
 import { reconcile } from './reconcile.ts';
-import { emptyResult, storedRuns } from './stored-runs.ts';
 
 export interface Publication {
   /** The token under which this actor holds the session's feed. */
@@ -86,7 +93,7 @@ export class Publisher implements Publication {
     await this.#feeds.take(key, this.owner);
     const { length, runStart, anchor: oldAnchor, events: told } = await this.#feeds.read(key);
     this.#told = new OpenRun(told);
-    const { anchor, events } = reconcile(this.#told, oldAnchor, await entriesOf(this.#store, this.#sessionId));
+    const { anchor, events } = reconcile(this.#told, oldAnchor, await loadJournal(this.#store, this.#sessionId));
     this.#head = { length, runStart, anchor };
     if (oldAnchor === null) await this.#write([]);
     while (events.length > 0) await this.#write(this.#nextRun(events));
@@ -96,21 +103,17 @@ export class Publisher implements Publication {
   async #relay(): Promise<void> {
     const actor = this.#actor;
     let before = actor.getSnapshot();
-    const subscriptions: { unsubscribe(): void }[] = [];
-    await new Promise<void>((end, fail) => {
-      const onEvent = (event: AgentEvent): void => {
-        if (event.type === 'result' && event.runId !== getRun(before).id) this.#refusals.add(event);
-        else if (event.type === 'result' && leavesRunOpen(before, event)) return;
-        if (this.#pending.push(event) > 1) return;
-        this.#tail = this.#tail.then(() => this.#drain());
-        this.#tail.catch(fail);
-      };
-      subscriptions.push(
-        actor.on('*', onEvent),
-        // Observers hear after listeners, so at a result `before` still has the run that ends, even if the next has begun.
-        actor.subscribe({ next: (snapshot) => (before = snapshot), error: fail, complete: end }),
-      );
-    }).finally(() => subscriptions.forEach((subscription) => subscription.unsubscribe()));
+    const { promise: ended, resolve: end, reject: fail } = Promise.withResolvers<void>();
+    const events = actor.on('*', (event) => {
+      if (event.type === 'result' && event.runId !== getRun(before).id) this.#refusals.add(event);
+      else if (event.type === 'result' && leavesRunOpen(before, event)) return;
+      if (this.#pending.push(event) > 1) return;
+      this.#tail = this.#tail.then(() => this.#drain());
+      this.#tail.catch(fail);
+    });
+    // Observers hear after listeners, so at a result `before` still has the run that ends, even if the next has begun.
+    const life = actor.subscribe({ next: (snapshot) => (before = snapshot), error: fail, complete: end });
+    await ended.finally(() => [events, life].forEach((subscription) => subscription.unsubscribe()));
     await this.#tail;
     // A dead actor may have begun a run that left nothing in the journal, and that this one had no cause to take up.
     const last = actor.getSnapshot();
@@ -155,8 +158,10 @@ export class Publisher implements Publication {
   }
 
   async #withTotals(result: ResultEvent): Promise<ResultEvent> {
-    const runs = storedRuns(await entriesOf(this.#store, this.#sessionId));
-    const whole = runs.findLast(({ messages }) => messages.some(({ uuid }) => this.#told.messages.has(uuid)));
+    const { runs } = await loadJournal(this.#store, this.#sessionId);
+    const whole = runs.findLast(({ events }) =>
+      events.some((event) => isMessage(event) && this.#told.messages.has(event.uuid)),
+    );
     return whole ? { ...result, usage: whole.result.usage, turnCount: whole.result.turnCount } : result;
   }
 

@@ -1,17 +1,33 @@
-import type { AgentEvent, JournalEntry } from '../../index.ts';
-import { hasUnfinishedWork } from '../../integration.ts';
-import { pendingApprovals } from '../../../machines/journal/round.ts';
-import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
-import { isMessage, type OpenRun } from './open-run.ts';
-import { storedRuns } from './stored-runs.ts';
+import type { AgentEvent } from '../../index.ts';
+import type { Journal, StoredRun } from '../../integration.ts';
+import { isMessage, type MessageEvent, type OpenRun } from './open-run.ts';
 
-function resolutions(told: OpenRun, runId: string, entries: readonly JournalEntry[], pending: string[]): AgentEvent[] {
-  const answers = entries.filter((entry) => entry.type === 'answered');
+/** An actor announces results in the order of their calls, so those behind an open call are still to come. */
+function announced(runs: readonly StoredRun[]): AgentEvent[] {
+  const openCalls: string[] = [];
+  const answers = new Map<string | undefined, MessageEvent>();
+  return runs.flatMap(({ events, result, hasEnded }) => {
+    const messages: AgentEvent[] = [];
+    for (const event of events.filter(isMessage)) {
+      const [block] = event.message.content;
+      if (block?.type === 'tool_use') openCalls.push(block.id);
+      if (block?.type === 'tool_result') answers.set(block.tool_use_id, event);
+      else messages.push(event);
+      for (let answer = answers.get(openCalls[0]); answer; answer = answers.get(openCalls[0])) {
+        messages.push(answer);
+        answers.delete(openCalls.shift());
+      }
+    }
+    return hasEnded && messages.length > 0 ? [...messages, result] : messages;
+  });
+}
+
+function resolutions(told: OpenRun, runId: string, { runs, pendingApprovals }: Journal): AgentEvent[] {
+  const answers = runs.flatMap(({ events }) => events).filter((event) => event.type === 'approval_resolved');
   return [...told.approvals]
-    .filter((toolUseId) => !pending.includes(toolUseId))
+    .filter((id) => !pendingApprovals.some(({ toolUseId }) => toolUseId === id))
     .map((toolUseId) => {
-      const answer = answers.findLast((entry) => entry.toolUseId === toolUseId)?.answer;
-      const outcome = !answer ? 'withdrawn' : answer.approved ? 'approved' : 'denied';
+      const outcome = answers.findLast((answer) => answer.toolUseId === toolUseId)?.outcome ?? 'withdrawn';
       return { type: 'approval_resolved', runId, toolUseId, outcome };
     });
 }
@@ -23,18 +39,9 @@ function resolutions(told: OpenRun, runId: string, entries: readonly JournalEntr
 export function reconcile(
   told: OpenRun,
   anchor: string | null,
-  entries: readonly JournalEntry[],
+  journal: Journal,
 ): { anchor: string; events: AgentEvent[] } {
-  const session = applyEntries(EMPTY_SESSION, entries);
-  const runs = storedRuns(entries);
-  const last = runs.at(-1);
-  if (last && session.work === 'open' && !hasUnfinishedWork(session)) {
-    last.hasEnded = true;
-    last.result.reason = 'completed';
-  }
-  const stored = runs.flatMap(({ messages, result, hasEnded }) =>
-    hasEnded && messages.length > 0 ? [...messages, result] : messages,
-  );
+  const stored = announced(journal.runs);
   if (anchor === null) return { anchor: stored.findLast(isMessage)?.uuid ?? '', events: [] };
 
   const since = stored.slice(stored.findLastIndex((event) => isMessage(event) && event.uuid === anchor) + 1);
@@ -45,12 +52,11 @@ export function reconcile(
 
   const uuids = new Set(since.filter(isMessage).map(({ uuid }) => uuid));
   const unstored = [...told.messages.values()].filter(({ uuid }) => !uuids.has(uuid));
-  const pending = pendingApprovals(session.round).map(({ toolUseId }) => toolUseId);
   const storedId = since[0]?.runId;
   return {
     anchor,
     events: [
-      ...resolutions(told, runId, entries, pending),
+      ...resolutions(told, runId, journal),
       ...unstored.map((message): AgentEvent => ({ type: 'tombstone', runId, message })),
       ...missed.map((event) => (event.runId === storedId ? { ...event, runId } : event)),
     ],

@@ -23,24 +23,16 @@ export function sessionActivities<TContext, TOutput>(
   options: SessionActivityOptions<TContext, TOutput>,
 ): SessionActivities;
 export function sessionActivities({ agent, store, input }: SessionActivityOptions): SessionActivities {
-  async function run(key: string, signal: AbortSignal): Promise<void> {
-    // A signal that comes during one activity leads to another, though the first has mostly taken its command.
-    const sessionId = await store.inbox.sessionWithWork(key);
-    if (sessionId === undefined) return;
-    const actor = createActor(agent, { input: { ...(await input?.(sessionId)), sessionId } }).start();
-    try {
-      await attend(actor, store, signal);
-    } finally {
-      actor.stop();
-    }
-  }
-
   return {
     async runAgentchartSession(key) {
       const context = Context.current();
       const { heartbeatTimeoutMs = 10_000 } = context.info;
-      const heart = setInterval(() => context.heartbeat(), heartbeatTimeoutMs / BEATS_PER_TIMEOUT);
-      await run(key, context.cancellationSignal).finally(() => clearInterval(heart));
+      using _heart = setInterval(() => context.heartbeat(), heartbeatTimeoutMs / BEATS_PER_TIMEOUT);
+      // A signal that comes during one activity leads to another, though the first has mostly taken its command.
+      const sessionId = await store.inbox.sessionWithWork(key);
+      if (sessionId === undefined) return;
+      const actor = createActor(agent, { input: { ...(await input?.(sessionId)), sessionId } }).start();
+      await attend(actor, store, context.cancellationSignal).finally(() => actor.stop());
     },
   };
 }

@@ -16,9 +16,10 @@ import { endsWith, nextGroup, resumption } from './resumption.ts';
 
 const isRunning = (snapshot: AgentSnapshot): boolean => snapshot.matches('running');
 
-const needsWorker = (snapshot: AgentSnapshot): boolean =>
-  isRunning(snapshot) &&
-  (getPhase(snapshot) !== 'awaitingApproval' || getPendingApprovals(snapshot).length === 0 || isStopping(snapshot));
+const waitsForAnswer = (snapshot: AgentSnapshot): boolean =>
+  getPhase(snapshot) === 'awaitingApproval' && getPendingApprovals(snapshot).length > 0 && !isStopping(snapshot);
+
+const needsWorker = (snapshot: AgentSnapshot): boolean => isRunning(snapshot) && !waitsForAnswer(snapshot);
 
 /**
  * Gives a started actor its session's commands until it rests or waits for an approval, and closes it. After a

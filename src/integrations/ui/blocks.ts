@@ -1,5 +1,8 @@
-import type { BetaContentBlock, BetaTextCitationParam } from '@anthropic-ai/sdk/resources/beta';
-import type { StreamEvent } from '../../../machines/messages/messages.ts';
+import type {
+  BetaContentBlock,
+  BetaRawContentBlockDelta,
+  BetaTextCitationParam,
+} from '@anthropic-ai/sdk/resources/beta';
 import type { Block } from '../../index.ts';
 import { isRecord, resultText } from '../../integration.ts';
 import type { Call, Prose } from './items.ts';
@@ -14,10 +17,7 @@ export function itemFor(block: Block | BetaContentBlock, id: string): Prose | Ca
   return { kind: 'call', name: block.name, fields, text: '' };
 }
 
-export function deltaText(
-  { delta }: Extract<StreamEvent, { type: 'content_block_delta' }>,
-  { kind }: Prose | Call,
-): string {
+export function deltaText(delta: BetaRawContentBlockDelta, { kind }: Prose | Call): string {
   if (delta.type === 'text_delta' && kind === 'text') return delta.text;
   if (delta.type === 'thinking_delta' && kind === 'reasoning') return delta.thinking;
   return delta.type === 'input_json_delta' && kind === 'call' ? delta.partial_json : '';

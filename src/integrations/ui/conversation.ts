@@ -1,7 +1,6 @@
 import { type AgentActor, type AgentEvent, getPendingApprovals, getQueue, observe } from '../../index.ts';
 import { getSession, hasUnfinishedWork } from '../../integration.ts';
-import { toFailure } from '../../../machines/contract/failure.ts';
-import { type ErrorTextOptions, failureChunk } from './error-text.ts';
+import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { LastChunk } from './protocol.ts';
 import type { AnswerRequest, PromptRequest } from './read-request.ts';
@@ -21,16 +20,16 @@ export class Conversation {
   constructor(actor: AgentActor, transcript: Transcript, options: ErrorTextOptions) {
     this.#actor = actor;
     this.transcript = transcript;
-    this.closed = new Promise((resolve) => {
-      const endAll = (ending: LastChunk): void => {
-        for (const { reply } of transcript.all()) if (!reply.hasEnded) reply.end(ending);
-        resolve();
-      };
-      observe(actor).subscribe((event) => this.#route(event));
-      actor.subscribe({
-        error: (error) => endAll(failureChunk(options, toFailure(error))),
-        complete: () => endAll({ type: 'abort' }),
-      });
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.closed = promise;
+    const endAll = (ending: LastChunk): void => {
+      for (const { reply } of transcript.all()) if (!reply.hasEnded) reply.end(ending);
+      resolve();
+    };
+    observe(actor).subscribe((event) => this.#route(event));
+    actor.subscribe({
+      error: (error) => endAll(thrownChunk(options, error)),
+      complete: () => endAll({ type: 'abort' }),
     });
   }
 
@@ -123,8 +122,7 @@ export class Conversation {
   /** A new run first answers the calls that the last one left open, so events go to a reply by their order. */
   #route(event: AgentEvent): void {
     const { transcript } = this;
-    if (event.type === 'user' && event.uuid === event.runId)
-      return transcript.deliver(event.uuid, event.message.content);
+    if (transcript.deliver(event)) return;
     const refused = event.type === 'result' && transcript.waiting.get(event.runId);
     if (refused) {
       transcript.waiting.delete(event.runId);

@@ -1,8 +1,6 @@
 import { type Actor, createActor, waitFor } from 'xstate';
-import { FailureError } from '../../../machines/contract/failure.ts';
 import type { Agent, SessionFacts, SessionStore } from '../../index.ts';
-import { getRun, getStore } from '../../integration.ts';
-import { entriesOf } from '../../stores/load-session.ts';
+import { getRun, getStore, loadJournal } from '../../integration.ts';
 import { Conversation } from './conversation.ts';
 import type { ErrorTextOptions } from './error-text.ts';
 import { Refusal } from './refusal.ts';
@@ -35,7 +33,7 @@ export class Conversations {
   }
 
   async stored(sessionId: string): Promise<Transcript> {
-    return new Transcript(this.#store ? await entriesOf(this.#store, sessionId) : [], this.#options);
+    return new Transcript(this.#store && (await loadJournal(this.#store, sessionId)), this.#options);
   }
 
   use<T>(session: SessionFacts, work: (conversation: Conversation) => T): Promise<T> {
@@ -75,7 +73,8 @@ export class Conversations {
     const restored = await waitFor(actor.start(), (snapshot) => !snapshot.matches('restoring'));
     if (restored.matches('unreadable')) {
       actor.stop();
-      throw new FailureError(getRun(restored).failure ?? { kind: 'store', message: 'The session is unreadable.' });
+      const { failure } = getRun(restored);
+      throw new Error(failure?.message, { cause: failure });
     }
     const conversation = new Conversation(actor, transcript, this.#options);
     this.#open.set(sessionId, conversation);

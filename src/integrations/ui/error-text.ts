@@ -1,4 +1,5 @@
 import type { Failure, ResultEvent, ResultReason } from '../../index.ts';
+import { describeError } from '../../integration.ts';
 import type { LastChunk } from './protocol.ts';
 
 /** Error messages can name hosts, paths and accounts, so a browser gets fixed words unless these give others. */
@@ -20,11 +21,12 @@ function hostText<T>(describe: ((problem: T) => string | undefined) | undefined,
 export const toolErrorText = (options: ErrorTextOptions, name: string, message: string): string =>
   hostText(options.describeToolError, { name, message }) ?? 'The tool call failed.';
 
-export const failureChunk = (
-  options: ErrorTextOptions,
-  failure: Failure | undefined,
-  words = 'The reply failed.',
-): LastChunk => ({ type: 'error', errorText: (failure && hostText(options.describeFailure, failure)) ?? words });
+function failureChunk(options: ErrorTextOptions, failure: Failure | undefined, words = 'The reply failed.'): LastChunk {
+  return { type: 'error', errorText: (failure && hostText(options.describeFailure, failure)) ?? words };
+}
+
+export const thrownChunk = (options: ErrorTextOptions, error: unknown): LastChunk =>
+  failureChunk(options, { kind: 'internal', message: describeError(error) });
 
 const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
   completed: { type: 'finish', finishReason: 'stop' },

@@ -65,13 +65,11 @@ export class Outbox {
 
   async #pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
     if (this.#waiting.size === 0) {
-      let timer: ReturnType<typeof setTimeout> | undefined;
-      await new Promise<void>((resolve) => {
-        this.#wake = resolve;
-        timer = setTimeout(resolve, KEEP_ALIVE_MS);
-      });
+      const { promise: woken, resolve } = Promise.withResolvers<void>();
+      this.#wake = resolve;
+      const timer = setTimeout(resolve, KEEP_ALIVE_MS);
+      await woken;
       clearTimeout(timer);
-      this.#wake = undefined;
     }
     if (this.#wasCancelled) return;
     const frames = Array.from(this.#waiting, (chunk) => `data: ${JSON.stringify(chunk)}\n\n`);

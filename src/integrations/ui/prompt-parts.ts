@@ -1,4 +1,3 @@
-import { isBlank, wellFormed } from '../../../machines/messages/messages.ts';
 import type { Block } from '../../index.ts';
 import { IMAGE_TYPES, isRecord } from '../../integration.ts';
 import type { PromptPart } from './protocol.ts';
@@ -8,11 +7,11 @@ import { Refusal } from './refusal.ts';
 const ANY_IMAGE = 'image/*';
 const PDF = 'application/pdf';
 
-function bytesOf(url: string): string {
+function bytesOf(url: string): Uint8Array {
   const prefix = /^data:[^,]*;base64,/.exec(url)?.[0];
   try {
-    const bytes = prefix && atob(url.slice(prefix.length));
-    if (bytes) return bytes;
+    const bytes = prefix && Uint8Array.fromBase64(url.slice(prefix.length));
+    if (bytes && bytes.length > 0) return bytes;
   } catch {
     throw new Refusal(400, 'A file is not valid base64.');
   }
@@ -24,36 +23,37 @@ function fileBlock({ mediaType, url, filename }: Record<string, unknown>): Block
   if (typeof mediaType !== 'string' || typeof url !== 'string') {
     throw new Refusal(400, 'A file part needs a "mediaType" and a "url".');
   }
-  const title = typeof filename === 'string' && filename ? { title: filename } : {};
+  const title = typeof filename === 'string' && filename ? { title: filename.toWellFormed() } : {};
   const isLink = url.startsWith('https://');
-  if (isLink && mediaType === ANY_IMAGE) return { type: 'image', source: { type: 'url', url } };
+  const link = { type: 'url', url: url.toWellFormed() } as const;
+  if (isLink && mediaType === ANY_IMAGE) return { type: 'image', source: link };
   const sourceOf = <T>(type: T) =>
-    isLink ? { type: 'url' as const, url } : { type: 'base64' as const, media_type: type, data: btoa(bytesOf(url)) };
+    isLink ? link : { type: 'base64' as const, media_type: type, data: bytesOf(url).toBase64() };
   const imageType = IMAGE_TYPES.find((type) => type === mediaType);
   if (imageType) return { type: 'image', source: sourceOf(imageType) };
   if (mediaType === PDF) return { type: 'document', source: sourceOf(PDF), ...title };
   if (!mediaType.startsWith('text/') && mediaType !== 'application/json') {
     throw new Refusal(415, 'A file must be a JPEG, PNG, GIF or WebP image, a PDF, JSON or text.');
   }
-  const data = new TextDecoder().decode(Uint8Array.from(bytesOf(url), (byte) => byte.charCodeAt(0)));
+  const data = new TextDecoder().decode(bytesOf(url));
   return { type: 'document', source: { type: 'text', media_type: 'text/plain', data }, ...title };
 }
 
 function blockFor(part: unknown): Block {
   if (isRecord(part) && part.type === 'file') return fileBlock(part);
-  if (isRecord(part) && part.type === 'text' && typeof part.text === 'string') return { type: 'text', text: part.text };
+  if (isRecord(part) && part.type === 'text' && typeof part.text === 'string')
+    return { type: 'text', text: part.text.toWellFormed() };
   throw new Refusal(400, 'A user message can hold only text parts and file parts.');
 }
 
 /** The parts of a client's message as a prompt. Only the fields that are named here get through. */
 export function promptContent(parts: readonly unknown[]): Block[] {
-  const blocks = parts.map(blockFor).filter((block) => !isBlank(block));
+  const blocks = parts.map(blockFor).filter((block) => block.type !== 'text' || block.text.trim());
   if (blocks.length === 0) throw new Refusal(400, 'The message is empty.');
-  return wellFormed(blocks);
+  return blocks;
 }
 
-const base64Of = (text: string): string =>
-  btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(''));
+const base64Of = (text: string): string => new TextEncoder().encode(text).toBase64();
 
 function partsFor(block: Block): PromptPart[] {
   if (block.type === 'text') return [{ type: 'text', text: block.text }];

@@ -1,11 +1,12 @@
-import type { AnswerCommand } from '../../../machines/contract/commands.ts';
-import type { Block } from '../../index.ts';
+import type { AgentCommand, Block } from '../../index.ts';
 import { isRecord } from '../../integration.ts';
 import { promptContent } from './prompt-parts.ts';
 import { Refusal } from './refusal.ts';
 import type { Shown } from './steps.ts';
 
 const LONGEST_ID = 256;
+
+type Answer = Extract<AgentCommand, { type: 'approve' | 'deny' }>;
 
 export interface PromptRequest {
   type: 'prompt';
@@ -17,7 +18,7 @@ export interface PromptRequest {
 export interface AnswerRequest {
   type: 'answers';
   messageId: string;
-  answers: AnswerCommand[];
+  answers: Answer[];
   shown: Shown;
 }
 
@@ -47,7 +48,7 @@ export async function readBody(request: Request, maxBytes: number): Promise<Reco
   return body;
 }
 
-function answerIn({ state, approval }: Record<string, unknown>): AnswerCommand[] {
+function answerIn({ state, approval }: Record<string, unknown>): Answer[] {
   if (state !== 'approval-responded') return [];
   if (!isRecord(approval) || typeof approval.id !== 'string' || typeof approval.approved !== 'boolean') {
     throw new Refusal(400, 'An approval response needs an "id", and "approved" as true or false.');

@@ -1,16 +1,12 @@
+import type { Observer } from 'rxjs';
 import type { AgentEvent } from '../../index.ts';
-import { toFailure } from '../../../machines/contract/failure.ts';
-import { type ErrorTextOptions, failureChunk } from './error-text.ts';
+import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
 import { Reply } from './reply.ts';
 
-interface EventObserver {
-  next(event: AgentEvent): void;
-  error(error: unknown): void;
-  complete(): void;
-}
-
 export type AgentEventSource =
-  Iterable<AgentEvent> | AsyncIterable<AgentEvent> | { subscribe(observer: EventObserver): { unsubscribe(): void } };
+  | Iterable<AgentEvent>
+  | AsyncIterable<AgentEvent>
+  | { subscribe(observer: Observer<AgentEvent>): { unsubscribe(): void } };
 
 export interface UIResponseOptions extends ErrorTextOptions {
   /** The id of the assistant message. Default: the one that `loadChatMessages` gives the reply to the run's prompt. */
@@ -20,7 +16,7 @@ export interface UIResponseOptions extends ErrorTextOptions {
 /** Reads on when the client has gone, because leaving a `query` early would abort its run. */
 async function drain(
   events: Iterable<AgentEvent> | AsyncIterable<AgentEvent>,
-  observer: EventObserver,
+  observer: Observer<AgentEvent>,
   reply: Reply,
 ): Promise<void> {
   for await (const event of events) {
@@ -37,13 +33,13 @@ async function drain(
 export function toUIResponse(events: AgentEventSource, options: UIResponseOptions = {}): Response {
   const reply = new Reply(options.messageId, options);
   let runId: string | undefined;
-  const observer: EventObserver = {
+  const observer: Observer<AgentEvent> = {
     next(event) {
       runId ??= event.runId;
       if (event.runId === runId && !reply.hasEnded) reply.take(event);
     },
     error(error) {
-      if (!reply.hasEnded) reply.end(failureChunk(options, toFailure(error)));
+      if (!reply.hasEnded) reply.end(thrownChunk(options, error));
     },
     complete: () => observer.error(new Error('The events ended before the result of their run.')),
   };

@@ -1,7 +1,5 @@
-import type { Block, JournalEntry, Message, QueuedPrompt, SessionStore } from '../../index.ts';
-import type { ResultReason } from '../../../machines/contract/result-reason.ts';
-import { isPrompt } from '../../../machines/journal/session.ts';
-import { entriesOf, seedUuid } from '../../stores/load-session.ts';
+import type { AgentEvent, Block, Message, QueuedPrompt, ResultReason, SessionStore } from '../../index.ts';
+import { type Journal, loadJournal } from '../../integration.ts';
 import { type ErrorTextOptions, endingOf } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';
@@ -24,13 +22,18 @@ export class Transcript {
   readonly waiting = new Map<string, Exchange>();
   readonly #options: ErrorTextOptions;
 
-  constructor(entries: readonly JournalEntry[], options: ErrorTextOptions) {
+  constructor(journal: Journal | undefined, options: ErrorTextOptions) {
     this.#options = options;
-    const reasons = new Map<Reply | undefined, ResultReason | undefined>();
-    for (const entry of entries) {
-      this.#read(entry);
-      if (entry.type === 'ended') reasons.set(this.latest, entry.reason);
+    const reasons = new Map<Reply | undefined, ResultReason>();
+    for (const { message, uuid } of journal?.seed ?? []) this.#readSeed(message, uuid);
+    for (const { prompt, events } of journal?.runs ?? []) {
+      if (prompt) this.enqueue(prompt);
+      for (const event of events) {
+        if (!this.deliver(event)) this.latest?.translator.take(event);
+        if (event.type === 'result') reasons.set(this.latest, event.reason);
+      }
     }
+    for (const prompt of journal?.session.queue ?? []) this.enqueue(prompt);
     for (const { reply } of this.exchanges) {
       if (reply.translator.awaitsApproval) reply.end({ type: 'finish', finishReason: 'tool-calls' });
       else reply.end(endingOf(options, { reason: reasons.get(reply) ?? 'completed' }));
@@ -60,47 +63,24 @@ export class Transcript {
     return exchange;
   }
 
-  deliver(uuid: string, content: Block[]): void {
+  /** Begins an exchange if the event is the prompt of its run, and says whether it is. */
+  deliver(event: AgentEvent): boolean {
+    const isPrompt = event.type === 'user' && event.uuid === event.runId;
+    if (isPrompt) this.#begin(event.uuid, event.message.content);
+    return isPrompt;
+  }
+
+  #begin(uuid: string, content: Block[]): void {
     this.exchanges.push(this.waiting.get(uuid) ?? this.enqueue({ uuid, content }));
     this.waiting.delete(uuid);
   }
 
-  #read(entry: JournalEntry): void {
-    const translator = this.latest?.translator;
-    switch (entry.type) {
-      case 'seeded':
-        return entry.messages.forEach((message, at) => this.#readSeed(message, seedUuid(at)));
-      case 'queued':
-        return void this.enqueue(entry.prompt);
-      case 'withdrawn':
-        return void this.waiting.delete(entry.uuid);
-      case 'delivered':
-        if (!entry.steered) return this.deliver(entry.uuid, []);
-        translator?.addSteering(entry.uuid, this.waiting.get(entry.uuid)?.content ?? []);
-        return void this.waiting.delete(entry.uuid);
-      case 'replied':
-        return this.#readReply(entry.content, (at) => entry.uuids[at] ?? '');
-      case 'asked':
-        return translator?.ask(entry.request);
-      case 'answered':
-        return translator?.answer(entry.toolUseId, entry.answer.approved);
-      case 'settled':
-        return translator?.addResult(entry.result);
-      default:
-        return;
-    }
-  }
-
-  #readSeed(message: Message, uuid: string): void {
-    if (isPrompt(message)) this.deliver(uuid, message.content);
-    else if (message.role === 'assistant') this.#readReply(message.content, (at) => `${uuid}-${at}`);
-    else for (const block of message.content) this.latest?.translator.addResult(block);
-  }
-
-  #readReply(content: readonly Block[], uuidAt: (index: number) => string): void {
+  #readSeed({ role, content }: Message, uuid: string): void {
+    if (role === 'user' && !content.some(({ type }) => type === 'tool_result')) return this.#begin(uuid, content);
+    if (role !== 'assistant') return content.forEach((block) => this.latest?.translator.addResult(block));
     // A seeded history can begin with the assistant.
-    if (!this.latest) this.deliver(uuidAt(0), []);
-    content.forEach((block, at) => this.latest?.translator.addBlock(uuidAt(at), block));
+    if (!this.latest) this.#begin(`${uuid}-0`, []);
+    content.forEach((block, at) => this.latest?.translator.addBlock(`${uuid}-${at}`, block));
     this.latest?.translator.endReply();
   }
 }
@@ -110,4 +90,4 @@ export const loadChatMessages = async (
   store: SessionStore,
   sessionId: string,
   options: ErrorTextOptions = {},
-): Promise<ChatMessage[]> => new Transcript(await entriesOf(store, sessionId), options).messages();
+): Promise<ChatMessage[]> => new Transcript(await loadJournal(store, sessionId), options).messages();

@@ -1,5 +1,5 @@
-import type { AgentEvent, ApprovalRequest, Block } from '../../index.ts';
-import { isToolResult, serverResultId, type StreamEvent } from '../../../machines/messages/messages.ts';
+import type { BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta';
+import type { AgentEvent, ApprovalRequest, Block, UserEvent } from '../../index.ts';
 import { deltaText, itemFor, readResult, shownProgress, sourcesOf } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {
@@ -56,18 +56,16 @@ export class Translator {
       case 'assistant':
         return this.addBlock(event.uuid, event.message.content[0]);
       case 'user':
-        if (event.message.content.some(isToolResult)) return event.message.content.forEach((b) => this.addResult(b));
-        if (!event.synthetic && event.uuid !== event.runId) this.addSteering(event.uuid, event.message.content);
-        return;
+        return this.#takeUser(event);
       case 'progress': {
         const output = shownProgress(event.data);
         if (output !== undefined) this.#setOutcome(event.toolUseId, () => ({ output, preliminary: true }));
         return;
       }
       case 'approval_request':
-        return this.ask(event);
+        return this.#ask(event);
       case 'approval_resolved':
-        return this.answer(event.toolUseId, event.outcome === 'approved');
+        return this.#answer(event.toolUseId, event.outcome === 'approved');
       case 'tombstone':
         return this.#bury(event.message.uuid, event.message.message.content[0]);
       case 'stream_request_start':
@@ -76,8 +74,6 @@ export class Translator {
       case 'fallback':
       case 'result':
         return this.endReply();
-      default:
-        return;
     }
   }
 
@@ -89,7 +85,7 @@ export class Translator {
   }
 
   addBlock(uuid: string, block: Block): void {
-    if (serverResultId(block)) return this.addResult(block);
+    if ('tool_use_id' in block) return this.addResult(block);
     const whole = itemFor(block, String(this.#proseCount++));
     if (!whole || !isShown(whole)) return;
     const [index = -1, live] = [...this.#live].find(([, item]) => isStartOf(whole, item)) ?? [];
@@ -111,7 +107,7 @@ export class Translator {
     // A stored session has no record of a withdrawn request but the result that follows it.
     for (const { fields } of this.#asking) {
       const waitingId = fields.toolMetadata?.parentToolUseId ?? fields.toolCallId;
-      if (waitingId === block.tool_use_id) this.answer(fields.toolCallId, false);
+      if (waitingId === block.tool_use_id) this.#answer(fields.toolCallId, false);
     }
     const result = readResult(block);
     this.#setOutcome(block.tool_use_id, ({ name }) =>
@@ -119,12 +115,14 @@ export class Translator {
     );
   }
 
-  addSteering(id: string, content: readonly Block[]): void {
+  #takeUser({ uuid: id, runId, synthetic, message: { content } }: UserEvent): void {
+    if (content[0]?.type === 'tool_result') return this.addResult(content[0]);
+    if (synthetic || id === runId) return;
     this.steps.add({ kind: 'whole', part: { type: 'steering-message', id, parts: promptParts(content) } });
   }
 
   /** A sub-agent's call is no part of this reply, so its request brings a part of its own. */
-  ask({ toolUseId, name, input, message, parentToolUseId }: ApprovalRequest): void {
+  #ask({ toolUseId, name, input, message, parentToolUseId }: ApprovalRequest): void {
     // A resumed call stores and announces its request again, even one that has its answer.
     if (this.hasAsked(toolUseId)) return;
     const fields = { toolCallId: toolUseId, ...(parentToolUseId && { toolMetadata: { parentToolUseId } }) };
@@ -138,7 +136,7 @@ export class Translator {
     else this.steps.add(call);
   }
 
-  answer(toolUseId: string, approved: boolean): void {
+  #answer(toolUseId: string, approved: boolean): void {
     const call = this.#calls.get(toolUseId);
     if (!call || !this.#asking.delete(call)) return;
     call.approved = approved;
@@ -158,14 +156,15 @@ export class Translator {
     this.steps.retract(uuid);
     if (block && 'id' in block) this.#calls.delete(block.id);
     // A server call of an earlier step outlives the attempt that answered it, and the next attempt answers it again.
-    const answered = block && this.#calls.get(serverResultId(block) ?? '');
+    const answered =
+      block && block.type !== 'tool_result' && 'tool_use_id' in block && this.#calls.get(block.tool_use_id);
     if (answered) answered.outcome = undefined;
   }
 
-  #takeLive(event: StreamEvent): void {
+  #takeLive(event: BetaRawMessageStreamEvent): void {
     if (!('index' in event)) return;
     const live = this.#live.get(event.index);
-    if (event.type === 'content_block_delta') return live && this.#extend(live, deltaText(event, live));
+    if (event.type === 'content_block_delta') return live && this.#extend(live, deltaText(event.delta, live));
     if (live && (event.type === 'content_block_start' || event.incomplete)) {
       this.steps.retract(live);
       this.#live.delete(event.index);

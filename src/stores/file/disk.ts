@@ -15,12 +15,8 @@ export async function withFile<T>(
   flags: number,
   use: (file: OpenFile) => Promise<T>,
 ): Promise<T | undefined> {
-  const handle = await open(path, flags, 0o600).catch(ignoring('ENOENT'));
-  try {
-    return handle && (await use({ path, handle }));
-  } finally {
-    await handle?.close();
-  }
+  await using handle = await open(path, flags, 0o600).catch(ignoring('ENOENT'));
+  return handle && (await use({ path, handle }));
 }
 
 /** Makes the names in a directory durable. Windows cannot sync a directory. */
@@ -38,19 +34,17 @@ export async function makeDirectory(path: string): Promise<void> {
 
 /** Runs at most `limit` jobs at once, in the order of their arrival. */
 export function limiter(limit: number): <T>(job: () => Promise<T>) => Promise<T> {
-  const waiting = new Set<() => void>();
+  const waiting: (() => void)[] = [];
   let free = limit;
   return async (job) => {
     if (free > 0) free--;
-    else await new Promise<void>((resolve) => waiting.add(resolve));
+    else await new Promise<void>((resolve) => waiting.push(resolve));
     try {
       return await job();
     } finally {
-      const [next] = waiting;
-      if (next) {
-        waiting.delete(next);
-        next();
-      } else free++;
+      const next = waiting.shift();
+      if (next) next();
+      else free++;
     }
   };
 }

@@ -35,10 +35,10 @@ async function runTrial(options: SweepOptions, injection?: Injection): Promise<T
   const subject = await options.setup();
   if (typeof subject?.observe !== 'function') throw new TypeError('setup must return { agent, observe }.');
   const trial = new Trial(subject, { prompt, script, injection });
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const hung = new Promise<true>((resolve) => (timer = setTimeout(resolve, trialTimeoutMs, true)));
+  const hung = Promise.withResolvers<true>();
+  const timer = setTimeout(hung.resolve, trialTimeoutMs, true);
   try {
-    if (await Promise.race([trial.run(), hung]))
+    if (await Promise.race([trial.run(), hung.promise]))
       trial.broken.push(`Hang: the run or one of its tools had not ended after ${trialTimeoutMs} ms`);
     return trial;
   } finally {

@@ -15,14 +15,13 @@ import {
   type ResultEvent,
 } from '../../index.ts';
 import { describeError, resultText } from '../../integration.ts';
-import { isToolResult } from '../../../machines/messages/messages.ts';
 import { brokenEventRules, type EventRuleOptions } from '../event-rules.ts';
 import type { ModelRequest } from '../request.ts';
 import { pause, type Script, type Step } from '../script.ts';
 import { nextStep, scriptedModel } from '../scripted-model.ts';
 import { describeInjection, type Injection, type Served, soundReply, spoil } from './injections.ts';
 import { ToolWatch } from './tool-watch.ts';
-import { callsOf, discardedWrites, type Ending, type Sample } from './world-rules.ts';
+import { callsOf, discardedWrites, type Ending, resultsIn, type Sample } from './world-rules.ts';
 
 /** An agent with a fresh world for its tools to act on. */
 export interface SweepSubject<TContext = unknown> {
@@ -58,15 +57,6 @@ function describeEvent(event: AgentEvent): string {
   return `${event.type} ${block?.type}${block && 'name' in block ? ` ${block.name}` : ''}`;
 }
 
-/**
- * Stops the actor in the middle of a step: a microtask later, tools would have started. Its turn still finishes that
- * step, and XState's development build would log all that it sends, so the actor's inbox is closed too.
- */
-function crash(actor: SweptActor): void {
-  actor.stop();
-  Object.assign(actor, { _send() {} });
-}
-
 /** One prompt with at most one fault, and what it takes to finish the work afterwards. */
 export class Trial {
   readonly steps: string[] = [];
@@ -84,6 +74,7 @@ export class Trial {
   readonly #over = new AbortController();
   #actor: SweptActor | undefined;
   #hasStruck = false;
+  #isCrashing = false;
   /** The script's next step. A reply uses its step up only once it is whole, so a spoiled one is served again. */
   #cursor = 0;
   #cursorAfterReply = 0;
@@ -111,8 +102,7 @@ export class Trial {
 
   /** The answers to the calls, if every one was refused before its tool started. */
   get onlyRefusals(): string[] {
-    const results = this.#events.flatMap((event) => (event.type === 'user' ? event.message.content : []));
-    const answers = results.filter(isToolResult);
+    const answers = resultsIn(this.#events);
     return this.#tools.hasRun || answers.some(({ is_error }) => !is_error)
       ? []
       : answers.map(({ content }) => resultText(content));
@@ -126,7 +116,9 @@ export class Trial {
 
   #start<TOutput>(agent: Agent<unknown, TOutput>): SweptActor {
     this.#actor?.stop();
-    const actor = createActor(agent, { input: { sessionId: SESSION_ID, context: this.#subject.context } });
+    const logic: typeof agent = Object.create(agent);
+    logic.transition = (snapshot, ...rest) => (this.#isCrashing ? snapshot : agent.transition(snapshot, ...rest));
+    const actor = createActor(logic, { input: { sessionId: SESSION_ID, context: this.#subject.context } });
     actor.on('*', (event) => this.#take(event));
     this.#actor = actor;
     return actor.start();
@@ -218,6 +210,15 @@ export class Trial {
     this.#hasStruck = true;
     this.steps.push(`>>> ${describeInjection(injection)}`);
     if (injection.fault !== 'crash') this.#actor?.send({ type: 'abort', reason: injection.fault });
-    else if (this.#actor) crash(this.#actor);
+    else this.#crash();
+  }
+
+  /** The actor takes no more events, but is stopped only after the step under way, or XState would warn of each. */
+  #crash(): void {
+    this.#isCrashing = true;
+    queueMicrotask(() => {
+      this.#isCrashing = false;
+      this.#actor?.stop();
+    });
   }
 }

@@ -1,5 +1,5 @@
+import type { BetaToolResultBlockParam } from '@anthropic-ai/sdk/resources/beta';
 import type { AgentEvent, Message } from '../../index.ts';
-import { isToolResult, isToolUse } from '../../../machines/messages/messages.ts';
 
 /** What the tools had done at a moment when none of them ran. */
 export interface Sample {
@@ -17,16 +17,23 @@ export interface Ending {
 
 export function callsOf(messages: readonly Message[]): string {
   const blocks = messages.flatMap(({ content }) => content);
-  const failed = new Set(blocks.filter(isToolResult).flatMap((result) => (result.is_error ? result.tool_use_id : [])));
-  return JSON.stringify(blocks.filter(isToolUse).map(({ id, name, input }) => [name, input, failed.has(id)]));
+  const failed = new Set(
+    blocks.flatMap((block) => (block.type === 'tool_result' && block.is_error ? block.tool_use_id : [])),
+  );
+  const calls = blocks.filter((block) => block.type === 'tool_use');
+  return JSON.stringify(calls.map(({ id, name, input }) => [name, input, failed.has(id)]));
 }
+
+export const resultsIn = (events: readonly AgentEvent[]): BetaToolResultBlockParam[] =>
+  events.flatMap((event) =>
+    event.type === 'user' ? event.message.content.filter((block) => block.type === 'tool_result') : [],
+  );
 
 /** The names of the calls among `events`, if all of them were tombstoned. */
 function onlyDiscardedCalls(events: readonly AgentEvent[]): string[] {
   const gone = events.flatMap((event) => (event.type === 'tombstone' ? event.message.message.content : []));
-  const results = events.flatMap((event) => (event.type === 'user' ? event.message.content : [])).filter(isToolResult);
-  const discarded = gone.filter(isToolUse);
-  return results.length === discarded.length ? discarded.map(({ name }) => name) : [];
+  const discarded = gone.filter((block) => block.type === 'tool_use');
+  return resultsIn(events).length === discarded.length ? discarded.map(({ name }) => name) : [];
 }
 
 /** A tombstone cannot undo a write, so a request whose calls were all taken back must leave the world as it was. */

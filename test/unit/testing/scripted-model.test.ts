@@ -1,5 +1,5 @@
 import Anthropic from '@anthropic-ai/sdk';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import {
   faults,
