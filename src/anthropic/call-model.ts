@@ -8,7 +8,6 @@ import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';
 import { LiveBatch } from './live-batch.ts';
-import { isPollable, type Pollable } from './pollable.ts';
 import { uniqueCallIds } from './unique-ids.ts';
 
 export interface ModelCall {
@@ -78,39 +77,16 @@ class Attempt {
     const { signal } = this.#controller;
     const events = await client.beta.messages.create({ ...params, stream: true }, { signal, maxRetries: 0 });
     this.#accepted = true;
-    const iterator = events[Symbol.asyncIterator]();
-    const pollable = isPollable(iterator) ? iterator : undefined;
-    for await (const event of { [Symbol.asyncIterator]: () => iterator }) {
+    for await (const event of events) {
       // After an abort the SDK still hands over what it had decoded.
       if (this.#subscriber.closed) return;
       this.#take(event);
-      if (pollable) await this.#poll(pollable);
       if (!this.#batch.isEmpty) this.#planFlush();
-      const wait = this.#held();
+      // A whole reply does not wait for a slow consumer.
+      const wait = this.#drainTimer ? undefined : this.#call.ready();
       if (wait) await wait;
     }
     this.#bodyEnded = true;
-  }
-
-  /** Such a source says when all that has arrived has been taken, so a delta costs one promise and no tick. */
-  async #poll(source: Pollable<StreamEvent>): Promise<void> {
-    while (!this.#subscriber.closed) {
-      let wait = this.#held();
-      const event = wait ? undefined : source.poll();
-      if (event !== undefined) {
-        this.#take(event);
-        continue;
-      }
-      this.#flush();
-      wait ??= source.arrival();
-      if (!wait) return;
-      await wait;
-    }
-  }
-
-  /** A whole reply does not wait for a slow consumer. */
-  #held(): Promise<void> | undefined {
-    return this.#drainTimer ? undefined : this.#call.ready();
   }
 
   async #readWhole(): Promise<void> {

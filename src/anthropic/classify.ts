@@ -48,7 +48,7 @@ const MEDIA_CODES = [
   'media_download_failed',
   'document_text_limit_exceeded',
 ];
-const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT', 'ERR_PROXY_TUNNEL'];
 
 const TOO_LONG =
   /(prompt|input) (is )?too long|exceeds? (the )?(model's )?context (limit|window)|maximum context length/i;

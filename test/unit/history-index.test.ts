@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { indexOf } from '../../src/anthropic/history-index.ts';
 
@@ -11,7 +11,7 @@ const pool = [
   ...['a', 'b', 'c'].map((id) => ({ role: 'assistant', content: [text, { type: 'tool_use', id }] })),
 ];
 
-it('finds the calls and the markers of a history, however it has changed since the last request', () => {
+it('finds the calls and the markers of a history, however it has changed since the last request', async () => {
   const change = fc.tuple(fc.nat(12), fc.nat(2), fc.array(fc.constantFrom(...pool), { maxLength: 3 }));
   const property = fc.property(fc.array(change), (changes) => {
     let history = [];
@@ -24,5 +24,5 @@ it('finds the calls and the markers of a history, however it has changed since t
       );
     }
   });
-  fc.assert(property, { seed: 3, numRuns: 300 });
+  await fc.assert(property, { seed: 3, numRuns: 300 });
 });

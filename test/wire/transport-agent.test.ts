@@ -5,7 +5,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { createActor } from 'xstate';
 import { createAgent, defineTool, query } from '../../src/index.ts';
 import { connect, isolateProxyVariables } from './transport/clients.ts';
-import { delta, drain, frame, json, open, serve, sse } from './transport/servers.ts';
+import { delta, drain, fakeTracer, frame, json, open, serve, sse } from './transport/servers.ts';
 
 isolateProxyVariables();
 
@@ -109,15 +109,30 @@ describe.each(['agent', 'proxied agent'])('a streamed request of the %s', (kind)
     expect(error.request.url).toBe(`${api.url}/moved`);
   });
 
-  it('has nothing to wait for once it is aborted between two polls', async () => {
+  it('ends at once when it is aborted between two reads', async () => {
     const api = await serve((res) => sse(res).write(frame(event)));
     const stream = await open(await connect[kind](api));
     const iterator = stream[Symbol.asyncIterator]();
     await iterator.next();
-    expect(iterator.poll()).toBeUndefined();
     stream.controller.abort();
-    expect(iterator.arrival()).toBeUndefined();
     expect(await iterator.next()).toEqual({ done: true, value: undefined });
+  });
+
+  it("joins deltas for the agent alone, and leaves a traced stream's events to its span", async () => {
+    const start = { type: 'message_start', message: { id: 'msg_1', content: [], usage: { input_tokens: 5 } } };
+    const api = await serve((res) => sse(res).end([start, event, event].map(frame).join('')));
+    const { span, tracerProvider } = fakeTracer();
+    expect(await drain(open(await connect[kind](api)))).toEqual({ events: [start, delta('aa')] });
+    expect(await drain(open(await connect.lean(api)))).toEqual({ events: [start, event, event] });
+    await drain(open(await connect[kind](api, { openTelemetry: { tracerProvider } })));
+    expect(span.end).toHaveBeenCalledOnce();
+    expect(JSON.stringify([span.setAttribute.mock.calls, span.setAttributes.mock.calls])).toContain('msg_1');
+  });
+
+  it('reads a frame of several megabytes, and those after it', async () => {
+    const events = [event, delta('é'.repeat(2e6), 1), event];
+    const api = await serve((res) => sse(res).end(events.map(frame).join('')));
+    expect(await drain(open(await connect[kind](api)))).toEqual({ events });
   });
 
   it('is logged by a client that logs', async () => {

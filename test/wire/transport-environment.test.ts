@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
+import dns from 'node:dns';
 import net from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { inspect, promisify } from 'node:util';
 import { APIConnectionError, APIUserAbortError, toFile } from '@anthropic-ai/sdk';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { connect, isolateProxyVariables } from './transport/clients.ts';
 import { createCertificate, delta, drain, frame, listen, open, serve, serveProxy, sse } from './transport/servers.ts';
 
@@ -63,12 +64,55 @@ describe('a proxy in the environment', () => {
     expect(proxy.seen).toHaveLength(count);
   });
 
-  it('carries uploads too', async () => {
+  it('carries uploads, and requests with other fetch options', async () => {
     const api = await serve(answer);
     const proxy = await serveProxy(api);
     vi.stubEnv('HTTP_PROXY', proxy.url);
-    await (await connect.lean(api)).files.upload({ file: await toFile(Buffer.from('a'), 'a.txt') });
-    expect(proxy.seen).toHaveLength(1);
+    const client = await connect.lean(api);
+    await client.files.upload({ file: await toFile(Buffer.from('é🙂'), 'a.txt') });
+    expect(await drain(open(client, { fetchOptions: { cache: 'no-store' } }))).toEqual({ events: [event] });
+    expect(proxy.seen).toHaveLength(2);
+  });
+
+  it.each([
+    ['HTTP_PROXY', (url) => url],
+    ['https_proxy', (url) => url.toUpperCase()],
+  ])('in %s tunnels TLS', async (name, spell) => {
+    const api = await serve(answer, createCertificate());
+    const proxy = await serveProxy(api);
+    vi.stubEnv(name, spell(proxy.url));
+    const { error } = await drain(open(await connect.lean(api)));
+    expect([error.cause.cause.code, proxy.seen.length]).toEqual(['DEPTH_ZERO_SELF_SIGNED_CERT', 1]);
+  });
+
+  it.each([
+    ['localhost', 0],
+    ['other.test localhost', 0],
+    ['host', 1],
+  ])('with NO_PROXY=%j carries %i requests to a subdomain of localhost', async (noProxy, count) => {
+    const api = await serve(answer);
+    const proxy = await serveProxy(api);
+    vi.stubEnv('HTTP_PROXY', proxy.url).stubEnv('NO_PROXY', noProxy);
+    // The name is resolved here, so that no resolver is asked.
+    const lookup = vi.spyOn(dns, 'lookup');
+    lookup.mockImplementation((_, { all }, done) =>
+      done(null, all ? [{ address: '127.0.0.1', family: 4 }] : '127.0.0.1', 4),
+    );
+    onTestFinished(() => lookup.mockRestore());
+    const client = await connect.lean({ url: api.url.replace('127.0.0.1', 'api.localhost') });
+    expect(await drain(open(client))).toEqual({ events: [event] });
+    expect(proxy.seen).toHaveLength(count);
+  });
+
+  it('reports a refused tunnel without its password, and closes the connection', async () => {
+    const refuse = (socket) => socket.once('data', () => socket.write('HTTP/1.1 407 Who\r\n\r\n'));
+    const proxy = await listen(net.createServer(refuse));
+    vi.stubEnv('HTTPS_PROXY', proxy.url.replace('//', '//user:secret@'));
+    const { error } = await drain(open(await connect.lean(await serve(answer, createCertificate()))));
+    expect(error).toBeInstanceOf(APIConnectionError);
+    expect(error.cause.cause.statusCode).toBe(407);
+    expect(inspect(error, { depth: null })).not.toContain('secret');
+    await vi.waitFor(() => expect(proxy.sockets.size).toBe(0));
   });
 
   it('does not delay an abort by stalling', async () => {

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import zlib from 'node:zlib';
 import { Anthropic, APIConnectionError, APIConnectionTimeoutError, RateLimitError, toFile } from '@anthropic-ai/sdk';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Agent } from 'undici';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { markImmutable } from '../../src/anthropic/transport/immutable.ts';
 import { JsonBody } from '../../src/anthropic/transport/json-body.ts';
 import { connect, isolateProxyVariables } from './transport/clients.ts';
-import { delta, drain, frame, json, message, open, params, serve, sse } from './transport/servers.ts';
+import { delta, drain, fakeTracer, frame, json, message, open, params, serve, sse } from './transport/servers.ts';
 
 isolateProxyVariables();
 
@@ -140,13 +140,7 @@ describe.each(['stock', 'lean', 'proxied'])('a request on the %s transport', (ki
 
   it('ends its trace span when the stream has been read', async () => {
     const api = await serve((res) => sse(res).end(frame(event)));
-    const methods = ['setAttribute', 'setAttributes', 'setStatus', 'addEvent', 'updateName', 'end'];
-    const span = {
-      ...Object.fromEntries(methods.map((name) => [name, vi.fn()])),
-      isRecording: () => true,
-      spanContext: () => ({ traceId: '1'.repeat(32), spanId: '1'.repeat(16), traceFlags: 1 }),
-    };
-    const tracerProvider = { getTracer: () => ({ startSpan: () => span }) };
+    const { span, tracerProvider } = fakeTracer();
     const stream = await open(await connect[kind](api, { openTelemetry: { tracerProvider } }));
     expect(span.end).not.toHaveBeenCalled();
     expect(await drain(stream)).toEqual({ events: [event] });
@@ -219,7 +213,7 @@ describe('messages marked immutable', () => {
     );
   });
 
-  it('are sent whole as a long history grows, shrinks and changes', () => {
+  it('are sent whole as a long history grows, shrinks and changes', async () => {
     const pool = Array.from({ length: 80 }, (_, at) => ({ text: 'é'.repeat(at) }));
     const change = fc.tuple(fc.nat(80), fc.nat(3), fc.array(fc.constantFrom(...pool), { maxLength: 20 }));
     const property = fc.property(fc.array(change, { minLength: 1 }), (changes) => {
@@ -232,7 +226,7 @@ describe('messages marked immutable', () => {
       // Afterwards, since an earlier request may still be on its way while a later one is encoded.
       for (const [{ parts }, json] of bodies) expect(Buffer.concat(parts).toString()).toBe(json);
     });
-    fc.assert(property, { seed: 8, numRuns: 200 });
+    await fc.assert(property, { seed: 8, numRuns: 200 });
   });
 
   it('are serialised once, while unmarked ones are read afresh', async () => {

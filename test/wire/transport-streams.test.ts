@@ -2,7 +2,7 @@ import { getEventListeners, once } from 'node:events';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import zlib from 'node:zlib';
 import { APIConnectionError, APIConnectionTimeoutError, APIError, APIUserAbortError } from '@anthropic-ai/sdk';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { connect, isolateProxyVariables } from './transport/clients.ts';
 import { delta, drain, frame, open, serve, sse } from './transport/servers.ts';

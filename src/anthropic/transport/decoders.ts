@@ -17,7 +17,7 @@ const DECODERS = new Map([
 ]);
 
 /** The streams that undo `contentEncoding`, in order. As in fetch, an unknown coding leaves the body as it came. */
-export function decodersFor(contentEncoding: string | null): Transform[] {
+export function decodersFor(contentEncoding: string | undefined): Transform[] {
   if (!contentEncoding) return [];
   const codings = contentEncoding.toLowerCase().split(',').reverse();
   if (codings.length > MAX_CODINGS) throw new Error(`The reply has more than ${MAX_CODINGS} content encodings`);

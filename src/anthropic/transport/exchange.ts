@@ -1,5 +1,3 @@
-import type { Readable } from 'node:stream';
-
 /** One HTTP request, with no redirect followed. Header names are in lower case. */
 export interface WireRequest {
   url: URL;
@@ -8,14 +6,6 @@ export interface WireRequest {
   /** In parts, which are sent one after the other. */
   body: readonly Uint8Array[] | undefined;
   signal: AbortSignal | undefined;
-}
-
-/** A reply whose headers have arrived. Its body is still as the server encoded it. */
-export interface WireReply {
-  status: number;
-  statusText: string;
-  headers: Record<string, string | string[] | undefined>;
-  body: Readable;
 }
 
 export const isHttp = (url: URL): boolean => url.protocol === 'https:' || url.protocol === 'http:';

@@ -1,77 +1,68 @@
-import { readDeltaRun } from './delta-run.ts';
+import { APIConnectionTimeoutError } from '@anthropic-ai/sdk';
+import type { BodyQueue } from './body-queue.ts';
+import { joinDeltaRuns } from './delta-run.ts';
+import { untouchedQueue } from './response.ts';
 
-const LINE_FEED = 10;
-const CARRIAGE_RETURN = 13;
-const EVENT = 'event: ';
-const DATA = 'data: ';
-const DELTA = 'event: content_block_delta';
+/** The one form that the API writes: an `event` line, a `data` line and a blank line. */
+const FRAME = /event: ([^\r\n]+)\ndata: ([^\r\n]+)\n\n/y;
+/** Half a frame is copied at each read, so a longer one is left to the SDK. */
+const MOST_UNFINISHED_BYTES = 1024 * 1024;
 
-/** No whole frame is left. */
-export const NEEDS_BYTES = Symbol('needs bytes');
-/** The next frame is an error, or is not in the usual form. It stays unread. */
-export const UNUSUAL = Symbol('unusual');
-
-/** Reads server-sent events in the one form that the API writes: an `event` line, a `data` line and a blank line. */
-export class FrameReader {
-  /** Whole lines, read up to `#position`. */
-  #text = '';
-  #position = 0;
-  /** The bytes after the last line feed, which may end inside a character. */
-  #tail: Buffer[] = [];
-  #sawCarriageReturn = false;
-
-  readonly #joinsDeltas: boolean;
-
-  constructor(joinsDeltas: boolean) {
-    this.#joinsDeltas = joinsDeltas;
-  }
-
-  add(bytes: Buffer): void {
-    this.#sawCarriageReturn ||= bytes.includes(CARRIAGE_RETURN);
-    const end = bytes[bytes.length - 1] === LINE_FEED ? bytes.length : bytes.lastIndexOf(LINE_FEED) + 1;
-    if (end > 0) {
-      const lines =
-        this.#tail.length === 0
-          ? bytes.toString('utf8', 0, end)
-          : Buffer.concat([...this.#tail.splice(0), bytes.subarray(0, end)]).toString();
-      this.#text = this.#text.slice(this.#position) + lines;
-      this.#position = 0;
+/** The events of the frames that `text` begins with, up to an error or a frame of another form. */
+function parseFrames(text: string): { events: unknown[]; unread: string } {
+  const events: unknown[] = [];
+  let end = (FRAME.lastIndex = 0);
+  try {
+    for (let frame; (frame = FRAME.exec(text)) && frame[1] !== 'error'; end = FRAME.lastIndex) {
+      if (frame[1] !== 'ping') events.push(JSON.parse(frame[2] ?? ''));
     }
-    if (end < bytes.length) this.#tail.push(bytes.subarray(end));
+  } catch {
+    // The SDK reports the frame.
   }
-
-  /** The parsed data of the next event that is not a ping, `NEEDS_BYTES` or `UNUSUAL`. */
-  read(): unknown {
-    if (this.#sawCarriageReturn) return UNUSUAL;
-    const text = this.#text;
-    while (this.#position < text.length) {
-      const start = this.#position;
-      if (!text.startsWith(EVENT, start)) return UNUSUAL;
-      const dataStart = text.indexOf('\n', start) + 1;
-      if (dataStart === text.length) break;
-      if (!text.startsWith(DATA, dataStart)) return UNUSUAL;
-      const blank = text.indexOf('\n', dataStart) + 1;
-      if (blank === text.length) break;
-      const name = text.slice(start + EVENT.length, dataStart - 1);
-      if (text.charCodeAt(blank) !== LINE_FEED || name === 'error') return UNUSUAL;
-
-      const run = this.#joinsDeltas && text.startsWith(DELTA, blank + 1) ? readDeltaRun(text, start) : undefined;
-      const event = name === 'ping' ? undefined : parse(run?.json ?? text.slice(dataStart + DATA.length, blank - 1));
-      if (event !== UNUSUAL) this.#position = run?.end ?? blank + 1;
-      if (event !== undefined) return event;
-    }
-    return NEEDS_BYTES;
-  }
-
-  unread(): Buffer {
-    return Buffer.concat([Buffer.from(this.#text.slice(this.#position)), ...this.#tail]);
-  }
+  return { events, unread: text.slice(end) };
 }
 
-function parse(json: string): unknown {
+/**
+ * Yields ordinary events straight from the queue, with neighbouring deltas joined. At anything else (an error frame, an
+ * odd frame, a cut, an abort, the end) it puts the unread bytes back and leaves the rest to the SDK's reader.
+ */
+export async function* readFrames(
+  response: Promise<Response>,
+  sdkEvents: AsyncIterable<unknown>,
+  controller: AbortController,
+  idleTimeout: number | null,
+): AsyncGenerator<unknown, void> {
+  const queue = untouchedQueue(await response);
+  if (!queue) return yield* sdkEvents;
+  const timer = idleTimeout === null ? undefined : setTimeout(failIfAwaited, idleTimeout, queue, idleTimeout).unref();
+  let rest: Buffer = Buffer.alloc(0);
+  let consumerLeft = true;
   try {
-    return JSON.parse(json);
-  } catch {
-    return UNUSUAL;
+    for (let more = await queue.take(); more; more = await queue.take()) {
+      const bytes = rest.length > 0 ? Buffer.concat([rest, more]) : more;
+      const blank = bytes.lastIndexOf('\n\n');
+      const end = blank < 0 ? 0 : blank + 2;
+      const { events, unread } = parseFrames(joinDeltaRuns(bytes.toString('utf8', 0, end)));
+      rest = unread ? Buffer.concat([Buffer.from(unread), bytes.subarray(end)]) : bytes.subarray(end);
+      for (const event of events) yield event;
+      if (unread || rest.length > MOST_UNFINISHED_BYTES || rest.includes('\r')) break;
+      timer?.refresh();
+    }
+    consumerLeft = false;
+  } finally {
+    clearTimeout(timer);
+    if (consumerLeft) {
+      controller.abort();
+      // The SDK lets go of the caller's signal only as its own reader ends.
+      await Array.fromAsync(sdkEvents).catch(() => {});
+    }
   }
+  queue.putBack(rest);
+  yield* sdkEvents;
+}
+
+/** Time that the consumer spends between reads is not the server's silence. */
+function failIfAwaited(queue: BodyQueue, idleTimeout: number): void {
+  const message = `Received no data from the stream for ${idleTimeout / 1000}s (streamIdleTimeout)`;
+  if (queue.isAwaited) queue.finish(new APIConnectionTimeoutError({ message }));
 }

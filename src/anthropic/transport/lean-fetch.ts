@@ -1,32 +1,25 @@
+import type { IncomingMessage } from 'node:http';
 import { ACCEPT_ENCODING } from './decoders.ts';
-import { sendDirect } from './direct.ts';
-import { isFetchable, type WireReply, type WireRequest } from './exchange.ts';
+import { isFetchable, type WireRequest } from './exchange.ts';
 import { JsonBody } from './json-body.ts';
-import { proxyDispatcher, sendThrough } from './proxy.ts';
+import { hasProxy } from './pools.ts';
 import { MAX_REDIRECTS, redirectedRequest } from './redirect.ts';
-import { openBody, type Received, toResponse } from './response.ts';
+import { toResponse } from './response.ts';
+import { send } from './send.ts';
 
 const HANDLED_OPTIONS = new Set(['method', 'headers', 'body', 'signal', 'redirect']);
 
 /** `fetch` for requests whose body is text or bytes. Uploads and options such as `dispatcher` go to the global one. */
 export async function leanFetch(input: string | URL | Request, init: RequestInit = {}): Promise<Response> {
   const request = toWireRequest(input, init);
-  return request ? toResponse(await receive(request, init.redirect)) : globalFetch(input, init);
-}
-
-/** Resolves once the headers of the last reply have come, and fails as `fetch` does. */
-export async function receive(request: WireRequest, mode?: RequestRedirect): Promise<Received> {
-  try {
-    return await follow(request, mode);
-  } catch (cause) {
-    request.signal?.throwIfAborted();
-    throw new TypeError('fetch failed', { cause });
-  }
-}
-
-async function globalFetch(input: string | URL | Request, init: RequestInit): Promise<Response> {
-  const dispatcher = 'dispatcher' in init && init.dispatcher ? undefined : await proxyDispatcher();
-  return fetch(input, { ...init, ...(dispatcher && { dispatcher }) });
+  if (request) return receive(request, init.redirect);
+  if (!hasProxy() || ('dispatcher' in init && init.dispatcher)) return fetch(input, init);
+  // The global fetch would go round the proxy, so it only encodes the request.
+  const encoded = new Request(input, init);
+  const { url, method, headers, redirect } = encoded;
+  const body = encoded.body && (await encoded.bytes());
+  const plain = toWireRequest(url, { method, headers, body, signal: init.signal ?? encoded.signal });
+  return plain ? receive(plain, redirect) : fetch(input, init);
 }
 
 function partsOf(body: unknown): readonly Uint8Array[] | undefined {
@@ -36,7 +29,7 @@ function partsOf(body: unknown): readonly Uint8Array[] | undefined {
   return body instanceof Uint8Array ? [body] : undefined;
 }
 
-export function toWireRequest(input: string | URL | Request, init: RequestInit): WireRequest | undefined {
+function toWireRequest(input: string | URL | Request, init: RequestInit): WireRequest | undefined {
   if (typeof input !== 'string' && !(input instanceof URL)) return undefined;
   if (Object.entries(init).some(([name, value]) => value !== undefined && !HANDLED_OPTIONS.has(name))) return undefined;
   const body = partsOf(init.body);
@@ -50,30 +43,32 @@ export function toWireRequest(input: string | URL | Request, init: RequestInit):
     headers[name] = value;
   }
   if (body) headers['content-length'] = String(body.reduce((sum, part) => sum + part.length, 0));
-  return { url, method: init.method?.toUpperCase() ?? 'GET', headers, body, signal: init.signal ?? undefined };
+  const method = init.method?.toUpperCase() ?? 'GET';
+  return { url, method, headers, body, signal: init.signal ?? undefined };
 }
 
-async function follow(first: WireRequest, mode: RequestRedirect | undefined): Promise<Received> {
-  const proxy = proxyDispatcher();
+/** Resolves once the headers of the last reply have come, and fails as `fetch` does. */
+async function receive(first: WireRequest, mode: RequestRedirect | undefined): Promise<Response> {
   let request = first;
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const reply = await (proxy ? sendThrough(await proxy, request) : sendDirect(request));
-    let next: WireRequest | undefined;
-    try {
-      next = redirectedRequest(request, reply, mode);
-      if (!next) return openBody(request, reply, redirects > 0);
-    } catch (error) {
+  let reply: IncomingMessage | undefined;
+  try {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      reply = await send(request);
+      const next = redirectedRequest(request, reply, mode);
+      if (!next) return toResponse(request, reply, redirects > 0);
       discard(reply);
-      throw error;
+      request = next;
     }
-    discard(reply);
-    request = next;
+    throw new Error(`The server redirected more than ${MAX_REDIRECTS} times`);
+  } catch (cause) {
+    if (reply) discard(reply);
+    request.signal?.throwIfAborted();
+    throw new TypeError('fetch failed', { cause });
   }
-  throw new Error(`The server redirected more than ${MAX_REDIRECTS} times`);
 }
 
 /** Keeps the connection if the body has already arrived, and does not wait for one that has not. */
-function discard({ body }: WireReply): void {
-  body.on('error', () => {}).resume();
-  setImmediate(() => body.destroy());
+function discard(reply: IncomingMessage): void {
+  reply.on('error', () => {}).resume();
+  setImmediate(() => reply.destroy());
 }

@@ -1,4 +1,5 @@
-import { isFetchable, type WireReply, type WireRequest } from './exchange.ts';
+import type { IncomingMessage } from 'node:http';
+import { isFetchable, type WireRequest } from './exchange.ts';
 
 export const MAX_REDIRECTS = 20;
 
@@ -10,7 +11,7 @@ const ORIGIN_HEADERS = ['authorization', 'proxy-authorization', 'cookie', 'host'
 /** The request that `reply` redirects to, by the rules of fetch, or nothing when `reply` is the one to return. */
 export function redirectedRequest(
   request: WireRequest,
-  { status, headers: { location } }: WireReply,
+  { statusCode: status = 0, headers: { location } }: IncomingMessage,
   mode: RequestRedirect | undefined,
 ): WireRequest | undefined {
   if (!REDIRECT_STATUSES.has(status) || mode === 'manual') return undefined;
@@ -18,7 +19,7 @@ export function redirectedRequest(
   if (location === undefined) return undefined;
 
   // Header values arrive as Latin-1, but servers write locations in UTF-8.
-  const url = new URL(Buffer.from(String(location), 'latin1').toString(), request.url);
+  const url = new URL(Buffer.from(location, 'latin1').toString(), request.url);
   if (!isFetchable(url)) throw new Error('The server redirected to a URL that is not HTTP or that holds credentials');
 
   const becomesGet = status === 303 ? request.method !== 'HEAD' : status < 303 && request.method === 'POST';

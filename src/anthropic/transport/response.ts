@@ -1,42 +1,30 @@
+import type { IncomingMessage } from 'node:http';
 import { BodyQueue } from './body-queue.ts';
 import { decodersFor } from './decoders.ts';
-import type { WireReply, WireRequest } from './exchange.ts';
+import type { WireRequest } from './exchange.ts';
 
-const BODILESS_STATUSES = new Set([204, 205, 304]);
+const BODILESS_STATUSES: unknown[] = [204, 205, 304];
 
 const queues = new WeakMap<ReadableStream, BodyQueue>();
 
 // A body that is dropped unread would keep its paused connection for good.
-const droppedBodies = /* @__PURE__ */ new FinalizationRegistry((queue: BodyQueue) => queue.cancel(undefined));
+const droppedBodies = /* @__PURE__ */ new FinalizationRegistry((queue: BodyQueue) => queue.cancel());
 
 /** The queue behind a body that nothing has read, cloned or replaced. */
 export function untouchedQueue({ body, bodyUsed }: Response): BodyQueue | undefined {
   return body && !body.locked && !bodyUsed ? queues.get(body) : undefined;
 }
 
-/** A reply whose body is being read into `queue`. It does not hold the request's body. */
-export interface Received {
-  url: URL;
-  redirected: boolean;
-  reply: WireReply;
-  hasBody: boolean;
-  queue: BodyQueue;
-}
-
-export function openBody({ url, method, signal }: WireRequest, reply: WireReply, redirected: boolean): Received {
-  const hasBody = method !== 'HEAD' && !BODILESS_STATUSES.has(reply.status);
-  const decoders = hasBody ? decodersFor(reply.headers['content-encoding']?.toString() ?? null) : [];
-  return { url, redirected, reply, hasBody, queue: new BodyQueue(reply.body, decoders, signal) };
-}
-
-/** A real `Response`. Its web stream reads only on demand, so a reader of the queue pays nothing per chunk for it. */
-export function toResponse({ url, redirected, reply, hasBody, queue }: Received): Response {
-  const { status, statusText } = reply;
+/** What `fetch` would give for `reply`. It does not hold the request's body. */
+export function toResponse(request: WireRequest, reply: IncomingMessage, redirected: boolean): Response {
+  const { url, method, signal } = request;
+  const { statusCode: status, statusMessage: statusText } = reply;
+  const hasBody = method !== 'HEAD' && !BODILESS_STATUSES.includes(status);
+  const decoders = hasBody ? decodersFor(reply.headers['content-encoding']) : [];
+  const queue = new BodyQueue(reply, decoders, signal);
   const response = new Response(hasBody ? toWebStream(queue) : null, { status, statusText });
-  const { headers } = response;
   for (const [name, value = []] of Object.entries(reply.headers)) {
-    if (typeof value === 'string') headers.append(name, value);
-    else for (const each of value) headers.append(name, each);
+    for (const each of [value].flat()) response.headers.append(name, each);
   }
   return withSource(response, url.origin + url.pathname + url.search, redirected);
 }
@@ -54,24 +42,16 @@ function cloneWithSource(this: Response): Response {
   return withSource(Response.prototype.clone.call(this), this.url, this.redirected);
 }
 
+/** It reads only on demand, so a reader of the queue pays nothing per chunk for it. */
 function toWebStream(queue: BodyQueue): ReadableStream<Uint8Array> {
-  const stream = new ReadableStream<Uint8Array>(
-    {
-      async pull(controller) {
-        let bytes = queue.take();
-        while (!bytes && !queue.outcome) {
-          await queue.arrival();
-          bytes = queue.take();
-        }
-        // Copied, because a Buffer may share its memory with unrelated data.
-        if (bytes) controller.enqueue(new Uint8Array(bytes));
-        else if (queue.outcome?.failed) controller.error(queue.outcome.error);
-        else controller.close();
-      },
-      cancel: (reason) => queue.cancel(reason),
-    },
-    { highWaterMark: 0 },
-  );
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    const bytes = await queue.take();
+    // Copied, because a Buffer may share its memory with unrelated data.
+    if (bytes) controller.enqueue(new Uint8Array(bytes));
+    else if (queue.outcome?.error === undefined) controller.close();
+    else controller.error(queue.outcome.error);
+  };
+  const stream = new ReadableStream({ pull, cancel: queue.cancel }, { highWaterMark: 0 });
   queues.set(stream, queue);
   droppedBodies.register(stream, queue);
   return stream;

@@ -8,7 +8,6 @@ const settings = (api, options) => ({ apiKey: 'test-key', baseURL: api.url, maxR
 export const connect = {
   stock: async (api, options = {}) => new Anthropic(settings(api, options)),
   lean: async (api, options = {}) => createClient(settings(api, options)),
-  /** Tunnels through a proxy, which takes the transport's other way to the network. */
   async proxied(api, options = {}) {
     vi.stubEnv('HTTP_PROXY', (await serveProxy(api)).url);
     return createClient(settings(api, options));

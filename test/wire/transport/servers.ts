@@ -7,7 +7,7 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { markImmutable } from '../../../src/anthropic/transport/immutable.ts';
 
 export const params = { model: 'claude-test', max_tokens: 16, messages: [{ role: 'user', content: 'Hi' }] };
@@ -44,6 +44,16 @@ export async function drain(stream, onEvent = async (_event) => {}) {
   } catch (error) {
     return { events, error };
   }
+}
+
+export function fakeTracer() {
+  const methods = ['setAttribute', 'setAttributes', 'setStatus', 'addEvent', 'updateName', 'end'];
+  const span = {
+    ...Object.fromEntries(methods.map((name) => [name, vi.fn()])),
+    isRecording: () => true,
+    spanContext: () => ({ traceId: '1'.repeat(32), spanId: '1'.repeat(16), traceFlags: 1 }),
+  };
+  return { span, tracerProvider: { getTracer: () => ({ startSpan: () => span }) } };
 }
 
 /** Listens on loopback until the test ends. */
@@ -83,11 +93,15 @@ export async function serveProxy(target) {
     seen.push(req.headers);
     const { pathname, search } = new URL(req.url);
     const options = { host: '127.0.0.1', port, path: pathname + search, method: req.method, headers: req.headers };
-    req.pipe(
-      http.request(options, (reply) => {
-        reply.on('error', () => res.socket?.end()).pipe(res.writeHead(reply.statusCode, reply.headers));
-      }),
-    );
+    const upstream = http.request(options, (reply) => {
+      res.writeHead(reply.statusCode, reply.headers).flushHeaders();
+      // A cut is passed on after the bytes before it.
+      reply.on('data', (chunk) => res.write(chunk) || reply.pause()).on('end', () => res.end());
+      res.on('drain', () => reply.resume());
+      reply.on('error', () => res.write(reply.read() ?? '', () => res.socket?.end()));
+    });
+    req.pipe(upstream.on('error', () => res.headersSent || res.destroy()));
+    res.on('close', () => res.writableFinished || upstream.destroy());
   });
   server.on('connect', (req, socket) => {
     seen.push(req.headers);
