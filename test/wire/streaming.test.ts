@@ -1,4 +1,6 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
+import { callModel } from '../../src/anthropic/call-model.ts';
 import { query } from '../../src/index.ts';
 import { faults, incomplete, pause, ping, reply, text, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
 import { blocksIn, CLIENTS, latch, never, ofType, open, outline, resultsIn, tool } from '../support/session.ts';
@@ -111,6 +113,24 @@ describe.each(Object.keys(CLIENTS))('a stream through %s', (transport) => {
     expect([(await ask('One')).result.text, (await ask('Two')).result.text]).toEqual(['Whole', 'Whole']);
     await vi.waitFor(() => expect([model.requests.length, model.open]).toEqual([2, 0]));
   });
+});
+
+it('gives each batch of live events the draft of its moment, from a client that has only `create`', async () => {
+  const batches = [[start(), begin(0, text('')), says(0, 'A')], [says(0, 'B')], [says(0, 'C'), stop(0)], [end()]];
+  async function* events() {
+    for (const batch of batches) yield* await setImmediate(batch);
+  }
+  const client = { beta: { messages: { create: async () => events() } } };
+  const drafts = [];
+  await callModel({ client, params: { model: 'm' }, history: [], stream: true, ready: () => undefined }).forEach(
+    (event) => event.type === 'model.live' && drafts.push(event.draft),
+  );
+  expect(drafts.map((draft) => [draft.text, draft.usage.output_tokens])).toEqual([
+    ['A', 1],
+    ['AB', 1],
+    ['ABC', 1],
+    ['', 3],
+  ]);
 });
 
 describe('assembly', () => {
