@@ -9,6 +9,7 @@ export type {
   ResultReason,
   UserEvent,
 } from '../machines/contract/events.ts';
+export type { Phase } from '../machines/contract/phase.ts';
 export type { Failure, FailureKind } from '../machines/contract/failure.ts';
 export type { ApprovalRequest, Delivery, JournalEntry, QueuedPrompt } from '../machines/journal/entries.ts';
 export type { Block, Message } from '../machines/messages/messages.ts';
@@ -34,7 +35,6 @@ export {
   getQueue,
   getSessionId,
   getUsage,
-  type Phase,
 } from './agent/readers.ts';
 export { type AgentToolOptions, agentTool } from './sub-agents/agent-tool.ts';
 export {

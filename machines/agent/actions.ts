@@ -1,144 +1,124 @@
-import { type AnyActorRef, emit, raise, sendParent, sendTo, type UnknownAction } from 'xstate';
-import type { AgentCommand } from '../contract/commands.ts';
-import type { AgentEvent, AgentParentEvent, CompactionTrigger } from '../contract/events.ts';
+import { emit, raise, sendTo, type UnknownAction } from 'xstate';
+import type { CompactionTrigger, ResultReason } from '../contract/events.ts';
 import { toFailure } from '../contract/failure.ts';
-import { planned } from '../contract/planned.ts';
-import type { TurnOutput } from '../turn/contract.ts';
+import { stepActions } from '../contract/step.ts';
+import type { Work } from '../journal/entries.ts';
+import type { TurnEvent, TurnOutput } from '../turn/contract.ts';
 import * as afterTurn from './after-turn.ts';
 import * as commands from './commands.ts';
 import * as compaction from './compaction.ts';
-import type { AgentChartEvent, AgentContext, CompactionOutput, Preparation, Restored, Revision } from './contract.ts';
+import type {
+  AgentChartEvent,
+  AgentContext,
+  AgentStep,
+  CompactionOutput,
+  Deferred,
+  Preparation,
+  Restored,
+  Revision,
+} from './contract.ts';
+import { howItEnded, waitingPrompt } from './follow.ts';
+import { changeRun, record, tell } from './record.ts';
 import * as run from './run.ts';
-import { Step } from './step.ts';
 
-type Event = AgentChartEvent;
-type Args = { context: AgentContext; event: Event; self: Pick<AnyActorRef, '_parent'> };
-type AgentAction<TParams> = (args: Args, params: TParams) => void;
+const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, entries, events }) => {
+  const emits: UnknownAction[] = events.map((event) => emit(event));
+  return entries.length > 0 ? [() => context.resources.write(entries), ...emits] : emits;
+});
 
-function forParent(event: AgentEvent): AgentParentEvent | undefined {
-  if (event.type === 'result') return { ...event, type: 'agent.result' };
-  return event.type === 'approval_request' ? { ...event, type: 'agent.approval_request' } : undefined;
+const WORK: Deferred['type'][] = ['prompt', 'continue', 'follow', 'compact', 'approve', 'deny', 'configure'];
+const COMMANDS: Deferred['type'][] = [...WORK, 'abort', 'withdraw', 'close'];
+
+/** Takes the chosen commands out of the inbox. */
+function take({ context }: AgentStep, isChosen: (command: Deferred) => boolean = () => true): Deferred[] {
+  const taken = context.inbox.filter(isChosen);
+  if (taken.length > 0) context.inbox = context.inbox.filter((command) => !isChosen(command));
+  return taken;
 }
-
-function actionsOf({ context, entries, events, toTurn, raises }: Step, hasParent: boolean): UnknownAction[] {
-  const actions: UnknownAction[] = [];
-  if (entries.length > 0) actions.push(() => context.port.write(entries));
-  for (const event of events) {
-    actions.push(emit(event));
-    const message = hasParent && forParent(event);
-    if (message) actions.push(sendParent(message));
-  }
-  if (toTurn) actions.push(sendTo('turn', toTurn));
-  for (const command of raises) actions.push(raise(command));
-  return actions;
-}
-
-/** Turns a function that fills in a step into an action that carries it out. */
-const act = <TParams = undefined>(fill: (step: Step, params: TParams, event: Event) => void): AgentAction<TParams> =>
-  planned<Args, TParams>(({ context, event, self }, params) => {
-    const step = new Step(context);
-    fill(step, params, event);
-    return { context: step.context, actions: actionsOf(step, self._parent !== undefined) };
-  });
-
-/** The same, for an action that answers certain types of event. */
-const actOn = <TType extends Event['type']>(
-  types: readonly TType[],
-  fill: (step: Step, event: Extract<Event, { type: TType }>) => void,
-): AgentAction<undefined> => {
-  const isOfType = (event: Event): event is Extract<Event, { type: TType }> =>
-    types.some((type) => type === event.type);
-  return act((step, _, event) => {
-    if (isOfType(event)) fill(step, event);
-  });
-};
-
-const COMMANDS = [
-  'prompt',
-  'configure',
-  'approve',
-  'deny',
-  'abort',
-  'withdraw',
-  'continue',
-  'compact',
-  'close',
-] as const;
-
-const asksForWork = ({ type }: AgentCommand): boolean => type !== 'abort' && type !== 'close' && type !== 'withdraw';
 
 export const actions = {
-  takeTurnOutput: actOn(['turn.output'], (step, { entries, events = [], phase }) => {
-    if (entries?.length) step.record(...entries);
-    if (phase) step.context.turnPhase = phase;
-    for (const event of events) step.events.push(event);
+  defer: actOn(COMMANDS, ({ context }, command) => {
+    context.inbox = [...context.inbox, command];
   }),
-
-  defer: actOn(COMMANDS, (step, command) => {
-    step.context.inbox = [...step.context.inbox, command];
-  }),
-  withdrawDeferred: actOn(['withdraw'], (step, command) => {
-    const others = step.context.inbox.filter((early) => early.type !== 'prompt' || early.uuid !== command.uuid);
-    step.context.inbox = [...others, command];
-  }),
-  replayDeferred: act((step) => {
-    step.raises = step.context.inbox;
-    step.context.inbox = [];
+  replayDeferred: act((step) => step.actions.push(...take(step).map((command) => raise(command)))),
+  withdrawDeferred: actOn('withdraw', (step, { uuid }) =>
+    take(step, (early) => (early.type === 'prompt' || early.type === 'follow') && early.uuid === uuid),
+  ),
+  dropDeferred: act((step) => {
+    for (const command of take(step)) if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
   }),
   refuseDeferred: act((step, error: unknown) => {
-    const { inbox } = step.context;
-    const failure = toFailure(error);
-    step.changeRun({ failure });
-    for (const command of inbox.filter(asksForWork)) commands.refuse(step, command, failure);
-    step.context.inbox = inbox.filter(({ type }) => type === 'close');
+    for (const command of take(step, ({ type }) => WORK.includes(type)))
+      commands.refuse(step, command, toFailure(error));
   }),
-  adoptSession: act((step, { session, repairs }: Restored) => {
+  takeCompactCommand: act((step) => take(step, ({ type }) => type === 'compact')),
+  adoptSession: act(({ context }, { session, repairs }: Restored) => {
     const { system, tools } = session.config;
-    Object.assign(step.context, { session, repairs, overrides: { system, tools } });
-    step.changeRun({ failure: undefined });
+    Object.assign(context, { session, repairs, settings: { ...context.settings, overrides: { system, tools } } });
   }),
 
   refuseCommand: actOn(COMMANDS, commands.refuseInvalid),
-  enqueuePrompt: actOn(['prompt'], commands.enqueuePrompt),
-  withdrawPrompt: actOn(['withdraw'], (step, { uuid }) => commands.withdraw(step, uuid)),
+  enqueuePrompt: actOn('prompt', commands.enqueuePrompt),
+  withdrawPrompt: actOn('withdraw', (step, { uuid }) => commands.withdraw(step, uuid)),
+  deliverPrompt: act((step) => {
+    const [prompt] = step.context.session.queue;
+    if (prompt) commands.deliver(step, prompt, false);
+  }),
   deliverSteeringPrompts: act(commands.deliverSteeringPrompts),
-  configure: actOn(['configure'], commands.configure),
+  configure: actOn('configure', commands.configure),
   recordAnswer: actOn(['approve', 'deny'], commands.recordAnswer),
   forwardAnswer: actOn(['approve', 'deny', 'turn.asking'], (step, event) =>
     commands.forwardAnswer(step, event.type === 'turn.asking' ? event.request.toolUseId : event.toolUseId),
   ),
-  announceRequest: actOn(['turn.asking'], (step, { request }) => commands.announceRequest(step, request)),
+  announceRequest: actOn('turn.asking', (step, { request }) => commands.announceRequest(step, request)),
 
-  beginPromptRun: act(run.beginPromptRun),
+  tellRepeated: actOn('prompt', (step, { uuid }) => uuid && tell(step, uuid, { type: 'repeated' })),
+  tellJoined: actOn('follow', (step, command) => {
+    const { session } = step.context;
+    const uuid = waitingPrompt(session, command) ?? session.queue[0]?.uuid;
+    if (uuid) tell(step, command.uuid, { type: 'joined', uuid });
+  }),
+  tellTaken: actOn('follow', (step, { uuid }) => tell(step, uuid, { type: 'taken', runId: step.context.run.id })),
+  tellHowItEnded: actOn('follow', (step, command) =>
+    tell(step, command.uuid, howItEnded(step.context.session, command)),
+  ),
+
+  beginPromptRun: act((step) => run.beginRun(step, 'converse', step.context.session.queue[0]?.uuid)),
   beginResumedRun: act((step) => run.beginRun(step, 'converse')),
   beginCompactionRun: act((step) => run.beginRun(step, 'compact')),
-  noteStop: actOn(['abort', 'close', 'prompt'], (step, event) => {
-    if (event.type !== 'abort') return run.noteStop(step, event.type === 'close' ? 'close' : 'interrupt');
-    run.noteStop(step, event.reason === 'background' || event.reason === 'interrupt' ? event.reason : 'user-cancel');
-  }),
-  noteStoreFailure: actOn(['store.failed'], (step, { failure }) => step.changeRun({ failure })),
-  abortTurn: act(run.abortTurn),
-  noteAbortedBetweenTurns: act((step) => {
-    run.noteAborted(step, step.context.session.round !== undefined);
-    if (!run.handsOver(step.context.run)) run.answerOpenRound(step);
-  }),
-  noteAbortedTurn: act((step) => run.noteAborted(step, step.context.run.last?.callsWereOpen === true)),
   answerOpenRound: act(run.answerOpenRound),
-  noteMaxTurns: act((step) => step.changeRun({ reason: 'max_turns' })),
-  noteMaxBudget: act((step) => step.changeRun({ reason: 'max_budget' })),
-  releaseFailure: act((step) => run.release(step, step.context.run.failure)),
-  releaseError: act((step, error: unknown) => run.release(step, toFailure(error))),
-  releaseUnknownPrice: act((step) => {
-    const message = `maxCostUsd cannot be kept: "${step.context.run.unpriced}" answered with no usage, or has no known price. Check the gateway, or add the model to prices.`;
-    run.release(step, { kind: 'configuration', message });
+  abortTurn: actOn(['run.stop', 'store.failed'], (step, event) => {
+    const cause = event.type === 'run.stop' ? event.cause : 'failure';
+    step.actions.push(sendTo('turn', { type: 'abort', cause } satisfies TurnEvent));
   }),
-  recordEnd: act(run.recordEnd),
-  noteOutput: act((step, output: unknown) => step.changeRun({ output })),
+  noteError: act((step, error: unknown) => changeRun(step, { failure: toFailure(error) })),
+  noteStoreFailure: actOn('store.failed', (step, { failure }) => changeRun(step, { failure })),
+  noteUnknownPrice: act((step) => {
+    const message = `maxCostUsd cannot be kept: "${step.context.run.unpriced}" answered with no usage, or has no known price. Check the gateway, or add the model to prices.`;
+    changeRun(step, { failure: { kind: 'configuration', message } });
+  }),
+  forgetFailure: act((step) => changeRun(step, { failure: undefined })),
+  endAs: act((step, reason: ResultReason) => changeRun(step, { reason })),
+  endAsFailed: act((step) => changeRun(step, { reason: run.reasonOfFailure(step.context.run) })),
+  undoCompaction: act(run.undoCompaction),
+  recordEnd: act<Work>(run.recordEnd),
+  noteOutput: act((step, output: unknown) => changeRun(step, { output })),
   announceResult: act(run.announceResult),
-  noteClosed: act((step) => step.changeRun({ failure: undefined })),
 
   countTurn: act(afterTurn.countTurn),
-  noteTurn: act<TurnOutput>(afterTurn.noteTurn),
+  takeTurnOutput: actOn('turn.output', (step, { entries, events }) => {
+    record(step, ...entries);
+    step.events.push(...events);
+  }),
+  keepFallback: actOn('turn.modelFallback', afterTurn.keepFallback),
+  noteTurn: act((step, last: TurnOutput) => changeRun(step, { last })),
+  collectText: act<TurnOutput>(afterTurn.collectText),
+  forgetMendedFailures: act(afterTurn.forgetMendedFailures),
+  forgetPausesAndCuts: act((step) => changeRun(step, { pauses: 0, recoveries: {} })),
+  countPause: act((step) => changeRun(step, { pauses: step.context.run.pauses + 1 })),
+  withholdTurnFailure: act((step) => changeRun(step, { failure: step.context.run.last?.failure })),
+  withholdOutputLimit: act((step) => changeRun(step, { failure: afterTurn.OUTPUT_LIMIT })),
+  noteUnexpectedStop: act((step) => changeRun(step, { failure: afterTurn.unexpectedStop(step.context.run) })),
   countRecovery: act(afterTurn.countRecovery),
   askToContinue: act(afterTurn.askToContinue),
   learnFromOverflow: act(afterTurn.learnFromOverflow),
@@ -147,11 +127,11 @@ export const actions = {
   notePreparation: act<Preparation>(compaction.notePreparation),
   beginCompaction: act<CompactionTrigger>(compaction.beginCompaction),
   noteCompactionStep: act<CompactionOutput>(compaction.noteCompactionStep),
-  relaySummaryCost: actOn(['turn.output'], compaction.relaySummaryCost),
+  relaySummaryCost: actOn('turn.output', compaction.relaySummaryCost),
   noteSummary: act<TurnOutput>(compaction.noteSummary),
   noteSummaryOverflow: act(compaction.noteSummaryOverflow),
   noteSummaryFailure: act<TurnOutput>(compaction.noteSummaryFailure),
-  noteCompacted: act((step) => {
-    step.context.compactedAt = step.context.run.measure.tokens;
+  noteCompacted: act(({ context }) => {
+    context.compactedAt = context.run.measure.tokens;
   }),
 };

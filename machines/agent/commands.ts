@@ -1,4 +1,6 @@
-import type { AgentCommand, AnswerCommand, ConfigureCommand, PromptCommand } from '../contract/commands.ts';
+import { sendTo } from 'xstate';
+import type { AnswerEvent } from '../tool-call/contract.ts';
+import type { AnswerCommand, ConfigureCommand, PromptCommand } from '../contract/commands.ts';
 import type { Failure } from '../contract/failure.ts';
 import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/entries.ts';
 import { plainCopy } from '../messages/messages.ts';
@@ -6,36 +8,37 @@ import { approvalOf } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
 import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
-import type { Step } from './step.ts';
+import type { AgentStep, Deferred } from './contract.ts';
+import { nextUuid, record, tell } from './record.ts';
 
 /** A command that cannot be carried out is answered as a run of its own, which has only a result. */
-export function refuse(step: Step, command: AgentCommand, error: Failure): void {
-  const runId = (command.type === 'prompt' && typeof command.uuid === 'string' && command.uuid) || step.nextUuid();
+export function refuse(step: AgentStep, command: Deferred, error: Failure): void {
+  const runId = ('uuid' in command && typeof command.uuid === 'string' && command.uuid) || nextUuid(step);
+  tell(step, runId, { type: 'taken', runId });
   step.events.push({ type: 'result', runId, reason: 'error', text: '', usage: NO_USAGE, turnCount: 0, error });
 }
 
-export function refuseInvalid(step: Step, command: AgentCommand): void {
+export function refuseInvalid(step: AgentStep, command: Deferred): void {
   const message = `The ${command.type} event was not accepted: ${problemWith(command)}.`;
   refuse(step, command, { kind: command.type === 'prompt' ? 'invalid_prompt' : 'configuration', message });
 }
 
-export function enqueuePrompt(step: Step, { content, delivery = 'queue', id, uuid }: PromptCommand): void {
+export function enqueuePrompt(step: AgentStep, { content, delivery = 'queue', id, uuid }: PromptCommand): void {
   const prompt = {
-    uuid: uuid ?? step.nextUuid(),
+    uuid: uuid ?? nextUuid(step),
     ...(id !== undefined && { id }),
     content: promptBlocks(content),
     delivery,
   };
-  step.record({ type: 'queued', prompt });
-  step.context.held = false;
+  record(step, { type: 'queued', prompt });
 }
 
-export function deliver(step: Step, { uuid, content }: QueuedPrompt, steered: boolean): void {
-  step.record({ type: 'delivered', uuid, ...(steered && { steered }) });
-  step.events.push({ type: 'user', runId: step.runId, uuid, message: { role: 'user', content } });
+export function deliver(step: AgentStep, { uuid, content }: QueuedPrompt, steered: boolean): void {
+  record(step, { type: 'delivered', uuid, ...(steered && { steered }) });
+  step.events.push({ type: 'user', runId: step.context.run.id, uuid, message: { role: 'user', content } });
 }
 
-export function deliverSteeringPrompts(step: Step): void {
+export function deliverSteeringPrompts(step: AgentStep): void {
   const { session, run } = step.context;
   const steering = session.queue.filter(({ delivery }) => delivery === 'steer');
   if (steering.length === 0 || run.task === 'compact' || awaitsServerResult(session.messages)) return;
@@ -46,34 +49,36 @@ export function deliverSteeringPrompts(step: Step): void {
 export const nextWorkIsPrompt = (session: Session): boolean =>
   session.queue.length > 0 && !session.round && !(session.work === 'open' && hasUnfinishedWork(session));
 
-export function withdraw(step: Step, uuid: string): void {
-  if (step.context.session.queue.some((prompt) => prompt.uuid === uuid)) step.record({ type: 'withdrawn', uuid });
+export function withdraw(step: AgentStep, uuid: string): void {
+  if (step.context.session.queue.some((prompt) => prompt.uuid === uuid)) record(step, { type: 'withdrawn', uuid });
 }
 
-export function configure(step: Step, { model, system, tools }: ConfigureCommand): void {
+export function configure(step: AgentStep, { model, system, tools }: ConfigureCommand): void {
   const names = tools?.flatMap((tool) => toolKey(tool) ?? []);
   const config = plainCopy({ model, system, tools: names });
-  step.record({ type: 'configured', config });
-  step.context.overrides = {
-    ...step.context.overrides,
+  record(step, { type: 'configured', config });
+  const { settings } = step.context;
+  const overrides = {
+    ...settings.overrides,
     ...(config.system !== undefined && { system: config.system }),
     ...(tools && { tools: [...tools] }),
   };
+  step.context.settings = { ...settings, overrides };
 }
 
-export function recordAnswer(step: Step, command: AnswerCommand): void {
+export function recordAnswer(step: AgentStep, command: AnswerCommand): void {
   const answer: ApprovalAnswer =
     command.type === 'approve'
       ? { approved: true, input: command.input }
       : { approved: false, message: command.message };
-  step.record({ type: 'answered', toolUseId: command.toolUseId, answer: plainCopy(answer) });
+  record(step, { type: 'answered', toolUseId: command.toolUseId, answer: plainCopy(answer) });
 }
 
-export function forwardAnswer(step: Step, toolUseId: string): void {
-  const approval = approvalOf(step.context.session.round, toolUseId);
-  if (approval?.answer) step.toTurn = { type: 'answer', request: approval.request, answer: approval.answer };
+export function forwardAnswer(step: AgentStep, toolUseId: string): void {
+  const { request, answer } = approvalOf(step.context.session.round, toolUseId) ?? {};
+  if (request && answer) step.actions.push(sendTo('turn', { type: 'answer', request, answer } satisfies AnswerEvent));
 }
 
-export function announceRequest(step: Step, request: ApprovalRequest): void {
-  step.events.push({ type: 'approval_request', runId: step.runId, ...request });
+export function announceRequest(step: AgentStep, request: ApprovalRequest): void {
+  step.events.push({ type: 'approval_request', runId: step.context.run.id, ...request });
 }

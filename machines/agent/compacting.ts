@@ -1,13 +1,15 @@
 import { output } from '../contract/effect.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
-import { fails, stopsTurn } from './transitions.ts';
+import { endAs, fails, stopsTurn } from './transitions.ts';
 
 const noteStep = { type: 'noteCompactionStep', params: output } as const;
 const doneIfItFits = { guard: { type: 'fits', params: output }, target: 'compacted', actions: noteStep } as const;
 
 export const compacting = agentSetup.createStateConfig({
+  id: 'compacting',
   description: 'Shrink the history, lightest step first, until it fits',
+  tags: 'compacting',
   initial: 'snipping',
   states: {
     snipping: {
@@ -50,7 +52,7 @@ export const compacting = agentSetup.createStateConfig({
           {
             guard: { type: 'cannotAffordSummary', params: output },
             target: '#finishing',
-            actions: [noteStep, 'noteMaxBudget'],
+            actions: [noteStep, endAs('max_budget')],
           },
           { guard: { type: 'needsSummary', params: output }, target: 'summarising', actions: noteStep },
           { target: 'checking', actions: noteStep },
@@ -65,8 +67,8 @@ export const compacting = agentSetup.createStateConfig({
         src: 'turn',
         input: inputs.summaryTurn,
         onDone: [
-          { guard: 'isStopping', target: '#finishing', actions: 'noteAbortedBetweenTurns' },
-          { guard: 'storeFailed', target: '#finishing', actions: 'releaseFailure' },
+          { guard: 'isStopping', target: '#finishing', actions: endAs('aborted_streaming') },
+          { guard: { type: 'failedWith', params: 'store' }, target: '#releasing' },
           {
             guard: { type: 'summaryOverflowed', params: output },
             target: 'autocompacting',
@@ -101,7 +103,7 @@ export const compacting = agentSetup.createStateConfig({
       description: 'Without a gain, a withheld overflow is released',
       entry: 'noteCompacted',
       always: [
-        { guard: 'compactionFailed', target: '#finishing', actions: 'releaseFailure' },
+        { guard: 'compactionFailed', target: '#releasing' },
         { guard: 'onlyCompacts', target: '#finishing' },
         { target: '#preparing' },
       ],

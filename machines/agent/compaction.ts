@@ -1,7 +1,7 @@
 import type { CompactionTrigger } from '../contract/events.ts';
 import type { TurnOutput, TurnReport } from '../turn/contract.ts';
-import type { AgentContext, Compaction, CompactionOutput, Preparation, Revision, Run } from './contract.ts';
-import type { Step } from './step.ts';
+import type { AgentStep, AgentContext, Compaction, CompactionOutput, Preparation, Revision, Run } from './contract.ts';
+import { changeRun, record } from './record.ts';
 
 /** After a compaction that left the history above the threshold, it must grow by this share of the window first. */
 const REGROWTH = 0.05;
@@ -31,15 +31,15 @@ export const summaryIsWhole = ({ reply }: TurnOutput): boolean =>
 export const mustShrink = ({ compaction, measure }: Run): boolean =>
   compaction.trigger === 'overflow' && (!compaction.gained || measure.tokens > measure.threshold);
 
-function changeCompaction(step: Step, change: Partial<Compaction>): void {
-  step.changeRun({ compaction: { ...step.context.run.compaction, ...change } });
+function changeCompaction(step: AgentStep, change: Partial<Compaction>): void {
+  changeRun(step, { compaction: { ...step.context.run.compaction, ...change } });
 }
 
-export function beginCompaction(step: Step, trigger: CompactionTrigger): void {
+export function beginCompaction(step: AgentStep, trigger: CompactionTrigger): void {
   const { context } = step;
   const { tokens, target } = context.run.measure;
   const share = trigger === 'threshold' ? 1 : SHARE_AFTER_OVERFLOW;
-  step.changeRun({
+  changeRun(step, {
     compaction: {
       trigger,
       target: Math.min(target, Math.floor(tokens * share)),
@@ -48,48 +48,47 @@ export function beginCompaction(step: Step, trigger: CompactionTrigger): void {
       overBytes: trigger === 'overflow' && context.run.failure?.kind === 'request_too_large',
     },
   });
-  if (trigger === 'manual') context.inbox = context.inbox.filter(({ type }) => type !== 'compact');
 }
 
 export function revise(
-  step: Step,
+  step: AgentStep,
   { edit, shrinkage, repairs }: Revision,
   trigger: CompactionTrigger = 'threshold',
 ): void {
-  const { runId } = step;
-  if (edit) step.record({ type: 'edited', edit });
+  const runId = step.context.run.id;
+  if (edit) record(step, { type: 'edited', edit });
   if (repairs?.length) step.events.push({ type: 'repair', runId, changes: repairs });
   if (!shrinkage) return;
   const { error, ...sizes } = shrinkage;
   step.events.push({ type: 'compaction', runId, trigger, ...sizes, ...(error && { error }) });
 }
 
-export function notePreparation(step: Step, preparation: Preparation): void {
+export function notePreparation(step: AgentStep, preparation: Preparation): void {
   revise(step, preparation);
-  step.changeRun({ measure: preparation.measure });
+  changeRun(step, { measure: preparation.measure });
   if (preparation.measure.tokens <= preparation.measure.threshold) step.context.compactedAt = 0;
 }
 
-export function noteCompactionStep(step: Step, output: CompactionOutput): void {
+export function noteCompactionStep(step: AgentStep, output: CompactionOutput): void {
   const { compaction, measure, task } = step.context.run;
   const { edit, shrinkage, plan } = output;
   revise(step, output, compaction.trigger);
   changeCompaction(step, { plan, summary: undefined, gained: compaction.gained || edit !== undefined });
-  if (shrinkage) step.changeRun({ measure: { ...measure, tokens: shrinkage.tokensAfter } });
+  if (shrinkage) changeRun(step, { measure: { ...measure, tokens: shrinkage.tokensAfter } });
   if (shrinkage?.error && task === 'compact') {
-    step.changeRun({ failure: { kind: 'unexpected_stop', message: `Compaction failed: ${shrinkage.error}` } });
+    changeRun(step, { failure: { kind: 'unexpected_stop', message: `Compaction failed: ${shrinkage.error}` } });
   }
 }
 
-export function noteSummary(step: Step, { reply }: TurnOutput): void {
+export function noteSummary(step: AgentStep, { reply }: TurnOutput): void {
   changeCompaction(step, { summary: reply?.text });
 }
 
-export function noteSummaryOverflow(step: Step): void {
+export function noteSummaryOverflow(step: AgentStep): void {
   changeCompaction(step, { overflows: step.context.run.compaction.overflows + 1 });
 }
 
-export function noteSummaryFailure(step: Step, { failure, reply }: TurnOutput): void {
+export function noteSummaryFailure(step: AgentStep, { failure, reply }: TurnOutput): void {
   const { tokens } = step.context.run.measure;
   const flaw = reply?.stopReason === 'end_turn' ? 'was empty' : `ended with "${reply?.stopReason}"`;
   const error = failure?.message ?? `The summary ${flaw}.`;
@@ -97,8 +96,7 @@ export function noteSummaryFailure(step: Step, { failure, reply }: TurnOutput): 
 }
 
 /** A summary is no part of the conversation: only what it costs, and why it takes long, leave its turn. */
-export function relaySummaryCost(step: Step, { events = [], entries = [] }: TurnReport): void {
-  const spent = entries.filter(({ type }) => type === 'spent');
-  if (spent.length > 0) step.record(...spent);
+export function relaySummaryCost(step: AgentStep, { events, entries }: TurnReport): void {
+  record(step, ...entries.filter(({ type }) => type === 'spent'));
   step.events.push(...events.filter(({ type }) => type === 'retry' || type === 'fallback'));
 }

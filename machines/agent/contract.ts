@@ -1,19 +1,28 @@
 import type { AbortReason, AgentCommand } from '../contract/commands.ts';
+import type { FollowCommand } from '../contract/fate.ts';
+import type { Step } from '../contract/step.ts';
 import type { CompactionStepName, CompactionTrigger, ResultReason } from '../contract/events.ts';
 import type { Failure } from '../contract/failure.ts';
 import type { HistoryEdit } from '../journal/entries.ts';
 import type { Message } from '../messages/messages.ts';
-import type { Overrides, Port, Scope, Settings } from '../contract/settings.ts';
+import type { Resources, RunInput, Settings } from '../contract/settings.ts';
 import type { Session } from '../journal/session.ts';
 import type { Usage } from '../messages/usage.ts';
-import type { TurnAsking, TurnOutput, TurnPhase, TurnReport } from '../turn/contract.ts';
+import type { PhaseReport, TurnAsking, TurnOutput, TurnReport } from '../turn/contract.ts';
 
 export interface StoreFailed {
   type: 'store.failed';
   failure: Failure;
 }
 
-export type AgentChartEvent = AgentCommand | TurnReport | TurnAsking | StoreFailed;
+/** A command that may have to wait. */
+export type Deferred = AgentCommand | FollowCommand;
+
+/** What the regions of a run tell each other. */
+type RunEvent =
+  { type: 'run.stop'; cause: AbortReason } | { type: 'run.failed' } | { type: 'run.ended' } | { type: 'run.queued' };
+
+export type AgentChartEvent = Deferred | TurnReport | PhaseReport | TurnAsking | StoreFailed | RunEvent;
 
 /** A session, and what was repaired in the messages that it was seeded with. */
 export interface Restored {
@@ -22,7 +31,7 @@ export interface Restored {
 }
 
 export interface AgentChartInput extends Restored {
-  port: Port;
+  resources: Resources;
   settings: Settings;
   sessionId: string;
   /** A random UUID, the source of all ids of this actor. */
@@ -30,8 +39,7 @@ export interface AgentChartInput extends Restored {
 }
 
 /** The input of the effects that look at the history. */
-export interface HistoryInput {
-  scope: Scope;
+export interface HistoryInput extends RunInput {
   session: Session;
   model: string;
 }
@@ -105,7 +113,7 @@ export interface MendInput extends HistoryInput {
 }
 
 export interface FinishInput {
-  port: Port;
+  resources: Resources;
   /** The final answer of a completed run. */
   answer: string | undefined;
 }
@@ -134,25 +142,21 @@ export interface Run {
   recoveries: Partial<Record<Recovery, number>>;
   /** Withheld until `reason` releases it. */
   failure?: Failure | undefined;
-  stop?: AbortReason | 'close' | undefined;
   reason: ResultReason;
   output?: unknown;
 }
 
 export interface AgentContext extends AgentChartInput {
   serial: number;
-  overrides: Overrides;
   /** Commands that came too early. */
-  inbox: readonly AgentCommand[];
-  /** Waiting prompts need `continue` or a new prompt before they run. */
-  held: boolean;
+  inbox: readonly Deferred[];
   /** The size that the last compaction ended with. */
   compactedAt: number;
   /** The current run, or the last one. */
   run: Run;
-  /** Where the turn is. A child's state does not show in its parent's snapshot. */
-  turnPhase: TurnPhase;
 }
+
+export type AgentStep = Step<AgentContext>;
 
 export interface AgentOutput {
   /** Set if the session could not be stored before the actor closed. */

@@ -1,15 +1,14 @@
-import type { Port } from '../contract/settings.ts';
 import type { TurnInput } from '../turn/contract.ts';
 import { MOST_TRIES } from './after-turn.ts';
 import type { AgentContext, CompactionInput, FinishInput, HistoryInput, MendInput } from './contract.ts';
-import { currentModel, remainingBudget, remainingFallbacks, scopeOf } from './run.ts';
+import { currentModel, remainingBudget, remainingFallbacks } from './run.ts';
 
 type Args = { context: AgentContext };
 
-export const port = ({ context }: Args): Port => context.port;
-
 export const history = ({ context }: Args): HistoryInput => ({
-  scope: scopeOf(context),
+  resources: context.resources,
+  settings: context.settings,
+  runId: context.run.id,
   session: context.session,
   model: currentModel(context),
 });
@@ -25,7 +24,9 @@ export const mending = ({ context }: Args): MendInput => ({
 });
 
 export const turn = ({ context }: Args): TurnInput => ({
-  scope: scopeOf(context),
+  resources: context.resources,
+  settings: context.settings,
+  runId: context.run.id,
   seed: context.seed,
   serial: context.serial,
   purpose: 'reply',
@@ -44,7 +45,7 @@ export function summaryTurn({ context }: Args): TurnInput {
   return { ...main, purpose: 'summary', model, messages, container: undefined, fallbackModels };
 }
 
-export const finish = ({ context: { port, run } }: Args): FinishInput => ({
-  port,
+export const finish = ({ context: { resources, run } }: Args): FinishInput => ({
+  resources,
   answer: run.reason === 'completed' && run.task === 'converse' ? run.text.slice(run.answerFrom) : undefined,
 });

@@ -1,11 +1,9 @@
-import { error, output } from '../contract/effect.ts';
-import * as inputs from './inputs.ts';
+import { error, output, resources } from '../contract/effect.ts';
 import { newRun } from './run.ts';
 import { running } from './running.ts';
 import { agentSetup } from './setup.ts';
-import { ignoresRepeated, refusesInvalid } from './transitions.ts';
+import { defers, ignoresRepeated, noteError, refusesInvalid } from './transitions.ts';
 
-const defers = { actions: 'defer' } as const;
 const triesAgain = { target: 'restoring', actions: 'defer' } as const;
 
 const resumesOnAnswer = [
@@ -13,23 +11,26 @@ const resumesOnAnswer = [
   { guard: 'answersPendingApproval', target: 'running', actions: ['beginResumedRun', 'recordAnswer'] },
 ] as const;
 
+/** Prompts that still wait at rest are held: a new prompt, or `continue`, sets them going. */
 const atRest = {
-  prompt: [refusesInvalid, ignoresRepeated, { target: 'running', actions: ['enqueuePrompt', 'beginPromptRun'] }],
+  prompt: [refusesInvalid, ignoresRepeated, { target: 'takingPrompt', actions: 'enqueuePrompt' }],
   continue: [
-    { guard: 'nextWorkIsPrompt', target: 'running', actions: 'beginPromptRun' },
+    { guard: 'nextWorkIsPrompt', target: 'takingPrompt' },
     { guard: 'hasUnfinishedWork', target: 'running', actions: 'beginResumedRun' },
+  ],
+  follow: [
+    { guard: 'followsWaitingPrompt', actions: ['tellJoined', 'goOn'] },
+    { guard: 'followsEndedWork', actions: 'tellHowItEnded' },
+    { guard: 'nextWorkIsPrompt', target: 'takingPrompt', actions: 'tellJoined' },
+    { target: 'running', actions: ['beginResumedRun', 'tellTaken'] },
   ],
   compact: [
     { guard: 'hasOpenCalls', ...defers },
-    { target: 'running', actions: 'beginCompactionRun' },
+    { target: 'running.queue.held', actions: 'beginCompactionRun' },
   ],
   approve: resumesOnAnswer,
   deny: resumesOnAnswer,
-  abort: {
-    guard: 'cancelsOpenCalls',
-    target: 'running.finishing',
-    actions: ['beginResumedRun', 'noteStop', 'noteAbortedBetweenTurns'],
-  },
+  abort: { guard: 'cancelsOpenCalls', target: 'running', actions: ['beginResumedRun', 'abortNewRun'] },
   configure: [refusesInvalid, { actions: 'configure' }],
   withdraw: { actions: 'withdrawPrompt' },
   close: 'closing',
@@ -39,18 +40,9 @@ const atRest = {
 export const agentMachine = agentSetup.createMachine({
   id: 'agent',
   options: { maxIterations: 100_000 },
-  context: ({ input }) => ({
-    ...input,
-    serial: 0,
-    overrides: {},
-    inbox: [],
-    held: false,
-    compactedAt: 0,
-    run: newRun('', 'converse'),
-    turnPhase: 'streaming',
-  }),
+  context: ({ input }) => ({ ...input, serial: 0, inbox: [], compactedAt: 0, run: newRun('', 'converse') }),
   output: ({ context: { run } }) => (run.failure ? { error: run.failure } : {}),
-  invoke: { id: 'session', src: 'holdSession', input: inputs.port },
+  invoke: { id: 'session', src: 'holdSession', input: resources },
   initial: 'opening',
   states: {
     opening: {
@@ -59,30 +51,38 @@ export const agentMachine = agentSetup.createMachine({
     },
     restoring: {
       description: 'Read the journal. Commands wait, in order',
+      tags: 'restoring',
       invoke: {
         id: 'load',
         src: 'loadSession',
-        input: inputs.port,
+        input: resources,
         onDone: { target: 'idle', actions: [{ type: 'adoptSession', params: output }, 'replayDeferred'] },
-        onError: { target: 'unreadable', actions: [{ type: 'refuseDeferred', params: error }, 'replayDeferred'] },
+        onError: {
+          target: 'unreadable',
+          actions: [noteError, { type: 'refuseDeferred', params: error }, 'replayDeferred'],
+        },
       },
       on: {
         prompt: defers,
         continue: defers,
+        follow: defers,
         compact: defers,
         approve: defers,
         deny: defers,
         abort: defers,
         configure: defers,
         close: defers,
-        withdraw: { actions: 'withdrawDeferred' },
+        withdraw: { actions: ['withdrawDeferred', 'defer'] },
       },
     },
     unreadable: {
       description: 'The journal could not be read. The next command tries again',
+      tags: 'failed',
+      exit: 'forgetFailure',
       on: {
         prompt: triesAgain,
         continue: triesAgain,
+        follow: triesAgain,
         compact: triesAgain,
         approve: triesAgain,
         deny: triesAgain,
@@ -90,32 +90,34 @@ export const agentMachine = agentSetup.createMachine({
         close: 'closing',
       },
     },
-    idle: { description: 'Ready for a prompt', on: atRest },
+    idle: { description: 'Ready for a prompt', tags: 'idle', on: atRest },
+    takingPrompt: {
+      description: 'The first waiting prompt begins a run. Calls that were left open get a result, and do not run',
+      entry: ['beginPromptRun', 'answerOpenRound', 'deliverPrompt'],
+      always: 'running',
+    },
     running,
     ended: {
-      description: 'Announce the result, then take the next prompt or rest',
-      entry: 'announceResult',
-      exit: 'replayDeferred',
+      description: 'Rest in the state that says how the run ended',
       always: [
-        { guard: 'isClosing', target: 'closing' },
-        { guard: 'nextPromptMayRun', target: 'running', actions: 'beginPromptRun' },
         { guard: 'runWasAborted', target: 'aborted' },
         { guard: 'runFailed', target: 'failed' },
         { target: 'idle' },
       ],
     },
-    aborted: { description: 'The last run was aborted. Ready for a prompt', on: atRest },
-    failed: { description: 'The last run failed. Ready for a prompt', on: atRest },
+    aborted: { description: 'The last run was aborted. Ready for a prompt', tags: 'aborted', on: atRest },
+    failed: { description: 'The last run failed. Ready for a prompt', tags: 'failed', on: atRest },
     closing: {
       description: "Wait for the store, and close the session's tools",
+      tags: 'closing',
       invoke: {
         id: 'close',
         src: 'closeSession',
-        input: inputs.port,
-        onDone: { target: 'closed', actions: 'noteClosed' },
-        onError: { target: 'closed', actions: { type: 'releaseError', params: error } },
+        input: resources,
+        onDone: { target: 'closed', actions: 'forgetFailure' },
+        onError: { target: 'closed', actions: noteError },
       },
     },
-    closed: { type: 'final' },
+    closed: { type: 'final', tags: 'closed' },
   },
 });

@@ -1,187 +1,83 @@
-import { output } from '../contract/effect.ts';
-import { compacting } from './compacting.ts';
-import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
-import { fails, ignoresRepeated, refusesInvalid, stopsTurn } from './transitions.ts';
+import { defers, ignoresRepeated, queuesPrompt, refusesInvalid } from './transitions.ts';
+import { work } from './work.ts';
 
-const stopsAtOnce = { target: '.finishing', actions: ['noteStop', 'noteAbortedBetweenTurns'] } as const;
-const releases = { target: 'finishing', actions: 'releaseFailure' } as const;
-const notePreparation = { type: 'notePreparation', params: output } as const;
 const storesAnswer = [refusesInvalid, { guard: 'answersPendingApproval', actions: 'recordAnswer' }] as const;
 
-const forwardsAnswer = [
-  refusesInvalid,
-  { guard: 'answersPendingApproval', actions: ['recordAnswer', 'forwardAnswer'] },
-] as const;
-
-const mends = {
-  src: 'mendHistory',
-  input: inputs.mending,
-  onDone: [
-    {
-      guard: { type: 'editsHistory', params: output },
-      target: 'preparing',
-      actions: { type: 'applyMend', params: output },
+/** Whether the run has been told to stop. The first reason stands, since the work has acted on it. */
+const stop = agentSetup.createStateConfig({
+  initial: 'going',
+  on: { abort: { actions: 'dropDeferred' } },
+  states: {
+    going: {
+      id: 'going',
+      on: {
+        abort: [{ guard: { type: 'abortsFor', params: 'background' }, target: 'handingOver' }, { target: 'cancelled' }],
+        close: 'handingOver',
+      },
     },
-    releases,
-  ],
-  onError: fails,
-} as const;
+    cancelled: {
+      id: 'cancelled',
+      description: 'Every open call gets a result, and only `continue` takes the work up again',
+      entry: ['dropDeferred', 'stopWork'],
+    },
+    handingOver: {
+      id: 'handingOver',
+      description: 'The work stays open for another actor, as do the calls that are safe to run again',
+      entry: ['dropDeferred', 'stopWork'],
+    },
+  },
+});
 
+/** What becomes of the waiting prompts when the run ends. */
+const queue = agentSetup.createStateConfig({
+  initial: 'flowing',
+  on: { close: '.closing' },
+  states: {
+    flowing: {
+      description: 'The next prompt runs as soon as this run has ended',
+      on: {
+        abort: { guard: 'abortsForGood', target: 'held' },
+        'run.failed': { guard: 'isGoing', target: 'held' },
+        'run.ended': [{ guard: 'promptWaits', target: '#agent.takingPrompt' }, { target: '#agent.ended' }],
+      },
+    },
+    held: {
+      description: 'After a cancel or a failure, prompts wait until the host sends another',
+      on: {
+        abort: { guard: { type: 'abortsFor', params: 'interrupt' }, target: 'flowing' },
+        'run.queued': 'flowing',
+        'run.ended': '#agent.ended',
+      },
+    },
+    closing: { description: 'Prompts stay in the journal, for the next actor', on: { 'run.ended': '#agent.closing' } },
+  },
+});
+
+/** One run. Its regions talk by `run.*` events: `stopWork`, `holdQueue`, `releaseQueue` and `endRun` each raise one. */
 export const running = agentSetup.createStateConfig({
-  initial: 'starting',
+  type: 'parallel',
+  states: { work, stop, queue },
+  exit: ['announceResult', 'replayDeferred'],
   on: {
     prompt: [
       refusesInvalid,
       ignoresRepeated,
-      { guard: 'interrupts', target: '.finishing', actions: ['enqueuePrompt', ...stopsAtOnce.actions] },
-      { actions: 'enqueuePrompt' },
+      { guard: 'interrupts', actions: ['enqueuePrompt', 'interrupt'] },
+      queuesPrompt,
     ],
-    abort: stopsAtOnce,
-    close: stopsAtOnce,
     approve: storesAnswer,
     deny: storesAnswer,
     configure: [refusesInvalid, { actions: 'configure' }],
-    withdraw: { actions: 'withdrawPrompt' },
-    continue: { guard: 'isStopping', actions: 'defer' },
-    compact: { actions: 'defer' },
-  },
-  states: {
-    starting: {
-      description: 'Claim the session, store the prompt, and make the client and the tools',
-      invoke: {
-        id: 'start',
-        src: 'startRun',
-        input: inputs.history,
-        onDone: [
-          { guard: 'hasOpenCalls', target: 'resuming' },
-          { guard: 'resumesCutReply', target: 'continuing' },
-          { target: 'preparing' },
-        ],
-        onError: fails,
-      },
-    },
-    resuming: {
-      description: 'Take up stored calls: results stay, reads and idempotent calls run again, a started write does not',
-      after: { handover: 'turn' },
-    },
-    preparing: {
-      id: 'preparing',
-      description: 'Wait for the store, cap new results, and measure the history',
-      entry: 'deliverSteeringPrompts',
-      invoke: {
-        id: 'preparation',
-        src: 'prepareRequest',
-        input: inputs.history,
-        onDone: [
-          { guard: 'lacksPrice', target: 'finishing', actions: [notePreparation, 'releaseUnknownPrice'] },
-          { guard: 'budgetIsSpent', target: 'finishing', actions: [notePreparation, 'noteMaxBudget'] },
-          {
-            guard: 'wantsCompaction',
-            target: 'compacting.autocompacting',
-            actions: [notePreparation, { type: 'beginCompaction', params: 'manual' }],
-          },
-          {
-            guard: { type: 'isOverThreshold', params: output },
-            target: 'compacting',
-            actions: [notePreparation, { type: 'beginCompaction', params: 'threshold' }],
-          },
-          { target: 'turn', actions: notePreparation },
-        ],
-        onError: fails,
-      },
-      on: { configure: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'configure' }] },
-    },
-    compacting,
-    turn: {
-      description: 'One request with its retries, and the calls of its reply',
-      entry: 'countTurn',
-      invoke: {
-        id: 'turn',
-        src: 'turn',
-        input: inputs.turn,
-        onDone: { target: 'deciding', actions: { type: 'noteTurn', params: output } },
-        onError: { target: 'finishing', actions: ['answerOpenRound', fails.actions] },
-      },
-      on: {
-        'turn.output': { actions: 'takeTurnOutput' },
-        'turn.asking': [{ guard: 'isAnsweredAlready', actions: 'forwardAnswer' }, { actions: 'announceRequest' }],
-        approve: forwardsAnswer,
-        deny: forwardsAnswer,
-        ...stopsTurn,
-      },
-    },
-    deciding: {
-      description: 'A failure is either mended, unseen by the host, or released',
-      always: [
-        { guard: 'isStopping', target: 'finishing', actions: 'noteAbortedTurn' },
-        { guard: 'reachedMaxTurns', target: 'finishing', actions: 'noteMaxTurns' },
-        { guard: { type: 'recoversBy', params: 'continue' }, target: 'continuing', actions: 'countRecovery' },
-        { guard: { type: 'recoversBy', params: 'compact' }, target: 'overflowing', actions: 'countRecovery' },
-        { guard: { type: 'recoversBy', params: 'replaceMedia' }, target: 'replacingMedia', actions: 'countRecovery' },
-        {
-          guard: { type: 'recoversBy', params: 'stripThinking' },
-          target: 'strippingThinking',
-          actions: 'countRecovery',
-        },
-        { guard: 'hasFailure', ...releases },
-        { guard: 'modelMustGoOn', target: 'preparing' },
-        { target: 'finishing' },
-      ],
-    },
-    continuing: {
-      description: 'The reply stopped short, so a note asks the model to go on',
-      entry: 'askToContinue',
-      invoke: { id: 'noteFlush', src: 'flushJournal', input: inputs.port, onDone: 'preparing', onError: fails },
-    },
-    overflowing: {
-      description: 'The prompt was too long. Learn the real window, and measure again',
-      entry: 'learnFromOverflow',
-      invoke: {
-        id: 'remeasure',
-        src: 'prepareRequest',
-        input: inputs.history,
-        onDone: [
-          { guard: { type: 'cannotFit', params: output }, ...releases },
-          { guard: { type: 'cappingWasEnough', params: output }, target: 'preparing', actions: notePreparation },
-          { target: 'compacting', actions: [notePreparation, { type: 'beginCompaction', params: 'overflow' }] },
-        ],
-        onError: fails,
-      },
-    },
-    replacingMedia: {
-      description: 'Replace refused media with a note, for good',
-      invoke: { id: 'mediaMend', ...mends },
-    },
-    strippingThinking: {
-      description: 'Remove thinking that the API no longer accepts, for good',
-      invoke: { id: 'thinkingMend', ...mends },
-    },
-    finishing: {
-      id: 'finishing',
-      description: 'Store the end of the run, and validate its output',
-      entry: 'recordEnd',
-      initial: 'storing',
-      invoke: {
-        id: 'finish',
-        src: 'finishRun',
-        input: inputs.finish,
-        onDone: { target: '#agent.ended', actions: { type: 'noteOutput', params: output } },
-        onError: { ...fails, target: '#agent.ended' },
-      },
-      on: {
-        prompt: [refusesInvalid, ignoresRepeated, { actions: 'enqueuePrompt' }],
-        abort: { actions: 'noteStop' },
-        close: { actions: 'noteStop' },
-        continue: { actions: 'defer' },
-      },
-      states: {
-        storing: { always: { guard: 'wasCancelled', target: 'hurrying' } },
-        hurrying: {
-          description: 'A store that hangs must not hold up a cancel',
-          after: { cancelGrace: '#agent.ended' },
-        },
-      },
-    },
+    withdraw: { actions: ['withdrawPrompt', 'withdrawDeferred'] },
+    continue: { guard: 'isStopping', ...defers },
+    follow: [
+      { guard: 'followsWaitingPrompt', actions: 'tellJoined' },
+      { guard: 'followsEarlierRun', actions: 'tellHowItEnded' },
+      { guard: 'isStopping', ...defers },
+      { guard: 'followsPromptWhileCompacting', ...defers },
+      { actions: 'tellTaken' },
+    ],
+    compact: defers,
   },
 });

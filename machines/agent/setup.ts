@@ -1,13 +1,18 @@
-import { type EventObject, setup } from 'xstate';
+import { type EventObject, not, raise, setup, stateIn } from 'xstate';
 import { callbackEffect, promiseEffect } from '../contract/effect.ts';
+import { type AbortReason, abortReason } from '../contract/commands.ts';
 import type { AgentEvent } from '../contract/events.ts';
+import { type FailureKind, toFailure } from '../contract/failure.ts';
+import type { Phase } from '../contract/phase.ts';
+import { isFailure } from '../contract/result-reason.ts';
 import { approvalOf, pendingApprovals } from '../journal/round.ts';
-import type { Port } from '../contract/settings.ts';
+import type { Resources } from '../contract/settings.ts';
 import { hasUnfinishedWork, isPause, replyWasCut } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import { turnMachine } from '../turn/machine.ts';
+import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
-import { recoveryFor } from './after-turn.ts';
+import { mayGoOnAfterPause, recoveryFor } from './after-turn.ts';
 import { problemWith } from './check-command.ts';
 import { nextWorkIsPrompt } from './commands.ts';
 import * as compaction from './compaction.ts';
@@ -26,7 +31,8 @@ import type {
   Restored,
   Revision,
 } from './contract.ts';
-import { budgetIsSpent, handsOver, hasFailed } from './run.ts';
+import { isOver, isOvertaken, waitingPrompt } from './follow.ts';
+import { budgetIsSpent, compactedInVain, currentModel } from './run.ts';
 
 export const agentSetup = setup({
   types: {} as {
@@ -35,23 +41,24 @@ export const agentSetup = setup({
     input: AgentChartInput;
     emitted: AgentEvent;
     output: AgentOutput;
+    tags: Phase;
   },
   actors: {
-    holdSession: callbackEffect<EventObject, Port>('holdSession'),
-    loadSession: promiseEffect<Restored, Port>('loadSession'),
+    holdSession: callbackEffect<EventObject, Resources>('holdSession'),
+    loadSession: promiseEffect<Restored, Resources>('loadSession'),
     startRun: promiseEffect<void, HistoryInput>('startRun'),
     prepareRequest: promiseEffect<Preparation, HistoryInput>('prepareRequest'),
     compactHistory: promiseEffect<CompactionOutput, CompactionInput>('compactHistory'),
     mendHistory: promiseEffect<Revision, MendInput>('mendHistory'),
-    flushJournal: promiseEffect<void, Port>('flushJournal'),
+    flushJournal: promiseEffect<void, Resources>('flushJournal'),
     finishRun: promiseEffect<unknown, FinishInput>('finishRun'),
-    closeSession: promiseEffect<void, Port>('closeSession'),
+    closeSession: promiseEffect<void, Resources>('closeSession'),
     turn: turnMachine,
   },
   delays: {
     cancelGrace: ({ context }) => context.settings.cancelGraceMs,
     // No wait is needed, but a state that is left at once would never show in a snapshot.
-    handover: 0,
+    nextTick: 0,
   },
   guards: {
     hasNoStore: ({ context }) => !context.settings.hasStore,
@@ -59,28 +66,54 @@ export const agentSetup = setup({
     isRepeated: ({ context, event }) =>
       event.type === 'prompt' && event.id !== undefined && context.session.promptIds.includes(event.id),
     interrupts: ({ event }) => event.type === 'prompt' && event.delivery === 'interrupt',
+    abortsFor: ({ event }, reason: AbortReason) => event.type === 'abort' && event.reason === reason,
+    abortsForGood: ({ event }) => event.type === 'abort' && event.reason !== 'interrupt',
+    followsWaitingPrompt: ({ context, event }) =>
+      event.type === 'follow' && waitingPrompt(context.session, event) !== undefined,
+    followsEarlierRun: ({ context, event }) => event.type === 'follow' && isOvertaken(context.session, event),
+    followsPromptWhileCompacting: ({ context, event }) =>
+      event.type === 'follow' && event.id !== undefined && context.run.task === 'compact',
+    followsEndedWork: ({ context, event }) => event.type === 'follow' && isOver(context.session, event),
     answersPendingApproval: ({ context, event }) =>
       'toolUseId' in event && pendingApprovals(context.session.round).some((r) => r.toolUseId === event.toolUseId),
     isAnsweredAlready: ({ context, event }) =>
       event.type === 'turn.asking' && approvalOf(context.session.round, event.request.toolUseId)?.answer !== undefined,
 
+    nothingIsPending: ({ context }) => pendingApprovals(context.session.round).length === 0,
+
+    promptWaits: ({ context }) => context.session.queue.length > 0,
     nextWorkIsPrompt: ({ context }) => nextWorkIsPrompt(context.session),
     hasUnfinishedWork: ({ context }) => hasUnfinishedWork(context.session),
     hasOpenCalls: ({ context }) => context.session.round !== undefined,
+    hasNoOpenCalls: ({ context }) => context.session.round === undefined,
     cancelsOpenCalls: ({ context, event }) =>
       context.session.round !== undefined && event.type === 'abort' && event.reason !== 'background',
     resumesCutReply: ({ context }) => context.run.task === 'converse' && replyWasCut(context.session),
 
     lacksPrice: ({ context }) => context.run.unpriced !== undefined,
     budgetIsSpent: ({ context }) => budgetIsSpent(context),
-    isStopping: ({ context }) => context.run.stop !== undefined,
-    wasCancelled: ({ context }) => context.run.stop !== undefined && !handsOver(context.run),
+    isGoing: stateIn('#going'),
+    isStopping: not(stateIn('#going')),
+    isCancelled: stateIn('#cancelled'),
+    isHandingOver: stateIn('#handingOver'),
+
+    fellBackFromCurrentModel: ({ context, event }) =>
+      event.type === 'turn.modelFallback' && event.model === currentModel(context),
+    turnHasReply: (_, { reply }: TurnOutput) => reply !== undefined,
+    callsWereOpen: ({ context }) => context.run.last?.callsWereOpen === true,
+    turnFailed: ({ context }) => context.run.last?.failure !== undefined,
+    replyWasCut: ({ context }) => context.run.last?.reply?.stopReason === 'max_tokens',
+    madeCalls: ({ context }) => context.run.last?.hadCalls === true,
+    mayGoOnAfterPause: ({ context }) => mayGoOnAfterPause(context.run),
+    stoppedUnexpectedly({ context }) {
+      const stopReason = context.run.last?.reply?.stopReason ?? '';
+      return isPause(stopReason) || !allowsCalls(stopReason);
+    },
     reachedMaxTurns: ({ context: { run, session, settings } }) =>
       run.last?.hadCalls === true && session.used.turns >= settings.maxTurns,
     recoversBy: ({ context }, recovery: Recovery) => recoveryFor(context.run) === recovery,
-    storeFailed: ({ context }) => context.run.failure?.kind === 'store',
-    hasFailure: ({ context }) => context.run.failure !== undefined,
-    modelMustGoOn: ({ context: { run } }) => run.last?.hadCalls === true || isPause(run.last?.reply?.stopReason),
+    failedWith: ({ context }, kind: FailureKind) => context.run.failure?.kind === kind,
+    compactedInVain: ({ context }) => compactedInVain(context),
     editsHistory: (_, { edit }: Revision) => edit !== undefined,
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
@@ -99,9 +132,21 @@ export const agentSetup = setup({
         : run.compaction.trigger === 'overflow' && !run.compaction.gained,
     onlyCompacts: ({ context }) => context.run.task === 'compact',
 
-    isClosing: ({ context }) => context.inbox.some(({ type }) => type === 'close'),
-    nextPromptMayRun: ({ context }) => !context.held && context.session.queue.length > 0,
+    workIsDone: ({ context: { run } }) => run.reason === 'completed' || run.reason === 'refusal',
+    outputIsInvalid: (_, error: unknown) => toFailure(error).kind === 'invalid_output',
     runWasAborted: ({ context }) => context.run.reason.startsWith('aborted'),
-    runFailed: ({ context }) => hasFailed(context.run),
+    runFailed: ({ context }) => isFailure(context.run.reason),
+  },
+  actions: {
+    stopWork: raise(({ event }) => ({
+      type: 'run.stop' as const,
+      cause: abortReason(event.type === 'abort' ? event.reason : 'background'),
+    })),
+    interrupt: raise({ type: 'abort', reason: 'interrupt' }),
+    abortNewRun: raise(({ event }) => event),
+    goOn: raise({ type: 'continue' }),
+    releaseQueue: raise({ type: 'run.queued' }),
+    holdQueue: raise({ type: 'run.failed' }),
+    endRun: raise({ type: 'run.ended' }),
   },
 }).extend({ actions });

@@ -1,22 +1,24 @@
 import { error } from '../contract/effect.ts';
+import type { ResultReason } from '../contract/result-reason.ts';
 
 /** Transitions that several states share. */
 
-export const fails = { target: '#finishing', actions: { type: 'releaseError', params: error } } as const;
+export const endAs = (params: ResultReason): { type: 'endAs'; params: ResultReason } => ({ type: 'endAs', params });
+
+export const noteError = { type: 'noteError', params: error } as const;
+
+export const fails = { target: '#releasing', actions: noteError } as const;
+
+export const defers = { actions: 'defer' } as const;
 
 export const refusesInvalid = { guard: 'isInvalid', actions: 'refuseCommand' } as const;
 
-export const ignoresRepeated = { guard: 'isRepeated' } as const;
+export const ignoresRepeated = { guard: 'isRepeated', actions: 'tellRepeated' } as const;
+
+export const queuesPrompt = { actions: ['enqueuePrompt', 'releaseQueue'] } as const;
 
 /** A turn has results to synthesise before it ends, so it is told to stop, and is waited for. */
 export const stopsTurn = {
-  abort: { actions: ['noteStop', 'abortTurn'] },
-  close: { actions: ['noteStop', 'abortTurn'] },
-  prompt: [
-    refusesInvalid,
-    ignoresRepeated,
-    { guard: 'interrupts', actions: ['enqueuePrompt', 'noteStop', 'abortTurn'] },
-    { actions: 'enqueuePrompt' },
-  ],
+  'run.stop': { actions: 'abortTurn' },
   'store.failed': { actions: ['noteStoreFailure', 'abortTurn'] },
 } as const;

@@ -3,6 +3,10 @@ import type { Block, SystemPrompt } from '../messages/messages.ts';
 
 export type AbortReason = 'user-cancel' | 'interrupt' | 'background';
 
+/** Any reason but the two special ones means a cancel. */
+export const abortReason = (reason: unknown): AbortReason =>
+  reason === 'interrupt' || reason === 'background' ? reason : 'user-cancel';
+
 export type PromptContent = string | readonly Block[];
 
 export interface PromptCommand {

@@ -6,6 +6,7 @@ import {
   type NonReducibleUnknown,
   type PromiseActorLogic,
 } from 'xstate';
+import type { Resources } from './settings.ts';
 
 const notProvided = (name: string): Error => new Error(`The "${name}" actor has no implementation. Use createAgent().`);
 
@@ -23,3 +24,6 @@ export const callbackEffect = <TEvent extends EventObject, TInput>(name: string)
 /** These two hand an effect's answer to a guard or an action as its params. */
 export const output = <T>({ event }: { event: { output: T } }): T => event.output;
 export const error = ({ event }: { event: { error: unknown } }): unknown => event.error;
+
+/** The input of an effect that needs nothing else. */
+export const resources = ({ context }: { context: { resources: Resources } }): Resources => context.resources;

@@ -8,3 +8,6 @@ export type ResultReason =
   | 'prompt_too_long'
   | 'refusal'
   | 'error';
+
+export const isFailure = (reason: ResultReason): boolean =>
+  reason === 'error' || reason === 'refusal' || reason === 'prompt_too_long' || reason === 'max_output_tokens';

@@ -1,23 +1,22 @@
 import type { ConfigureCommand } from './commands.ts';
+import type { Fate } from './fate.ts';
 import type { JournalEntry } from '../journal/entries.ts';
 import type { Spend } from '../messages/usage.ts';
 
-/**
- * The charts' handle on one actor's world. Effects use it to find the client, the tools and the store, which stay in
- * closures. None of these functions throws.
- */
-export interface Port {
+/** What the charts may use of a session's resources. The client, the tools and the store stay hidden. None of these throws. */
+export interface Resources {
   /** Hands entries to the journal without waiting for the store. */
   write(entries: readonly JournalEntry[]): void;
   /** Adds `costUsd` where prices are in use and the model has one. */
   price(spend: Spend): Spend;
   random(): number;
+  tell(uuid: string, fate: Fate): void;
 }
 
 /** A longer delay overflows `setTimeout`, which then fires at once. */
 export const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
-/** The options that guards and delays read. */
+/** The options that guards and delays read, as plain data. */
 export interface Settings {
   model: string;
   fallbackModels: readonly string[];
@@ -34,15 +33,15 @@ export interface Settings {
   lingeringWriteWaitMs: number;
   hasPolicy: boolean;
   hasStore: boolean;
+  overrides: Overrides;
 }
 
 /** What `configure` has put in place of the agent's own system prompt and tools. */
 export type Overrides = Pick<ConfigureCommand, 'system' | 'tools'>;
 
-/** What every chart below the agent is given. */
-export interface Scope {
-  port: Port;
+/** What each chart and effect of a run is given. */
+export interface RunInput {
+  resources: Resources;
   settings: Settings;
-  overrides: Overrides;
   runId: string;
 }

@@ -41,7 +41,7 @@ export interface Session {
   lastReason: ResultReason;
   lastError: Failure | undefined;
   /** The newest prompt ids whose runs did not complete, so that a repeat of one is not taken for a success. */
-  setbacks: { id: string; reason: ResultReason }[];
+  incompletePrompts: { id: string; reason: ResultReason }[];
   /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
   used: { turns: number; costUsd: number };
 }
@@ -65,14 +65,14 @@ export const EMPTY_SESSION: Session = {
   work: 'done',
   lastReason: 'completed',
   lastError: undefined,
-  setbacks: [],
+  incompletePrompts: [],
   reportedTokens: 0,
   used: NOTHING_USED,
 };
 
 /** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
 const STEERS_KEPT = 4;
-const SETBACKS_KEPT = 100;
+const INCOMPLETE_KEPT = 100;
 
 export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
 
@@ -132,9 +132,9 @@ function end(session: Session, { work, reason = 'completed', error }: Entry<'end
   session.lastError = error;
   if (work !== 'open') session.used = NOTHING_USED;
   if (ids.length === 0) return;
-  const others = session.setbacks.filter(({ id }) => !ids.includes(id));
-  session.setbacks =
-    reason === 'completed' ? others : [...others, ...ids.map((id) => ({ id, reason }))].slice(-SETBACKS_KEPT);
+  const others = session.incompletePrompts.filter(({ id }) => !ids.includes(id));
+  session.incompletePrompts =
+    reason === 'completed' ? others : [...others, ...ids.map((id) => ({ id, reason }))].slice(-INCOMPLETE_KEPT);
 }
 
 function addUserMessage(draft: Draft, message: Message): number {

@@ -2,7 +2,7 @@ import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../journal/e
 import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../messages/messages.ts';
 import type { CancelCause } from '../messages/results.ts';
 import type { StoredCall } from '../journal/round.ts';
-import type { Scope } from '../contract/settings.ts';
+import type { RunInput } from '../contract/settings.ts';
 import type { Spend } from '../messages/usage.ts';
 
 export type Effect = 'read' | 'idempotent' | 'write';
@@ -14,8 +14,7 @@ export interface Traits {
   timeoutMs: number;
 }
 
-export interface CallInput {
-  scope: Scope;
+export interface CallInput extends RunInput {
   /** The id of this actor within its turn. */
   key: string;
   call: ToolUseBlock;
@@ -26,8 +25,7 @@ export interface CallInput {
   asked?: boolean | undefined;
 }
 
-export interface ValidationInput {
-  scope: Scope;
+export interface ValidationInput extends RunInput {
   call: ToolUseBlock;
   input: unknown;
   malformed: boolean;
@@ -39,8 +37,7 @@ export type Validation = { cancelsSiblings: boolean } & (
 );
 
 /** A call with its validated input, for the policy and for the tool. */
-export interface ValidCall {
-  scope: Scope;
+export interface ValidCall extends RunInput {
   call: ToolUseBlock;
   parsed: unknown;
   traits: Traits;
@@ -64,7 +61,6 @@ export interface CancelEvent {
 
 export interface Clearance {
   type: 'cleared';
-  replyStored: boolean;
   /** The result of an equal read from a discarded attempt. */
   reuse?: ResultContent | undefined;
 }
@@ -102,7 +98,7 @@ export interface CallContext extends CallInput {
   parsed: unknown;
   traits: Traits;
   cancelsSiblings: boolean;
-  clearance: Clearance | undefined;
+  reuse: Clearance['reuse'];
   verdict: Verdict | undefined;
   approval: { input?: unknown } | undefined;
   cause: CancelCause | undefined;

@@ -13,7 +13,7 @@ export const initialContext = (input: CallInput): CallContext => ({
   parsed: undefined,
   traits: UNKNOWN_TRAITS,
   cancelsSiblings: false,
-  clearance: undefined,
+  reuse: undefined,
   verdict: undefined,
   approval: undefined,
   cause: undefined,
@@ -60,15 +60,18 @@ export const finished = (context: CallContext, { content, isError }: Omit<Finish
   cancels: isError && context.cancelsSiblings ? 'siblings' : undefined,
 });
 
-/** A cancelled call failed within the grace period, or (without `last`) did not end at all. */
-export function stopped({ call, traits, cause = 'failure', cancelsSiblings }: CallContext, last?: Finished): Outcome {
-  if (cause === 'background' && traits.effect !== 'write') return {};
-  const writes = traits.effect !== 'read';
-  const what = writes && !last ? synthesised.outlived(cause) : synthesised.interrupted(cause, writes);
+function stopped({ call, traits, cause, cancelsSiblings }: CallContext, what: string, more = ''): Outcome {
   const limit = cause === 'timeout' ? ` Its time limit is ${traits.timeoutMs} ms.` : '';
-  const lastWords = last ? `\n\nThe tool reported: ${resultText(last.content)}` : '';
   return {
-    result: errorResult(call, what + limit + lastWords),
+    result: errorResult(call, what + limit + more),
     cancels: cause === 'timeout' && cancelsSiblings ? 'siblings' : undefined,
   };
 }
+
+export function interrupted(context: CallContext, last: Finished | undefined): Outcome {
+  const what = synthesised.interrupted(context.cause ?? 'failure', context.traits.effect !== 'read');
+  return stopped(context, what, last && `\n\nThe tool reported: ${resultText(last.content)}`);
+}
+
+export const outlived = (context: CallContext): Outcome =>
+  stopped(context, synthesised.outlived(context.cause ?? 'failure'));

@@ -1,18 +1,27 @@
-import { error, output } from '../contract/effect.ts';
-import type { CallContext, ValidCall } from './contract.ts';
+import { error, output, resources } from '../contract/effect.ts';
+import type { CallContext, ValidationInput, ValidCall } from './contract.ts';
 import { initialContext, wasEdited } from './decisions.ts';
 import { callSetup } from './setup.ts';
 
 type Args = { context: CallContext };
 
-const validCall = ({ context: { scope, call, parsed, traits } }: Args): ValidCall => ({ scope, call, parsed, traits });
-const port = ({ context }: Args): CallContext['scope']['port'] => context.scope.port;
+function toValidate({ context }: Args): ValidationInput {
+  const { resources, settings, runId, call, approval, malformed = false } = context;
+  return { resources, settings, runId, call, input: wasEdited(context) ? approval?.input : call.input, malformed };
+}
+
+function validCall({ context: { resources, settings, runId, call, parsed, traits } }: Args): ValidCall {
+  return { resources, settings, runId, call, parsed, traits };
+}
 
 const neverStarts = { target: 'settled', actions: 'answerNeverStarted' } as const;
 const neverStartsAfterAll = [
   { guard: 'startedBefore', ...neverStarts },
   { target: 'settled', actions: ['withdrawStart', 'answerNeverStarted'] },
 ] as const;
+
+/** A read or an idempotent call that is stopped for a handover gets no result: the next actor runs it again. */
+const handsOver = { guard: 'mayRunAgainLater', target: '#toolCall.settled' } as const;
 
 /** One call, from its closed block to its result. The turn says when it may start. */
 export const toolCallMachine = callSetup.createMachine({
@@ -25,12 +34,7 @@ export const toolCallMachine = callSetup.createMachine({
       invoke: {
         id: 'validation',
         src: 'validateInput',
-        input: ({ context }) => ({
-          scope: context.scope,
-          call: context.call,
-          input: wasEdited(context) ? context.approval?.input : context.call.input,
-          malformed: context.malformed === true,
-        }),
+        input: toValidate,
         onDone: [
           {
             guard: 'writeStartedBefore',
@@ -52,12 +56,11 @@ export const toolCallMachine = callSetup.createMachine({
       on: { cancel: neverStarts },
     },
     queued: {
-      description: 'Wait for earlier calls, for a free slot, or for the reply to be stored',
+      description: 'Wait until the turn clears this call: for earlier calls, a free slot, or the stored reply',
       entry: 'requestClearance',
       on: {
         cleared: [
           { guard: 'needsVerdict', target: 'authorizing', actions: 'noteClearance' },
-          { guard: 'isPlainRead', target: 'running' },
           { target: 'choosing', actions: 'noteClearance' },
         ],
         cancel: neverStarts,
@@ -90,13 +93,17 @@ export const toolCallMachine = callSetup.createMachine({
     choosing: {
       description: 'Choose what must still happen before the tool runs',
       always: [
-        { guard: 'asksBeforeReplyIsStored', target: 'queued' },
-        { guard: 'mustAsk', target: 'recordingRequest' },
+        { guard: 'mustAsk', target: 'queuedToAsk' },
         { guard: 'hasReusableResult', target: 'settled', actions: 'answerWithReusedResult' },
         { guard: 'isRead', target: 'running' },
         { guard: 'isExclusive', target: 'awaitingEarlierWrites' },
         { target: 'recordingStart' },
       ],
+    },
+    queuedToAsk: {
+      description: 'Even a read asks only once its reply is stored, so it needs clearing again',
+      entry: 'requestClearanceToAsk',
+      on: { cleared: 'recordingRequest', cancel: neverStarts },
     },
     recordingRequest: {
       description: 'Store the approval request, so that another process can take the answer',
@@ -104,7 +111,7 @@ export const toolCallMachine = callSetup.createMachine({
       invoke: {
         id: 'requestFlush',
         src: 'flushJournal',
-        input: port,
+        input: resources,
         onDone: 'awaitingApproval',
         onError: neverStarts,
       },
@@ -127,7 +134,7 @@ export const toolCallMachine = callSetup.createMachine({
       invoke: {
         id: 'lingering',
         src: 'awaitLingeringWrites',
-        input: port,
+        input: resources,
         onDone: 'recordingStart',
         onError: neverStarts,
       },
@@ -137,7 +144,13 @@ export const toolCallMachine = callSetup.createMachine({
     recordingStart: {
       description: 'Store that the call starts, so that no crash can repeat a write',
       entry: 'storeStart',
-      invoke: { id: 'startFlush', src: 'flushJournal', input: port, onDone: 'running', onError: neverStartsAfterAll },
+      invoke: {
+        id: 'startFlush',
+        src: 'flushJournal',
+        input: resources,
+        onDone: 'running',
+        onError: neverStartsAfterAll,
+      },
       on: { cancel: neverStartsAfterAll },
     },
     running: {
@@ -164,13 +177,21 @@ export const toolCallMachine = callSetup.createMachine({
           },
         },
         cancelling: {
-          description: 'The tool has been signalled. Wait a grace period for its real outcome',
+          description:
+            'The tool has been signalled. Wait a grace period for its real outcome, then call that of a write unknown',
           entry: ['noteCause', 'signalTool'],
-          after: { cancelGrace: { target: '#toolCall.settled', actions: 'answerStopped' } },
+          after: {
+            cancelGrace: [
+              handsOver,
+              { guard: 'isRead', target: '#toolCall.settled', actions: 'answerInterrupted' },
+              { target: '#toolCall.settled', actions: 'answerOutcomeUnknown' },
+            ],
+          },
           on: {
             'tool.finished': [
               { guard: 'toolSucceeded', target: '#toolCall.settled', actions: 'answerWithResult' },
-              { target: '#toolCall.settled', actions: 'answerStopped' },
+              handsOver,
+              { target: '#toolCall.settled', actions: 'answerInterrupted' },
             ],
           },
         },

@@ -1,9 +1,8 @@
-import { assertEvent, type ActionFunction, sendParent, sendTo, setup } from 'xstate';
+import { type ActionFunction, assertEvent, assign, type ParameterizedObject, sendParent, sendTo, setup } from 'xstate';
 import { callbackEffect, promiseEffect } from '../contract/effect.ts';
 import { describeError } from '../contract/failure.ts';
-import { planned } from '../contract/planned.ts';
 import { resultFor, synthesised } from '../messages/results.ts';
-import { LONGEST_DELAY_MS, type Port } from '../contract/settings.ts';
+import { LONGEST_DELAY_MS, type Resources } from '../contract/settings.ts';
 import type {
   CallContext,
   CallEvent,
@@ -16,9 +15,19 @@ import type {
   ValidationInput,
   Verdict,
 } from './contract.ts';
-import { approvalRequest, cancelledBeforeStart, finished, mustAsk, refused, stopped, wasEdited } from './decisions.ts';
+import {
+  approvalRequest,
+  cancelledBeforeStart,
+  finished,
+  interrupted,
+  mustAsk,
+  outlived,
+  refused,
+  wasEdited,
+} from './decisions.ts';
 
-type CallAction<TParams> = ActionFunction<
+type Params = ParameterizedObject['params'];
+type CallAction<TParams extends Params> = ActionFunction<
   CallContext,
   CallEvent,
   CallEvent,
@@ -40,14 +49,13 @@ const report = (build: Build<undefined, WithoutKey<CallReport>>): CallAction<und
   }));
 
 /** An action that changes some fields of the context. */
-const note = <TParams = undefined>(build: Build<TParams, Partial<CallContext>>): CallAction<TParams> =>
-  planned<{ context: CallContext; event: CallEvent }, TParams>(({ context, event }, params) => ({
-    context: { ...context, ...build(context, event, params) },
-    actions: [],
-  }));
+const note = <TParams extends Params = undefined>(build: Build<TParams, Partial<CallContext>>): CallAction<TParams> =>
+  assign<CallContext, CallEvent, TParams, CallEvent, never>(({ context, event }, params) =>
+    build(context, event, params),
+  );
 
 /** An action that decides how the call ends. */
-const conclude = <TParams = undefined>(build: Build<TParams, Outcome>): CallAction<TParams> =>
+const conclude = <TParams extends Params = undefined>(build: Build<TParams, Outcome>): CallAction<TParams> =>
   note<TParams>((context, event, params) => ({ outcome: build(context, event, params) }));
 
 export const callSetup = setup({
@@ -55,30 +63,28 @@ export const callSetup = setup({
   actors: {
     validateInput: promiseEffect<Validation, ValidationInput>('validateInput'),
     authorize: promiseEffect<Verdict, ValidCall>('authorize'),
-    awaitLingeringWrites: promiseEffect<void, Port>('awaitLingeringWrites'),
-    flushJournal: promiseEffect<void, Port>('flushJournal'),
+    awaitLingeringWrites: promiseEffect<void, Resources>('awaitLingeringWrites'),
+    flushJournal: promiseEffect<void, Resources>('flushJournal'),
     runTool: callbackEffect<RunToolCommand, ValidCall>('runTool'),
   },
   delays: {
     toolTimeout: ({ context }) => Math.min(context.traits.timeoutMs, LONGEST_DELAY_MS),
-    cancelGrace: ({ context }) => context.scope.settings.cancelGraceMs,
-    lingeringWriteWait: ({ context }) => context.scope.settings.lingeringWriteWaitMs,
+    cancelGrace: ({ context }) => context.settings.cancelGraceMs,
+    lingeringWriteWait: ({ context }) => context.settings.lingeringWriteWaitMs,
   },
   guards: {
     startedBefore: ({ context }) => context.started !== undefined,
     writeStartedBefore: ({ context }) => context.started === 'write',
     isInvalid: (_, validation: Validation) => !validation.ok,
-    needsVerdict: ({ context }) => context.scope.settings.hasPolicy && !context.verdict,
+    needsVerdict: ({ context }) => context.settings.hasPolicy && !context.verdict,
     policyDenies: (_, verdict: Verdict) => verdict.decision === 'deny',
-    asksBeforeReplyIsStored: ({ context }) => mustAsk(context) && !context.clearance?.replyStored,
     mustAsk: ({ context }) => mustAsk(context),
-    hasReusableResult: ({ context }) => context.clearance?.reuse !== undefined && !wasEdited(context),
+    hasReusableResult: ({ context }) => context.reuse !== undefined && !wasEdited(context),
     isRead: ({ context }) => context.traits.effect === 'read',
-    isPlainRead: ({ context, event }) =>
-      context.traits.effect === 'read' && !mustAsk(context) && event.type === 'cleared' && event.reuse === undefined,
     isExclusive: ({ context }) => context.traits.exclusive,
     userDenies: ({ event }) => event.type === 'answer' && !event.answer.approved,
     userEditsInput: ({ event }) => event.type === 'answer' && event.answer.approved && event.answer.input !== undefined,
+    mayRunAgainLater: ({ context }) => context.cause === 'background' && context.traits.effect !== 'write',
     toolSucceeded: ({ event }) => event.type === 'tool.finished' && !event.isError,
   },
   actions: {
@@ -88,7 +94,7 @@ export const callSetup = setup({
     })),
     noteClearance: note((_, event) => {
       assertEvent(event, 'cleared');
-      return { clearance: event };
+      return { reuse: event.reuse };
     }),
     noteVerdict: note((_context, _event, verdict: Verdict) => ({ verdict })),
     noteApproval: note(() => ({ approval: {} })),
@@ -99,11 +105,8 @@ export const callSetup = setup({
     }),
     noteCause: note((_, event) => ({ cause: event.type === 'cancel' ? event.cause : ('timeout' as const) })),
 
-    requestClearance: report((context) => ({
-      type: 'call.queued',
-      traits: context.traits,
-      needsReply: mustAsk(context),
-    })),
+    requestClearance: report(({ traits }) => ({ type: 'call.queued', traits, needsReply: false })),
+    requestClearanceToAsk: report(({ traits }) => ({ type: 'call.queued', traits, needsReply: true })),
     storeRequest: report((context) => ({
       type: 'call.entry',
       entry: { type: 'asked', request: approvalRequest(context) },
@@ -149,8 +152,8 @@ export const callSetup = setup({
     answerNeverStarted: conclude((context, event) =>
       cancelledBeforeStart(context, event.type === 'cancel' ? event.cause : 'failure'),
     ),
-    answerWithReusedResult: conclude(({ call, clearance }) => ({
-      result: resultFor(call, clearance?.reuse ?? '', false),
+    answerWithReusedResult: conclude(({ call, reuse }) => ({
+      result: resultFor(call, reuse ?? '', false),
       genuine: true,
     })),
     answerWithResult: conclude((context, event) => {
@@ -160,6 +163,9 @@ export const callSetup = setup({
     answerWithCrash: conclude((context, _, error: unknown) =>
       finished(context, { content: describeError(error), isError: true }),
     ),
-    answerStopped: conclude((context, event) => stopped(context, event.type === 'tool.finished' ? event : undefined)),
+    answerInterrupted: conclude((context, event) =>
+      interrupted(context, event.type === 'tool.finished' ? event : undefined),
+    ),
+    answerOutcomeUnknown: conclude(outlived),
   },
 });

@@ -4,14 +4,15 @@ import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import type { Block, Container, Message, ResultContent, StreamEvent, ToolUseBlock } from '../messages/messages.ts';
 import type { CancelCause } from '../messages/results.ts';
 import type { Round } from '../journal/round.ts';
-import type { Scope } from '../contract/settings.ts';
+import type { RunInput } from '../contract/settings.ts';
+import type { Phase } from '../contract/phase.ts';
+import type { Step } from '../contract/step.ts';
 import type { AnswerEvent, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
 
 export type Purpose = 'reply' | 'summary';
 
 /** The input of the `model` actor. */
-export interface ModelRequest {
-  scope: Scope;
+export interface ModelRequest extends RunInput {
   model: string;
   messages: readonly Message[];
   container: Container | undefined;
@@ -19,7 +20,7 @@ export interface ModelRequest {
   stream: boolean;
 }
 
-/** A reply in the making: what an abort or a failure still has to account for. Its fields may be getters. */
+/** A reply in the making: what an abort or a failure still has to account for. */
 export interface Draft {
   id: string;
   model: string;
@@ -46,21 +47,14 @@ export type ModelEvent =
   | ({ type: 'model.done' } & ReplyEnd)
   | { type: 'model.failed'; failure: Failure };
 
-export type TurnPhase =
-  | 'streaming'
-  | 'streamingFallback'
-  | 'toolExecuting'
-  | 'awaitingApproval'
-  | 'backingOff'
-  | 'modelFallback'
-  | 'aborting';
+/** A child's state does not show in its parent's snapshot, so the turn says which phase it enters. */
+export type PhaseReport = { [P in Phase]: { type: `turn.${P}`; model: string; nextModel: string | undefined } }[Phase];
 
-/** All that leaves a turn goes through this one event, so that nothing can overtake its tombstone. */
+/** All that a turn announces or stores goes through this one event, so that nothing can overtake its tombstone. */
 export interface TurnReport {
   type: 'turn.output';
-  events?: AgentEvent[] | undefined;
-  entries?: JournalEntry[] | undefined;
-  phase?: TurnPhase | undefined;
+  events: AgentEvent[];
+  entries: JournalEntry[];
 }
 
 export interface TurnAsking {
@@ -70,8 +64,7 @@ export interface TurnAsking {
 
 export type TurnEvent = ModelEvent | CallReport | AnswerEvent | { type: 'abort'; cause: CancelCause };
 
-export interface TurnInput {
-  scope: Scope;
+export interface TurnInput extends RunInput {
   /** With `serial`, the source of this turn's uuids. */
   seed: string;
   serial: number;
@@ -115,16 +108,12 @@ export interface RecordedReply {
   text: string;
   /** How much of `text` came before the reply's last call or server result, if it has one. */
   leadLength?: number | undefined;
-  /** The tool whose call `max_tokens` cut. */
-  cutCall?: string | undefined;
 }
 
 export interface TurnContext extends TurnInput {
   uuidsUsed: number;
   retries: number;
   overloads: number;
-  /** The model that the turn began with, once another has taken over. */
-  fellBackFrom: string | undefined;
   failure: Failure | undefined;
   delayMs: number;
   draft: Draft | undefined;
@@ -134,17 +123,14 @@ export interface TurnContext extends TurnInput {
   reusable: readonly ReusableRead[];
   /** Set once the reply has been handed to the journal. */
   reply: RecordedReply | undefined;
-  replyStored: boolean;
+  /** The tool whose call `max_tokens` cut. */
+  cutCall: string | undefined;
   /** An abort found a whole reply with calls that had no result. */
   callsWereOpen: boolean;
 }
 
-export interface TurnOutput {
-  /** The model in use at the end. */
-  model: string;
-  fellBackFrom: string | undefined;
-  reply: TurnContext['reply'];
+export type TurnStep = Step<TurnContext>;
+
+export interface TurnOutput extends Pick<TurnContext, 'reply' | 'cutCall' | 'callsWereOpen' | 'failure'> {
   hadCalls: boolean;
-  callsWereOpen: boolean;
-  failure: Failure | undefined;
 }

@@ -1,7 +1,6 @@
 import type { Failure } from '../contract/failure.ts';
-import type { ReplyEnd, TurnContext } from './contract.ts';
+import type { ReplyEnd, TurnContext, TurnStep } from './contract.ts';
 import { conversationSize } from './spend.ts';
-import type { Step } from './step.ts';
 
 const OVERLOADS_BEFORE_FALLBACK = 3;
 const LONGEST_WAIT_MS = 60_000;
@@ -34,20 +33,20 @@ function outcomeUnknown({ message, ...failure }: Failure): Failure {
   return { ...failure, kind: 'outcome_unknown', message: `Outcome unknown: ${message} ${advice}` };
 }
 
-export function noteFailure({ context }: Step, failure: Failure): void {
-  const isFinal = failure.serverMayHaveWritten && !context.scope.settings.retryServerWrites;
+export function noteFailure({ context }: TurnStep, failure: Failure): void {
+  const isFinal = failure.serverMayHaveWritten && !context.settings.retryServerWrites;
   context.failure = isFinal ? outcomeUnknown(failure) : failure;
   context.overloads = failure.kind === 'overloaded' ? context.overloads + 1 : 0;
 }
 
-const isRetryable = ({ failure, scope }: TurnContext): boolean =>
+const isRetryable = ({ failure, settings }: TurnContext): boolean =>
   failure?.kind === 'overloaded'
-    ? !scope.settings.background
+    ? !settings.background
     : failure?.kind === 'broken_stream' || failure?.kind === 'timeout' || failure?.kind === 'unavailable';
 
 const waitIsTooLong = ({ failure }: TurnContext): boolean => (failure?.retryAfterMs ?? 0) > LONGEST_WAIT_MS;
 
-const hasRetriesLeft = ({ retries, scope }: TurnContext): boolean => retries < scope.settings.maxRetries;
+const hasRetriesLeft = ({ retries, settings }: TurnContext): boolean => retries < settings.maxRetries;
 
 export const budgetIsSpent = (context: TurnContext): boolean =>
   isRetryable(context) && context.budgetUsd !== undefined && context.budgetUsd <= 0;
@@ -61,54 +60,33 @@ export const mayRetry = (context: TurnContext): boolean =>
   isRetryable(context) && hasRetriesLeft(context) && !waitIsTooLong(context);
 
 export const streamBroke = (context: TurnContext): boolean =>
-  context.failure?.kind === 'broken_stream' && context.scope.settings.streamingFallback && mayRetry(context);
+  context.failure?.kind === 'broken_stream' && context.settings.streamingFallback && mayRetry(context);
 
-function backoffMs({ retries, failure, scope: { settings, port } }: TurnContext): number {
+function backoffMs({ retries, failure, settings, resources }: TurnContext): number {
   const ceiling = Math.min(settings.retryDelayMs * 2 ** retries, settings.maxRetryDelayMs);
-  return Math.ceil(Math.max(failure?.retryAfterMs ?? 0, ceiling * (1 - JITTER * port.random())));
+  return Math.ceil(Math.max(failure?.retryAfterMs ?? 0, ceiling * (1 - JITTER * resources.random())));
 }
 
-export function planRetry(step: Step): void {
-  const { context, runId } = step;
-  if (!context.failure) return;
+export function planBackoff({ context }: TurnStep): void {
   context.delayMs = backoffMs(context);
-  context.retries += 1;
-  step.events.push({
-    type: 'retry',
-    runId,
-    attempt: context.retries,
-    delayMs: context.delayMs,
-    error: context.failure,
-  });
-  step.phase = 'backingOff';
 }
 
-export function planPlainRequest(step: Step): void {
-  const { context, runId } = step;
-  if (!context.failure) return;
-  context.retries += 1;
-  step.events.push({
-    type: 'fallback',
-    runId,
-    kind: 'streaming',
-    from: context.model,
-    to: context.model,
-    error: context.failure,
-  });
+export function announceRetry({ context: { runId, retries, delayMs, failure }, events }: TurnStep): void {
+  if (failure) events.push({ type: 'retry', runId, attempt: retries, delayMs, error: failure });
 }
 
-export function switchModel(step: Step): void {
-  const { context, runId } = step;
-  const [to, ...later] = context.fallbackModels;
-  if (!to || !context.failure) return;
-  step.events.push({ type: 'fallback', runId, kind: 'model', from: context.model, to, error: context.failure });
-  context.fellBackFrom ??= context.model;
-  Object.assign(context, { model: to, fallbackModels: later, overloads: 0 });
-  step.phase = 'modelFallback';
+export function announceFallback({ context, events }: TurnStep, kind: 'streaming' | 'model'): void {
+  const { runId, model: from, fallbackModels, failure: error } = context;
+  const to = kind === 'model' ? fallbackModels[0] : from;
+  if (to && error) events.push({ type: 'fallback', runId, kind, from, to, error });
 }
 
-export function beginAttempt(step: Step, streamed: boolean): void {
-  step.context.failure = undefined;
-  step.events.push({ type: 'stream_request_start', runId: step.runId, model: step.context.model, streamed });
-  step.phase = streamed ? 'streaming' : 'streamingFallback';
+export function switchModel({ context }: TurnStep): void {
+  const [model, ...fallbackModels] = context.fallbackModels;
+  Object.assign(context, { model, fallbackModels, overloads: 0 });
+}
+
+export function beginAttempt({ context, events }: TurnStep, streamed: boolean): void {
+  context.failure = undefined;
+  events.push({ type: 'stream_request_start', runId: context.runId, model: context.model, streamed });
 }

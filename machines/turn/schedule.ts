@@ -1,26 +1,35 @@
 import { isRecord, type ResultContent } from '../messages/messages.ts';
-import type { LedgerCall, TurnContext, TurnPhase } from './contract.ts';
+import type { LedgerCall, TurnContext } from './contract.ts';
 
 /** The call has an actor that has yet to report its outcome. */
 export const isUnsettled = ({ status }: LedgerCall): boolean => status !== 'settled' && status !== 'open';
 
 const holdsSlot = ({ status }: LedgerCall): boolean => status === 'active' || status === 'asking';
 
-/** With no store there is nothing to wait for, but a host that aborts on `reply` must still be ahead of its policy. */
-export const callsWaitForReply = ({ scope: { settings } }: TurnContext): boolean =>
-  settings.hasStore || settings.hasPolicy;
+export const hasOpenCalls = ({ calls }: TurnContext): boolean => calls.some(isUnsettled);
 
-/** The queued calls that may start now. Only reads start before the reply is stored, and none overtakes an exclusive call. */
-export function startable({ calls, replyStored, scope }: TurnContext): LedgerCall[] {
-  const ready: LedgerCall[] = [];
-  const busy = calls.filter(holdsSlot).length;
-  for (const [at, call] of calls.filter(isUnsettled).entries()) {
-    const mayStart = call.status === 'queued' && (replyStored || (call.traits.effect === 'read' && !call.needsReply));
-    if (call.traits.exclusive) return mayStart && at === 0 && busy === 0 ? [call] : ready;
-    if (mayStart && busy + ready.length < scope.settings.maxConcurrency) ready.push(call);
-  }
-  return ready;
+/** With no store there is nothing to wait for, but a host that aborts on `reply` must still be ahead of its policy. */
+export const callsWaitForStore = (context: TurnContext): boolean =>
+  (context.settings.hasStore || context.settings.hasPolicy) && hasOpenCalls(context);
+
+/** The queued calls that no open exclusive call is ahead of, while a slot is free. */
+function sharedCalls({ calls, settings }: TurnContext): LedgerCall[] {
+  if (calls.filter(holdsSlot).length >= settings.maxConcurrency) return [];
+  const barrier = calls.findIndex((call) => isUnsettled(call) && call.traits.exclusive);
+  return calls.slice(0, barrier < 0 ? undefined : barrier).filter(({ status }) => status === 'queued');
 }
+
+/** The next call of each kind that may start now, if there is one. */
+export const nextCall = {
+  read: (context) => sharedCalls(context).find(({ traits, needsReply }) => traits.effect === 'read' && !needsReply),
+  shared: (context) => sharedCalls(context)[0],
+  exclusive({ calls }) {
+    const first = calls.find(isUnsettled);
+    return first?.status === 'queued' && first.traits.exclusive && !calls.some(holdsSlot) ? first : undefined;
+  },
+} satisfies Record<string, (context: TurnContext) => LedgerCall | undefined>;
+
+export type CallKind = keyof typeof nextCall;
 
 function sameJson(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) && Array.isArray(b))
@@ -40,7 +49,7 @@ export function reusableResult({ calls, reusable }: TurnContext, { key, call }: 
 }
 
 /** `awaitingApproval` promises that nothing runs, so a host can close the actor without interrupting a tool. */
-export function toolPhase(calls: readonly LedgerCall[]): TurnPhase {
-  const works = calls.some(({ status }) => status === 'active' || status === 'validating');
-  return !works && calls.some(({ status }) => status === 'asking') ? 'awaitingApproval' : 'toolExecuting';
+export function onlyApprovalsAreOpen(context: TurnContext): boolean {
+  const has = (wanted: LedgerCall['status']): boolean => context.calls.some(({ status }) => status === wanted);
+  return has('asking') && !has('active') && !has('validating') && !nextCall.shared(context);
 }

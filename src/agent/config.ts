@@ -6,14 +6,25 @@ import { DEFAULT_MAX_TOKENS, type ModelSpec, toSpec } from '../anthropic/models.
 import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
+import type { Instrument } from './create-agent.ts';
+import type { Effects } from './effects.ts';
 import type { AgentOptions } from './options.ts';
 import { outputFormat } from './output-format.ts';
 
 /** Room for the longest summary that is asked for, however short the host wants replies to be. */
 const SUMMARY_TOKENS = 8_000;
 
+/** What the library's own layers replace to derive a variant of an agent. */
+export interface AgentParts {
+  effects: Effects;
+  instrument?: Instrument | undefined;
+  /** What an instrument calls the agent. */
+  name?: string | undefined;
+}
+
 /** What one `createAgent` call settles for all of its actors. */
-export class Blueprint {
+export class AgentConfig {
+  readonly parts: AgentParts;
   readonly options: AgentOptions;
   readonly settings: Settings;
   /** Absent when a factory makes the tools. */
@@ -22,8 +33,9 @@ export class Blueprint {
   readonly #fallbacks: ModelSpec[];
   #defaultClient: Client | undefined;
 
-  constructor(options: AgentOptions) {
+  constructor(options: AgentOptions, parts: AgentParts) {
     checkOptions(options);
+    this.parts = parts;
     this.options = { ...options };
     this.#fallbacks = [options.fallbackModel ?? []].flat().map(toSpec);
     this.toolset = typeof options.tools === 'function' ? undefined : toToolset(options.tools ?? []);
@@ -45,7 +57,12 @@ export class Blueprint {
       lingeringWriteWaitMs: options.lingeringWriteWaitMs ?? 30_000,
       hasPolicy: options.canUseTool !== undefined,
       hasStore: options.store !== undefined,
+      overrides: {},
     };
+  }
+
+  with(parts: Partial<AgentParts>, options: AgentOptions = this.options): AgentConfig {
+    return new AgentConfig(options, { ...this.parts, ...parts });
   }
 
   /** Made on first use, so that `createAgent` reads no environment. */

@@ -1,19 +1,23 @@
 import type { BetaMessageParam } from '@anthropic-ai/sdk/resources/beta';
-import type { ActorLogic, ActorRefFromLogic, AnyActorRef, AnyActorScope, SnapshotFrom } from 'xstate';
+import {
+  type ActorLogic,
+  type ActorRefFromLogic,
+  type AnyActorRef,
+  type AnyActorScope,
+  fromCallback,
+  type SnapshotFrom,
+} from 'xstate';
 import { agentMachine } from '../../machines/agent/machine.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { AgentEvent } from '../../machines/contract/events.ts';
-import type { Port } from '../../machines/contract/settings.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { InferSchema } from '../tools/define-tool.ts';
-import { Blueprint } from './config.ts';
+import { AgentConfig } from './config.ts';
 import { type Effects, effects } from './effects.ts';
 import type { AgentOptions } from './options.ts';
-import { eventsToPassOn } from './pass-on.ts';
-import { Runtime } from './resources.ts';
-import { shortLived } from './short-lived.ts';
+import { SessionResources } from './resources.ts';
 
 interface SessionInput {
   /** Picks the stored session. Default: a new, random one. */
@@ -45,8 +49,8 @@ function chartsWith(actors: Effects): typeof agentMachine {
   const toolCall = toolCallMachine.provide({
     actors: { validateInput, authorize, awaitLingeringWrites, flushJournal, runTool },
   });
-  const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall: shortLived(toolCall) } });
-  return shortLived(agentMachine.provide({ actors: { ...own, flushJournal, turn: shortLived(turn) } }));
+  const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall } });
+  return agentMachine.provide({ actors: { ...own, flushJournal, turn } });
 }
 
 /** `provide` rebuilds every state node, so all agents with the same effects share one set of charts. */
@@ -61,65 +65,47 @@ export interface Instrument {
   wrapLogic(own: AgentCore, name: string | undefined): AgentCore;
 }
 
-/** What an agent is made of. The library's own layers change a part of it to derive a variant. */
-export interface Recipe {
-  blueprint: Blueprint;
-  actors: Effects;
-  instrument?: Instrument | undefined;
-  /** What an instrument calls the agent. */
-  name?: string | undefined;
+const configs = new WeakMap<object, AgentConfig>();
+
+export function configOf(agent: object, field: string): AgentConfig {
+  const config = configs.get(agent);
+  if (!config) throw new ConfigurationError(`${field} must be the result of createAgent()`);
+  return config;
 }
 
-export interface Owner {
-  recipe: Recipe;
-  actor: Pick<AgentActor, 'getSnapshot'>;
-}
+/** Emitted events do not bubble. `sendParent` throws where there is no parent, whereas `sendBack` does nothing. */
+const tellsParent = fromCallback(({ self, sendBack }) => {
+  for (const type of ['result', 'approval_request'])
+    self.on(type, (event) => sendBack({ ...event, type: `agent.${type}` }));
+});
 
-const recipes = new WeakMap<object, Recipe>();
-const owners = new WeakMap<Port, Owner>();
-
-export function recipeOf(agent: object, field: string): Recipe {
-  const recipe = recipes.get(agent);
-  if (!recipe) throw new ConfigurationError(`${field} must be the result of createAgent()`);
-  return recipe;
-}
-
-/** The agent, and the actor, that a port belongs to. */
-export function ownerOf(port: Port): Owner {
-  const owner = owners.get(port);
-  if (!owner) throw new TypeError('This actor was not made from the result of createAgent().');
-  return owner;
-}
-
-/** The charts, with the host's input turned into theirs: what is not plain data goes into a runtime behind a port. */
-export function agentFrom(recipe: Recipe): Agent {
-  const { blueprint, instrument, name } = recipe;
-  const actors = instrument?.wrapEffects(recipe.actors) ?? recipe.actors;
+/** Builds the actor logic. Clients, tools and the store live in `SessionResources`, so they never show in snapshots. */
+export function agentFrom(config: AgentConfig): Agent {
+  const { instrument, name, effects: own } = config.parts;
+  const actors = instrument?.wrapEffects(own) ?? own;
   const charts = chartsByEffects.get(actors) ?? chartsWith(actors);
   chartsByEffects.set(actors, charts);
   const core: AgentCore = {
     getInitialSnapshot(scope: AnyActorScope, input) {
       const { sessionId = crypto.randomUUID(), context, messages } = input ?? {};
       if (typeof sessionId !== 'string') throw new TypeError('input.sessionId must be a string.');
-      const runtime = new Runtime(blueprint, { sessionId, context }, messages);
-      owners.set(runtime.port, { recipe, actor: scope.self });
-      const { settings } = blueprint;
-      return charts.getInitialSnapshot(scope, {
-        ...runtime.initial(),
-        port: runtime.port,
-        settings,
+      const resources = new SessionResources(config, scope.self, { sessionId, context }, messages);
+      const chartInput = {
+        ...resources.initial(),
+        resources,
+        settings: config.settings,
         sessionId,
         seed: crypto.randomUUID(),
-      });
+      };
+      return charts.getInitialSnapshot(scope, chartInput);
     },
-    transition(snapshot, event, scope: AnyActorScope) {
-      const events = eventsToPassOn(snapshot, event);
-      if (!events) return charts.transition(snapshot, event, scope);
-      for (const emitted of events) scope.emit(emitted);
-      return snapshot;
-    },
+    transition: charts.transition,
   };
-  const own: Pick<Agent, 'restoreSnapshot' | 'provide'> = {
+  const rest: Pick<Agent, 'start' | 'restoreSnapshot' | 'provide'> = {
+    start(snapshot, scope: AnyActorScope) {
+      tellsParent.start?.(tellsParent.getInitialSnapshot(scope, undefined), scope);
+      charts.start(snapshot);
+    },
     restoreSnapshot() {
       throw new Error(
         'An agent cannot be restored from a snapshot, which would run its tools again. Pass a store and input.sessionId.',
@@ -128,11 +114,11 @@ export function agentFrom(recipe: Recipe): Agent {
     provide({ actors: replaced }) {
       const unknown = Object.keys(replaced).find((key) => !(key in effects));
       if (unknown) throw new ConfigurationError(`actors.${unknown} is not one of ${Object.keys(effects).join(', ')}`);
-      return agentFrom({ ...recipe, actors: { ...recipe.actors, ...replaced } });
+      return agentFrom(config.with({ effects: { ...own, ...replaced } }));
     },
   };
-  const agent: Agent = Object.assign(Object.create(charts), instrument?.wrapLogic(core, name) ?? core, own);
-  recipes.set(agent, recipe);
+  const agent: Agent = Object.assign(Object.create(charts), instrument?.wrapLogic(core, name) ?? core, rest);
+  configs.set(agent, config);
   return agent;
 }
 
@@ -141,9 +127,9 @@ export function createAgent<TContext = unknown, const TOutputSchema extends obje
   options: AgentOptions<TContext, TOutputSchema>,
 ): Agent<TContext, TOutputSchema extends object ? InferSchema<TOutputSchema> : undefined>;
 export function createAgent(options: AgentOptions): Agent {
-  return agentFrom({ blueprint: new Blueprint(options), actors: effects });
+  return agentFrom(new AgentConfig(options, { effects }));
 }
 
 /** The same agent, watched by `instrument`. */
 export const withInstrument = (agent: Agent, instrument: Instrument, name?: string): Agent =>
-  agentFrom({ ...recipeOf(agent, 'agent'), instrument, name });
+  agentFrom(configOf(agent, 'agent').with({ instrument, name }));

@@ -1,4 +1,11 @@
-import { type EventObject, fromCallback, fromEventObservable, fromPromise } from 'xstate';
+import {
+  type AnyActorRef,
+  type AnyActorScope,
+  type EventObject,
+  fromCallback,
+  fromEventObservable,
+  fromPromise,
+} from 'xstate';
 import type {
   CompactionInput,
   CompactionOutput,
@@ -10,7 +17,7 @@ import type {
   Revision,
 } from '../../machines/agent/contract.ts';
 import { describeError, FailureError } from '../../machines/contract/failure.ts';
-import type { Port, Scope } from '../../machines/contract/settings.ts';
+import type { Resources, RunInput } from '../../machines/contract/settings.ts';
 import type {
   RunToolCommand,
   ValidCall,
@@ -27,24 +34,25 @@ import { mendHistory } from '../history/mend.ts';
 import type { ContextWorld } from '../history/options.ts';
 import { prepareRequest } from '../history/prepare.ts';
 import { toVerdict } from '../tools/policy.ts';
-import { callInfo, runTool } from '../tools/run-tool.ts';
+import { callInfo, startTool } from '../tools/run-tool.ts';
 import { validateCall } from '../tools/validate.ts';
-import type { Outfit } from './factories.ts';
-import { runtimeOf } from './resources.ts';
+import type { RequestConfig } from './factories.ts';
+import { resourcesOf } from './resources.ts';
 
 const DEFAULT_TOOL_TIMEOUT_MS = 600_000;
 
-const outfitOf = ({ port, overrides }: Scope): Outfit => runtimeOf(port).equipment.outfit(overrides);
+const requestConfig = (input: RunInput): RequestConfig => resourcesOf(input).requestConfig(input.settings.overrides);
 
-function contextWorld({ scope, session, model }: HistoryInput, signal: AbortSignal): ContextWorld {
-  const { blueprint, facts } = runtimeOf(scope.port);
-  const { toolset, overhead } = outfitOf(scope);
+function contextWorld(input: HistoryInput, signal: AbortSignal): ContextWorld {
+  const { session, model } = input;
+  const { config, facts } = resourcesOf(input);
+  const { toolset, overhead } = requestConfig(input);
   return {
-    options: blueprint.options.compaction ?? {},
+    options: config.options.compaction ?? {},
     overhead,
-    maxTokens: blueprint.specFor(model).maxTokens,
+    maxTokens: config.specFor(model).maxTokens,
     windowOf: (name) => {
-      const { contextWindow } = blueprint.specFor(name, name !== model);
+      const { contextWindow } = config.specFor(name, name !== model);
       const learned = session.windows[name];
       return learned ? Math.min(learned, contextWindow ?? learned) : (contextWindow ?? knownWindow(name));
     },
@@ -54,10 +62,11 @@ function contextWorld({ scope, session, model }: HistoryInput, signal: AbortSign
   };
 }
 
-async function finishRun({ port, answer }: FinishInput): Promise<unknown> {
-  const runtime = runtimeOf(port);
-  const { output } = runtime.blueprint;
-  await runtime.flush();
+async function finishRun(input: FinishInput): Promise<unknown> {
+  const resources = resourcesOf(input);
+  const { answer } = input;
+  const { output } = resources.config;
+  await resources.flush();
   if (!output || answer === undefined) return undefined;
   try {
     return await output.parse(JSON.parse(answer));
@@ -69,41 +78,57 @@ async function finishRun({ port, answer }: FinishInput): Promise<unknown> {
   }
 }
 
+const scopes = new WeakMap<AnyActorRef, AnyActorScope>();
+
+const toolCallback = fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) => {
+  const { config, facts, lingering } = resourcesOf(input);
+  const tool = requestConfig(input).toolset.get(input.call.name)?.tool;
+  const world = { ...facts, tool, afterToolUse: config.options.afterToolUse, lingering };
+  return startTool(input, world, { self, sendBack, receive, stopChild: (child) => scopes.get(self)?.stopChild(child) });
+});
+
+/** A sub-agent is a child of this actor, and only the actor's scope, which a callback is not given, can stop a child. */
+const runTool: typeof toolCallback = {
+  ...toolCallback,
+  start(snapshot, scope) {
+    scopes.set(scope.self, scope);
+    toolCallback.start?.(snapshot, scope);
+  },
+};
+
 /** The real implementation of every effect that the charts name. */
 export const effects = {
-  holdSession: fromCallback<EventObject, Port>(({ input, sendBack }) => {
-    const runtime = runtimeOf(input);
-    runtime.send = sendBack;
-    return () => runtime.release();
+  holdSession: fromCallback<EventObject, Resources>(({ input: resources, sendBack }) => {
+    const session = resourcesOf({ resources });
+    session.send = sendBack;
+    return () => session.release();
   }),
-  loadSession: fromPromise<Restored, Port>(({ input }) => runtimeOf(input).load()),
-  flushJournal: fromPromise<void, Port>(({ input }) => runtimeOf(input).flush()),
-  closeSession: fromPromise<void, Port>(({ input }) => runtimeOf(input).close()),
+  loadSession: fromPromise<Restored, Resources>(({ input }) => resourcesOf({ resources: input }).load()),
+  flushJournal: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
+  closeSession: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).close()),
   finishRun: fromPromise<unknown, FinishInput>(({ input }) => finishRun(input)),
-  startRun: fromPromise<void, HistoryInput>(async ({ input: { scope } }) => {
-    await runtimeOf(scope.port).startRun();
-    outfitOf(scope);
+  startRun: fromPromise<void, HistoryInput>(async ({ input }) => {
+    await resourcesOf(input).startRun();
+    requestConfig(input);
   }),
 
   prepareRequest: fromPromise<Preparation, HistoryInput>(async ({ input, signal }) => {
-    const runtime = runtimeOf(input.scope.port);
-    await runtime.flush();
-    runtime.checkPrices(input.model);
+    const resources = resourcesOf(input);
+    await resources.flush();
+    resources.checkPrices(input.model);
     return prepareRequest(input, contextWorld(input, signal));
   }),
   compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
     compactHistory(input, contextWorld(input, signal)),
   ),
-  mendHistory: fromPromise<Revision, MendInput>(async ({ input }) =>
-    mendHistory(input, outfitOf(input.scope).overhead),
-  ),
+  mendHistory: fromPromise<Revision, MendInput>(async ({ input }) => mendHistory(input, requestConfig(input).overhead)),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
-    const runtime = runtimeOf(input.scope.port);
-    const { blueprint, gate } = runtime;
-    const { client, system, tools } = outfitOf(input.scope);
-    const spec = blueprint.specFor(input.model, input.purpose === 'summary');
-    const setup = { system, tools, spec, cache: blueprint.options.cache ?? '5m', format: blueprint.output?.format };
+    const resources = resourcesOf(input);
+    const { config, gate } = resources;
+    const { client, system, tools } = requestConfig(input);
+    const spec = config.specFor(input.model, input.purpose === 'summary');
+    const setup = { system, tools, spec, cache: config.options.cache ?? '5m', format: config.output?.format };
     return callModel({
       client,
       params: buildRequest(input, setup),
@@ -114,22 +139,17 @@ export const effects = {
   }),
 
   validateInput: fromPromise<Validation, ValidationInput>(async ({ input }) => {
-    const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = runtimeOf(input.scope.port).blueprint.options;
-    return validateCall(input, outfitOf(input.scope).toolset, toolTimeoutMs);
+    const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = resourcesOf(input).config.options;
+    return validateCall(input, requestConfig(input).toolset, toolTimeoutMs);
   }),
   authorize: fromPromise<Verdict, ValidCall>(async ({ input, signal }) => {
-    const { blueprint, facts } = runtimeOf(input.scope.port);
-    return toVerdict(await blueprint.options.canUseTool?.(callInfo(input, facts, signal)));
+    const { config, facts } = resourcesOf(input);
+    return toVerdict(await config.options.canUseTool?.(callInfo(input, facts, signal)));
   }),
-  awaitLingeringWrites: fromPromise<void, Port>(async ({ input }) => {
-    await Promise.all(runtimeOf(input).lingering);
+  awaitLingeringWrites: fromPromise<void, Resources>(async ({ input }) => {
+    await Promise.all(resourcesOf({ resources: input }).lingering);
   }),
-  runTool: fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) => {
-    const { blueprint, facts, lingering } = runtimeOf(input.scope.port);
-    const tool = outfitOf(input.scope).toolset.get(input.call.name)?.tool;
-    const world = { ...facts, tool, afterToolUse: blueprint.options.afterToolUse, lingering };
-    return runTool(input, world, { self, sendBack, receive });
-  }),
+  runTool,
 };
 
 export type Effects = typeof effects;

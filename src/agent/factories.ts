@@ -6,12 +6,12 @@ import { isLoaded, type Prompt } from '../anthropic/cache-markers.ts';
 import type { Client } from '../anthropic/client.ts';
 import { estimate } from '../history/estimate.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
-import type { Blueprint } from './config.ts';
+import type { AgentConfig } from './config.ts';
 import { check, clientRule, systemRule } from './check-options.ts';
 import type { SessionFacts } from './options.ts';
 
 /** The client, the system prompt and the tools that a request is made with. */
-export interface Outfit extends Omit<Prompt, 'messages'> {
+export interface RequestConfig extends Omit<Prompt, 'messages'> {
   client: Client;
   toolset: Toolset;
   /** The estimated tokens of the system prompt and the tools. */
@@ -33,15 +33,15 @@ export const configurationFailure = (message: string): FailureError =>
   new FailureError({ kind: 'configuration', message });
 
 /** What one actor's factories made. Each runs once, or again on the next run if it failed. */
-export class Equipment {
-  readonly #blueprint: Blueprint;
+export class Factories {
+  readonly #config: AgentConfig;
   readonly #facts: SessionFacts;
   readonly #made: Partial<Made> = {};
   #making: Promise<void> | undefined;
-  #outfit: { overrides: Overrides; outfit: Outfit } | undefined;
+  #last: { overrides: Overrides; request: RequestConfig } | undefined;
 
-  constructor(blueprint: Blueprint, facts: SessionFacts) {
-    this.#blueprint = blueprint;
+  constructor(config: AgentConfig, facts: SessionFacts) {
+    this.#config = config;
     this.#facts = facts;
   }
 
@@ -55,20 +55,16 @@ export class Equipment {
     return this.#making;
   }
 
-  outfit(overrides: Overrides): Outfit {
-    if (this.#outfit?.overrides === overrides) return this.#outfit.outfit;
-    const {
-      client = this.#blueprint.defaultClient,
-      system: ownSystem = '',
-      toolset: ownTools = new Map(),
-    } = this.#made;
+  requestConfig(overrides: Overrides): RequestConfig {
+    if (this.#last?.overrides === overrides) return this.#last.request;
+    const { client = this.#config.defaultClient, system: ownSystem = '', toolset: ownTools = new Map() } = this.#made;
     try {
       const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
       const tools = [...toolset.values()].map(({ definition }) => definition);
       const system = systemBlocks(overrides.system ?? ownSystem);
       const loaded = tools.filter(isLoaded);
-      this.#outfit = { overrides, outfit: { client, toolset, tools, system, overhead: estimate([loaded, system]) } };
-      return this.#outfit.outfit;
+      this.#last = { overrides, request: { client, toolset, tools, system, overhead: estimate([loaded, system]) } };
+      return this.#last.request;
     } catch (error) {
       throw configurationFailure(describeError(error));
     }
@@ -88,17 +84,17 @@ export class Equipment {
   }
 
   async #closeTools(): Promise<void> {
-    const toolset = this.#blueprint.toolset ? undefined : this.#made.toolset;
-    this.#made.toolset = this.#outfit = undefined;
+    const toolset = this.#config.toolset ? undefined : this.#made.toolset;
+    this.#made.toolset = this.#last = undefined;
     await Promise.allSettled([...(toolset?.values() ?? [])].map(async ({ tool }) => tool?.close?.()));
   }
 
   async #runFactories(): Promise<void> {
-    const { options, toolset } = this.#blueprint;
+    const { options, toolset } = this.#config;
     const { client, system, tools } = options;
     const made = this.#made;
     if (!made.client) {
-      const own = typeof client === 'function' ? await client(this.#facts) : (client ?? this.#blueprint.defaultClient);
+      const own = typeof client === 'function' ? await client(this.#facts) : (client ?? this.#config.defaultClient);
       made.client = check(clientRule, own, 'client') ?? own;
     }
     if (made.system === undefined) {

@@ -1,52 +1,16 @@
 import type { Run } from '../../machines/agent/contract.ts';
-import { chosenModel, handsOver } from '../../machines/agent/run.ts';
+import { chosenModel } from '../../machines/agent/run.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { pendingApprovals } from '../../machines/journal/round.ts';
 import { hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
-import type { TurnPhase } from '../../machines/turn/contract.ts';
+import { PHASES, type Phase } from '../../machines/contract/phase.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 
-export type Phase =
-  | TurnPhase
-  | 'restoring'
-  | 'idle'
-  | 'preparing'
-  | 'resuming'
-  | 'compacting'
-  | 'recovering'
-  | 'finishing'
-  | 'aborted'
-  | 'failed'
-  | 'closing'
-  | 'closed';
-
-const PHASES: Record<string, Phase> = {
-  restoring: 'restoring',
-  unreadable: 'failed',
-  idle: 'idle',
-  aborted: 'aborted',
-  failed: 'failed',
-  closing: 'closing',
-  resuming: 'resuming',
-  compacting: 'compacting',
-  continuing: 'recovering',
-  overflowing: 'recovering',
-  replacingMedia: 'recovering',
-  strippingThinking: 'recovering',
-  finishing: 'finishing',
-};
-
-const nameOf = (value: string | object): string => (typeof value === 'string' ? value : (Object.keys(value)[0] ?? ''));
-
-export function getPhase({ status, value, context }: AgentSnapshot): Phase {
+export function getPhase({ status, tags }: AgentSnapshot): Phase {
   if (status !== 'active') return status === 'error' ? 'failed' : 'closed';
-  const state = nameOf(typeof value === 'string' ? value : value.running);
-  if (state !== 'turn') return PHASES[state] ?? 'preparing';
-  // An answer is on its way to the call before the turn can report that.
-  const isAnswered = context.turnPhase === 'awaitingApproval' && pendingApprovals(context.session.round).length === 0;
-  return isAnswered ? 'toolExecuting' : context.turnPhase;
+  return PHASES.find((phase) => tags.has(phase)) ?? 'idle';
 }
 
 /** The history as the model is sent it. While calls are open, it ends with the reply that made them. */
@@ -89,8 +53,8 @@ export const isUnused = ({ context }: AgentSnapshot): boolean => context.run.id 
 
 /** The active run has been told to stop. */
 export const isStopping = (snapshot: AgentSnapshot): boolean =>
-  snapshot.matches('running') && snapshot.context.run.stop !== undefined;
+  snapshot.matches('running') && !snapshot.matches({ running: { stop: 'going' } });
 
 /** The active run stops so that another actor can go on with it: after `close`, or an abort for `background`. */
 export const isHandingOver = (snapshot: AgentSnapshot): boolean =>
-  snapshot.matches('running') && handsOver(snapshot.context.run);
+  snapshot.matches({ running: { stop: 'handingOver' } });

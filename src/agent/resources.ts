@@ -1,10 +1,11 @@
+import type { AnyActorRef } from 'xstate';
+import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, StoreFailed } from '../../machines/agent/contract.ts';
 import { FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import type { Port } from '../../machines/contract/settings.ts';
+import type { Overrides, Resources } from '../../machines/contract/settings.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
-import { NO_USAGE } from '../../machines/messages/usage.ts';
-import type { TurnReport } from '../../machines/turn/contract.ts';
+import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
 import { readMessages } from '../history/read-messages.ts';
@@ -12,17 +13,17 @@ import { repairHistory } from '../history/repair.ts';
 import { withoutThinking } from '../history/rounds.ts';
 import { lastAppends, noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
-import type { Blueprint } from './config.ts';
-import { configurationFailure, Equipment } from './factories.ts';
+import type { AgentSnapshot } from './create-agent.ts';
+import type { AgentConfig } from './config.ts';
+import { configurationFailure, Factories, type RequestConfig } from './factories.ts';
+import { Followers } from './followers.ts';
 import { Gate } from './gate.ts';
 import type { SessionFacts } from './options.ts';
 
-const runtimes = new WeakMap<Port, Runtime>();
-
-export function runtimeOf(port: Port): Runtime {
-  const runtime = runtimes.get(port);
-  if (!runtime) throw new TypeError('This actor was not made from the result of createAgent().');
-  return runtime;
+/** The whole of the resources that a chart's context or an effect's input holds. */
+export function resourcesOf({ resources }: { resources: Resources }): SessionResources {
+  if (resources instanceof SessionResources) return resources;
+  throw new TypeError('This actor was not made from the result of createAgent().');
 }
 
 function seedFrom(messages: unknown): { entries: JournalEntry[]; repairs: string[] } {
@@ -31,44 +32,71 @@ function seedFrom(messages: unknown): { entries: JournalEntry[]; repairs: string
   return { entries: seeded.length > 0 ? [{ type: 'seeded', messages: seeded }] : [], repairs: changes };
 }
 
-/** All of one actor that is not plain data. The charts hold only its port. */
-export class Runtime {
-  readonly blueprint: Blueprint;
-  readonly facts: SessionFacts;
-  readonly equipment: Equipment;
+/** All of one actor that is not plain data. Snapshots hold it, so whatever can lead to a key is in a private field. */
+export class SessionResources implements Resources {
+  readonly #config: AgentConfig;
+  readonly #facts: SessionFacts;
+  readonly #actor: AnyActorRef;
+  readonly #factories: Factories;
+  readonly followers: Followers;
   readonly gate = new Gate();
   /** Writes that were given up on and have not ended. */
   readonly lingering = new Set<Promise<unknown>>();
   /** Sends an event to the agent, while it is alive. */
-  send: ((event: StoreFailed | TurnReport) => void) | undefined;
+  send: ((event: StoreFailed) => void) | undefined;
   #seed: ReturnType<typeof seedFrom>;
   #journal: JournalWriter | undefined;
   #prices: PriceList | undefined;
 
-  readonly port: Port = {
-    write: (entries) => this.#journal?.write(entries),
-    price: (spend) => {
-      const costUsd = this.#prices?.(spend);
-      return costUsd === undefined ? spend : { ...spend, costUsd };
-    },
-    random: Math.random,
-  };
-
-  constructor(blueprint: Blueprint, facts: SessionFacts, messages: unknown) {
-    this.blueprint = blueprint;
-    this.facts = facts;
-    this.equipment = new Equipment(blueprint, facts);
+  constructor(config: AgentConfig, actor: AnyActorRef, facts: SessionFacts, messages: unknown) {
+    this.#config = config;
+    this.#actor = actor;
+    this.#facts = facts;
+    this.#factories = new Factories(config, facts);
     this.#seed = seedFrom(messages);
-    runtimes.set(this.port, this);
+    this.followers = new Followers(actor);
+  }
+
+  get config(): AgentConfig {
+    return this.#config;
+  }
+
+  get facts(): SessionFacts {
+    return this.#facts;
+  }
+
+  get snapshot(): AgentSnapshot {
+    return this.#actor.getSnapshot();
+  }
+
+  write(entries: readonly JournalEntry[]): void {
+    this.#journal?.write(entries);
+  }
+
+  price(spend: Spend): Spend {
+    const costUsd = this.#prices?.(spend);
+    return costUsd === undefined ? spend : { ...spend, costUsd };
+  }
+
+  random(): number {
+    return Math.random();
+  }
+
+  tell(uuid: string, fate: Fate): void {
+    this.followers.tell(uuid, fate);
+  }
+
+  requestConfig(overrides: Overrides): RequestConfig {
+    return this.#factories.requestConfig(overrides);
   }
 
   /** The session before any journal is read. Without a store, that is the session. */
   initial(): Restored {
-    return this.blueprint.options.store ? { session: EMPTY_SESSION, repairs: [] } : this.#takeSeed();
+    return this.config.options.store ? { session: EMPTY_SESSION, repairs: [] } : this.#takeSeed();
   }
 
   async load(): Promise<Restored> {
-    const { store } = this.blueprint.options;
+    const { store } = this.config.options;
     const { sessionId } = this.facts;
     if (!store) return this.#takeSeed();
     try {
@@ -94,14 +122,14 @@ export class Runtime {
   async startRun(): Promise<void> {
     this.#journal?.claim();
     await this.flush();
-    await this.equipment.make();
-    const { maxCostUsd, prices } = this.blueprint.options;
+    await this.#factories.make();
+    const { maxCostUsd, prices } = this.config.options;
     if (maxCostUsd !== undefined || prices) this.#prices ??= await loadPriceList(prices);
   }
 
   /** Under a cap, every model that the run may ask needs a price before the first request. */
   checkPrices(model: string): void {
-    const { settings, options } = this.blueprint;
+    const { settings, options } = this.config;
     if (settings.maxCostUsd === undefined) return;
     const models = [model, ...settings.fallbackModels, toSpec(options.compaction?.summaryModel ?? model).model];
     const unpriced = models.find((name) => this.#prices?.({ ...NO_USAGE, model: name }) === undefined);
@@ -116,15 +144,15 @@ export class Runtime {
   /** A last try at what a failed append held back. */
   async close(): Promise<void> {
     this.#journal?.retryIfFailed();
-    await this.flush().finally(() => this.equipment.close());
+    await this.flush().finally(() => this.#factories.close());
   }
 
   /** The actor has ended, by `close` or by being stopped. */
   release(): void {
-    const { store } = this.blueprint.options;
+    const { store } = this.config.options;
     this.send = undefined;
     if (store && this.#journal) noteLastAppends(store, this.facts.sessionId, this.flush());
-    void this.equipment.close();
+    void this.#factories.close();
   }
 
   #takeSeed(): Restored {

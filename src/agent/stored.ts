@@ -1,10 +1,10 @@
 import type { SessionStore } from '../stores/store.ts';
-import { type Agent, type AgentActor, recipeOf } from './create-agent.ts';
-import { runtimeOf } from './resources.ts';
+import { type Agent, type AgentActor, configOf } from './create-agent.ts';
+import { resourcesOf } from './resources.ts';
 
 /** The store that an agent, or an actor made from one, keeps its sessions in. */
 export const getStore = (of: Agent<never> | AgentActor): SessionStore | undefined =>
-  ('send' in of ? runtimeOf(of.getSnapshot().context.port) : recipeOf(of, 'agent')).blueprint.options.store;
+  ('send' in of ? resourcesOf(of.getSnapshot().context).config : configOf(of, 'agent')).options.store;
 
 /** Resolves once all that the actor has recorded so far is durable. Rejects if the store has failed. */
-export const flushSession = (actor: AgentActor): Promise<void> => runtimeOf(actor.getSnapshot().context.port).flush();
+export const flushSession = (actor: AgentActor): Promise<void> => resourcesOf(actor.getSnapshot().context).flush();

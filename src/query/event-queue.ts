@@ -5,9 +5,9 @@ import type { Gate } from '../agent/gate.ts';
 const HIGH_WATER = 64;
 
 /** The events that one `query` consumer has yet to take. */
-export class EventQueue<TOutput> {
+export class EventQueue {
   readonly #gate: Gate | undefined;
-  #events: AgentEvent<TOutput>[] = [];
+  #events: AgentEvent[] = [];
   #head = 0;
   /** Where each call's last progress waits, once the consumer is behind. */
   readonly #progressAt = new Map<string, number>();
@@ -16,7 +16,7 @@ export class EventQueue<TOutput> {
     this.#gate = gate;
   }
 
-  push(event: AgentEvent<TOutput>): void {
+  push(event: AgentEvent): void {
     const isBehind = this.#events.length - this.#head >= HIGH_WATER;
     if (isBehind) this.#gate?.hold(this);
     // A tool cannot be paused, so its newest progress replaces the one that waits.
@@ -28,7 +28,7 @@ export class EventQueue<TOutput> {
     this.#events.push(event);
   }
 
-  shift(): AgentEvent<TOutput> | undefined {
+  shift(): AgentEvent | undefined {
     const event = this.#events[this.#head];
     if (!event) return undefined;
     this.#head += 1;

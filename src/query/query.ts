@@ -1,10 +1,12 @@
+import { type Actor, createActor } from 'xstate';
+import { queryMachine } from '../../machines/query/machine.ts';
 import type { PromptContent } from '../../machines/contract/commands.ts';
 import type { AgentEvent } from '../../machines/contract/events.ts';
 import type { Delivery } from '../../machines/journal/entries.ts';
 import type { AgentActor } from '../agent/create-agent.ts';
 import { EventQueue } from './event-queue.ts';
-import { Follower, type Prompt } from './follow.ts';
-import { runtimeOf } from '../agent/resources.ts';
+import { agentLink } from './agent-link.ts';
+import { resourcesOf } from '../agent/resources.ts';
 
 export interface QueryOptions {
   /** Aborts the run. A `reason` of `interrupt` or `background` is passed on, and any other means `user-cancel`. */
@@ -15,32 +17,36 @@ export interface QueryOptions {
   id?: string | undefined;
 }
 
-type Next<TOutput> = IteratorResult<AgentEvent<TOutput>, undefined>;
+type Next = IteratorResult<AgentEvent, undefined>;
+
+const follower = /* @__PURE__ */ queryMachine.provide({ actors: { agent: agentLink } });
 
 const DONE = { done: true, value: undefined } as const;
 
 /** Not a generator, whose `return()` would wait behind a pending `next()` and so could not abort a silent run. */
-class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undefined> {
-  readonly #queue: EventQueue<TOutput>;
-  readonly #follower: Follower<TOutput>;
+class Query implements AsyncIterableIterator<AgentEvent, undefined> {
+  readonly #queue: EventQueue;
+  readonly #follower: Actor<typeof follower>;
   readonly #signal: AbortSignal | undefined;
-  readonly #waiting: ((next: Next<TOutput>) => void)[] = [];
-  readonly #prompt: Prompt | undefined;
+  readonly #waiting: ((next: Next) => void)[] = [];
   #hasBegun = false;
   #hasResult = false;
   #wasLeft = false;
 
-  constructor(actor: AgentActor<TOutput>, content: PromptContent | undefined, { signal, delivery, id }: QueryOptions) {
+  constructor(actor: AgentActor, content: PromptContent | undefined, { signal, delivery, id }: QueryOptions) {
     if (signal && typeof signal.addEventListener !== 'function')
       throw new TypeError('options.signal must be an AbortSignal.');
     const { status, context } = actor.getSnapshot();
-    this.#queue = new EventQueue(status === 'active' ? runtimeOf(context.port).gate : undefined);
-    this.#follower = new Follower(actor, (event) => this.#deliver(event));
+    this.#queue = new EventQueue(status === 'active' ? resourcesOf(context).gate : undefined);
     this.#signal = signal;
-    this.#prompt = content === undefined ? undefined : { content, delivery, id };
+    const prompt = content === undefined ? undefined : { content, delivery, id };
+    const input = { agent: actor, deliver: this.#deliver, uuid: crypto.randomUUID(), prompt };
+    this.#follower = createActor(follower, { input });
+    this.#follower.subscribe(({ context: { result } }) => result && this.#deliver(result));
   }
 
-  next(): Promise<Next<TOutput>> {
+  next(): Promise<Next> {
+    // Inside one of the actor's listeners, its snapshot lags behind what has been sent.
     if (!this.#hasBegun) queueMicrotask(this.#start);
     this.#hasBegun = true;
     const value = this.#wasLeft ? undefined : this.#queue.shift();
@@ -49,11 +55,11 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  async return(): Promise<Next<TOutput>> {
+  async return(): Promise<Next> {
     this.#wasLeft = true;
     this.#queue.release();
     this.#endWaits();
-    this.#follower.cancel();
+    this.#cancel();
     return DONE;
   }
 
@@ -62,23 +68,30 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
   }
 
   readonly #start = (): void => {
-    if (this.#signal?.aborted || this.#wasLeft) return this.#follower.cancel();
-    this.#signal?.addEventListener('abort', this.#onAbort);
-    this.#follower.start(this.#prompt);
+    this.#signal?.addEventListener('abort', this.#cancel);
+    this.#follower.send({ type: this.#signal?.aborted || this.#wasLeft ? 'cancel' : 'start' });
+    this.#follower.start();
   };
 
-  readonly #onAbort = (): void => this.#follower.cancel(this.#signal?.reason);
+  /** Until a run has taken the prompt, the agent must first come to rest: it may be about to take it. */
+  readonly #cancel = (): void => {
+    const cancel = (): void => {
+      if (!this.#hasResult) this.#follower.send({ type: 'cancel', reason: this.#signal?.reason });
+    };
+    if (this.#follower.getSnapshot().matches('following')) cancel();
+    else queueMicrotask(cancel);
+  };
 
-  #deliver(event: AgentEvent<TOutput>): void {
+  readonly #deliver = (event: AgentEvent): void => {
     const waiting = this.#waiting.shift();
     if (waiting) waiting({ done: false, value: event });
     else if (!this.#wasLeft) this.#queue.push(event);
     if (event.type !== 'result') return;
     this.#hasResult = true;
     this.#queue.release();
-    this.#signal?.removeEventListener('abort', this.#onAbort);
+    this.#signal?.removeEventListener('abort', this.#cancel);
     this.#endWaits();
-  }
+  };
 
   #endWaits(): void {
     for (const waiting of this.#waiting.splice(0)) waiting(DONE);
@@ -89,8 +102,11 @@ class Query<TOutput> implements AsyncIterableIterator<AgentEvent<TOutput>, undef
  * Sends a prompt once iteration begins, and yields the events of the run that takes it, up to its `result`. A failed
  * run does not throw. Leaving the loop early aborts the run. With no prompt, it goes on with unfinished work.
  */
-export const query = <TOutput = unknown>(
+export function query<TOutput = unknown>(
   actor: AgentActor<TOutput>,
   prompt?: PromptContent,
-  options: QueryOptions = {},
-): AsyncIterableIterator<AgentEvent<TOutput>, undefined> => new Query(actor, prompt, options);
+  options?: QueryOptions,
+): AsyncIterableIterator<AgentEvent<TOutput>, undefined>;
+export function query(actor: AgentActor, prompt?: PromptContent, options: QueryOptions = {}): Query {
+  return new Query(actor, prompt, options);
+}

@@ -5,7 +5,7 @@ import { ConfigurationError } from '../tools/configuration-error.ts';
 import { defineTool, type InferSchema } from '../tools/define-tool.ts';
 import type { JsonSchema } from '../tools/json-schema.ts';
 import type { Tool } from '../tools/tool.ts';
-import { type Agent, recipeOf } from '../agent/create-agent.ts';
+import { type Agent, configOf } from '../agent/create-agent.ts';
 import { runSubAgent } from './run.ts';
 
 const DEFAULT_MAX_DEPTH = 3;
@@ -53,7 +53,7 @@ export function agentTool<TContext, TOutput, const TSchema extends object | unde
 export function agentTool(options: AgentToolOptions<unknown, unknown, StandardSchemaV1>): Tool {
   const { name, description, inputSchema, jsonSchema, concurrent } = options;
   const { timeoutMs = Number.POSITIVE_INFINITY, maxDepth = DEFAULT_MAX_DEPTH } = options;
-  const recipe = recipeOf(options.agent, `agent of tool "${name}"`);
+  const config = configOf(options.agent, `agent of tool "${name}"`);
   if (!Number.isInteger(maxDepth) || maxDepth < 1) {
     throw new ConfigurationError(`maxDepth of tool "${name}" must be a whole number from 1`);
   }
@@ -61,7 +61,7 @@ export function agentTool(options: AgentToolOptions<unknown, unknown, StandardSc
     prompt = (input): string => (!inputSchema && isRecord(input) ? String(input.prompt) : JSON.stringify(input)),
   } = options;
   const run: Tool['run'] = (input, call, link) =>
-    runSubAgent({ recipe: { ...recipe, name }, maxDepth, prompt: prompt(input, call.context) }, call, link);
+    runSubAgent({ config, maxDepth, prompt: prompt(input, call.context) }, call, link);
   // Like a write it waits for the stored reply, yet it runs again after a crash, when the child's journal takes over.
   const behaviour = { effect: 'idempotent', concurrent, timeoutMs } as const;
   const schemas = { inputSchema: inputSchema ?? TASK_SCHEMA, jsonSchema };

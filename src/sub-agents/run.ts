@@ -1,18 +1,19 @@
-import { type AnyActorRef, createActor, waitFor } from 'xstate';
+import { createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/contract/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import { type Block, blocksOf, isThinking, isToolResult, textOf } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
-import { type AgentActor, agentFrom, ownerOf, type Recipe } from '../agent/create-agent.ts';
+import { type AgentActor, agentFrom } from '../agent/create-agent.ts';
 import { query } from '../query/query.ts';
-import { runtimeOf } from '../agent/resources.ts';
-import { lineageBelow, lineages, recipeBelow, roundMark, sharedBudget, subSessionId } from './inherit.ts';
+import type { AgentConfig } from '../agent/config.ts';
+import { resourcesOf } from '../agent/resources.ts';
+import { lineageBelow, lineages, inheritOptions, roundMark, sharedBudget, subSessionId } from './inherit.ts';
 import { approvalRelay, spendRelay } from './relay.ts';
 
 export interface Task {
-  recipe: Recipe;
+  config: AgentConfig;
   maxDepth: number;
   prompt: PromptContent;
 }
@@ -36,18 +37,18 @@ const closingText = (blocks: readonly Block[]): string =>
 
 type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
 
-/** A child that had ended before a crash is not continued, which would give it its limits afresh. An aborted one is. */
-const hasEnded = ({ latestPromptIds, work, lastReason }: Session, promptId: string): boolean =>
-  latestPromptIds.includes(promptId) && work !== 'open' && !lastReason.startsWith('aborted');
+/** A child that had ended before a crash is not continued, which would give it its limits afresh. */
+const hasEnded = ({ latestPromptIds, work }: Session, promptId: string): boolean =>
+  latestPromptIds.includes(promptId) && work !== 'open';
 
-async function conclude({ reason, error, output }: Ending, session: Session, recipe: Recipe): Promise<unknown> {
+async function conclude({ reason, error, output }: Ending, session: Session, config: AgentConfig): Promise<unknown> {
   const blocks = answerIn(session);
   const answer = textOf(blocks);
   if (reason !== 'completed') {
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
   }
-  const schema = recipe.blueprint.output;
+  const schema = config.output;
   try {
     return schema ? (output ?? (await schema.parse(JSON.parse(closingText(blocks))))) : answer;
   } catch (thrown) {
@@ -55,15 +56,10 @@ async function conclude({ reason, error, output }: Ending, session: Session, rec
   }
 }
 
-/** XState refuses `stop()` on an actor that has a parent, and a callback actor cannot stop children. This is its stop event. */
-function stop(child: AnyActorRef): void {
-  if (child.getSnapshot().status === 'active') child.send({ type: 'xstate.stop' });
-}
-
 /** The parent's next exclusive call has to wait for a write that the child gave up on, as for one of its own. */
 function handOverLingeringWrites(child: AgentActor, link: CallLink): void {
-  const { lingering } = runtimeOf(link.port);
-  for (const write of runtimeOf(child.getSnapshot().context.port).lingering) {
+  const { lingering } = resourcesOf(link);
+  for (const write of resourcesOf(child.getSnapshot().context).lingering) {
     const handed: Promise<unknown> = write.then(() => lingering.delete(handed));
     lingering.add(handed);
   }
@@ -71,22 +67,24 @@ function handOverLingeringWrites(child: AgentActor, link: CallLink): void {
 
 /** Runs one call's child to its answer, from the start or from wherever its journal ends. */
 export async function runSubAgent(task: Task, call: ToolContext, link: CallLink): Promise<unknown> {
-  const lineage = lineageBelow(link.port, task.maxDepth);
+  const parent = resourcesOf(link);
+  const lineage = lineageBelow(parent, task.maxDepth);
   if (lineage.ancestors.length > lineage.maxDepth) {
     throw new Error(
       `No sub-agent was started: they may be nested only ${lineage.maxDepth} deep. Do this work yourself.`,
     );
   }
-  const recipe = recipeBelow(link.port, task.recipe, sharedBudget(lineage));
+  const config = inheritOptions(parent, task.config, link.call.name, sharedBudget(lineage));
   const input = { sessionId: subSessionId(call.sessionId, call.toolUseId), context: call.context };
-  const child = createActor(agentFrom(recipe), { parent: link.self, id: link.call.name, input });
-  lineages.set(child.getSnapshot().context.port, lineage);
+  const child = createActor(agentFrom(config), { parent: link.self, id: link.call.name, input });
+  lineages.set(resourcesOf(child.getSnapshot().context), lineage);
+  const stop = (): void => link.stopChild(child);
 
   const relays = [spendRelay(child, link), approvalRelay(child, link)];
   const onEnd = (): void => handOverLingeringWrites(child, link);
   child.subscribe({ next: () => relays.forEach((relay) => relay()), complete: onEnd, error: onEnd });
   // The signal cannot tell of a stop that follows a cancel, as it fires only once.
-  link.self.subscribe({ complete: () => stop(child), error: () => stop(child) });
+  link.self.subscribe({ complete: stop, error: stop });
 
   const cancel = new AbortController();
   call.signal.addEventListener('abort', () => {
@@ -100,18 +98,18 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
     if (ranDry) cancel.abort();
   });
 
-  const id = roundMark(ownerOf(link.port).actor.getSnapshot().context.session);
+  const id = roundMark(parent.snapshot.context.session);
   try {
     const { session } = (await waitFor(child.start(), (snapshot) => !snapshot.matches('restoring'))).context;
     if (hasEnded(session, id))
-      return await conclude({ reason: session.lastReason, error: session.lastError }, session, recipe);
+      return await conclude({ reason: session.lastReason, error: session.lastError }, session, config);
     for await (const event of query(child, task.prompt, { id, signal: cancel.signal })) {
       if (!NOT_PROGRESS.includes(event.type)) call.progress({ sessionId: input.sessionId, event });
       if (event.type !== 'result') continue;
       const result: ResultEvent = ranDry ? { ...event, reason: 'max_budget' } : event;
-      return await conclude(result, child.getSnapshot().context.session, recipe);
+      return await conclude(result, child.getSnapshot().context.session, config);
     }
   } finally {
-    stop(child);
+    stop();
   }
 }

@@ -1,4 +1,3 @@
-import type { AnyActorRef } from 'xstate';
 import { isCalledFromCode } from '../../machines/messages/messages.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { ApprovalAnswer } from '../../machines/journal/entries.ts';
@@ -16,8 +15,7 @@ export interface ToolWorld {
   lingering: Set<Promise<unknown>>;
 }
 
-interface Channel {
-  self: AnyActorRef;
+interface Channel extends Pick<CallLink, 'self' | 'stopChild'> {
   sendBack(event: RunToolEvent): void;
   receive(listener: (command: RunToolCommand) => void): void;
 }
@@ -70,8 +68,8 @@ async function review(
 }
 
 /** Starts the tool. The returned function is for when nobody waits for it any longer. */
-export function runTool(valid: ValidCall, world: ToolWorld, channel: Channel): () => void {
-  const { call, parsed, traits, scope } = valid;
+export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel): () => void {
+  const { call, parsed, traits, resources } = valid;
   const { tool, sessionId, context, afterToolUse, lingering } = world;
   const controller = new AbortController();
   const { signal } = controller;
@@ -82,10 +80,10 @@ export function runTool(valid: ValidCall, world: ToolWorld, channel: Channel): (
 
   const link: CallLink = {
     call,
-    port: scope.port,
+    resources,
     self: channel.self,
-    spend: (spend) =>
-      send({ type: 'tool.spent', spend: spend.costUsd === undefined ? scope.port.price(spend) : spend }),
+    stopChild: channel.stopChild,
+    spend: (spend) => send({ type: 'tool.spent', spend: spend.costUsd === undefined ? resources.price(spend) : spend }),
     ask: (request) =>
       new Promise((resolve) => {
         waiting.set(request.toolUseId, resolve);

@@ -3,7 +3,7 @@ import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { AnyActorRef } from 'xstate';
 import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
 import type { ToolUseBlock } from '../../machines/messages/messages.ts';
-import type { Port } from '../../machines/contract/settings.ts';
+import type { Resources } from '../../machines/contract/settings.ts';
 import type { Spend } from '../../machines/messages/usage.ts';
 import type { Effect } from '../../machines/tool-call/contract.ts';
 
@@ -31,9 +31,10 @@ export interface ToolBehaviour<TInput> {
 /** What the library's own tools, such as sub-agents, get beside the `ToolContext`. */
 export interface CallLink {
   call: ToolUseBlock;
-  port: Port;
+  resources: Resources;
   /** The actor that runs this call. */
   self: AnyActorRef;
+  stopChild(this: void, child: AnyActorRef): void;
   /** Counts towards the run's usage and budget. */
   spend(spend: Spend): void;
   /** Puts a request to this session's host. */

@@ -1,0 +1,66 @@
+import { assertEvent, assign, sendTo, setup } from 'xstate';
+import { callbackEffect } from '../contract/effect.ts';
+import type { ResultEvent } from '../contract/events.ts';
+import { isFailure } from '../contract/result-reason.ts';
+import { abortReason } from '../contract/commands.ts';
+import { NO_USAGE } from '../messages/usage.ts';
+import type { QueryContext, QueryEvent, QueryInput, ToAgent } from './contract.ts';
+
+/** The result of a query that no run has ended. */
+const ownResult = ({ runId }: QueryContext, fields: Partial<ResultEvent> = {}): ResultEvent => ({
+  type: 'result',
+  runId,
+  reason: 'aborted_streaming',
+  text: '',
+  usage: NO_USAGE,
+  turnCount: 0,
+  ...fields,
+});
+
+export const querySetup = setup({
+  types: {} as { context: QueryContext; events: QueryEvent; input: QueryInput },
+  actors: { agent: callbackEffect<ToAgent, QueryInput>('agent') },
+  guards: {
+    hasPrompt: ({ context }) => context.prompt !== undefined,
+    stoppedInOwnRun: ({ context, event }) => event.type === 'stopped' && event.run.runId === context.runId,
+  },
+  actions: {
+    sendPrompt: sendTo('agent', ({ context: { prompt, uuid } }) => ({ type: 'prompt', ...prompt, uuid })),
+    askToFollow: sendTo('agent', ({ context: { prompt, uuid } }) => ({ type: 'follow', uuid, id: prompt?.id })),
+    withdraw: sendTo('agent', ({ context: { uuid } }) => ({ type: 'withdraw', uuid })),
+    abortRun: sendTo('agent', ({ event }) => ({
+      type: 'abort',
+      reason: abortReason('reason' in event && event.reason),
+    })),
+    noteRun: assign(({ event }) => {
+      assertEvent(event, 'taken');
+      return { runId: event.runId };
+    }),
+
+    endWithResult: assign(({ event }) => {
+      assertEvent(event, 'result');
+      return { result: event };
+    }),
+    endAsAborted: assign({ result: ({ context }) => ownResult(context) }),
+    endWhereRunStopped: assign(({ context, event }) => {
+      assertEvent(event, 'stopped');
+      return { result: ownResult(context, event.run) };
+    }),
+    endAsError: assign(({ context, event }) => {
+      assertEvent(event, 'dead');
+      return { result: ownResult(context, { reason: 'error', error: event.error }) };
+    }),
+    endAsBefore: assign(({ context, event }) => {
+      assertEvent(event, 'over');
+      const { reason, text } = event;
+      const message = `Nothing was run: this work ended earlier, as "${reason}".`;
+      return {
+        result: ownResult(context, {
+          reason,
+          text,
+          ...(isFailure(reason) && { error: { kind: 'earlier_run', message } }),
+        }),
+      };
+    }),
+  },
+});
