@@ -6,11 +6,15 @@ import type { Subject } from './picture.ts';
 import { drawSvg } from './svg.ts';
 
 const running = agentMachine.getStateNodeById('agent.running');
-const compacting = agentMachine.getStateNodeById('agent.running.compacting');
+const work = agentMachine.getStateNodeById('agent.running.work');
+const compacting = agentMachine.getStateNodeById('compacting');
+const recovering = agentMachine.getStateNodeById('agent.running.work.recovering');
 
 export const SUBJECTS: Subject[] = [
-  { name: 'agent', title: 'agent', root: agentMachine.root, folded: running },
-  { name: 'agent-running', title: 'running', root: running, folded: compacting },
+  { name: 'agent', title: 'agent', root: agentMachine.root, folded: [running] },
+  { name: 'agent-running', title: 'running', root: running, folded: [work] },
+  { name: 'agent-work', title: 'work', root: work, folded: [compacting, recovering] },
+  { name: 'agent-recovering', title: 'recovering', root: recovering },
   { name: 'agent-compacting', title: 'compacting', root: compacting },
   { name: 'turn', title: 'turn', root: turnMachine.root },
   { name: 'tool-call', title: 'tool call', root: toolCallMachine.root },

@@ -5,8 +5,8 @@ export interface Subject {
   name: string;
   title: string;
   root: AnyStateNode;
-  /** A child that has a picture of its own, and is one box in this one. */
-  folded?: AnyStateNode;
+  /** States that have a picture of their own, and are one box in this one. */
+  folded?: AnyStateNode[];
 }
 
 export interface Box {
@@ -59,15 +59,8 @@ const withDescendants = (node: AnyStateNode): AnyStateNode[] => [
 
 const unique = <T>(items: T[]): T[] => [...new Set(items)];
 
-function groups<T>(items: T[], keyOf: (item: T) => string): [T, ...T[]][] {
-  const found = new Map<string, [T, ...T[]]>();
-  for (const item of items) {
-    const group = found.get(keyOf(item));
-    if (group) group.push(item);
-    else found.set(keyOf(item), [item]);
-  }
-  return [...found.values()];
-}
+const groups = <T>(items: T[], keyOf: (item: T) => string): [T, ...T[]][] =>
+  [...Map.groupBy(items, keyOf).values()] as [T, ...T[]][];
 
 function triggerOf(transition: AnyTransitionDefinition): string {
   if ('delay' in transition) return `after ${String(transition.delay)}`;
@@ -80,12 +73,12 @@ function guardOf({ guard }: AnyTransitionDefinition): string {
   return `[${nameOf(guard)}${detail}]`;
 }
 
-function movesOf({ root, folded }: Subject): Move[] {
-  const shown = (node: AnyStateNode): AnyStateNode => (folded && isWithin(node, folded) ? folded : node);
+function movesOf({ root, folded = [] }: Subject): Move[] {
+  const shown = (node: AnyStateNode): AnyStateNode => folded.find((box) => isWithin(node, box)) ?? node;
   return withDescendants(root).flatMap((source) =>
     [...[...source.transitions.values()].flat(), ...(source.always ?? [])].flatMap((transition) =>
       (transition.target ?? [])
-        .filter((target) => !(isWithin(source, folded) && isWithin(target, folded)))
+        .filter((target) => !folded.some((box) => isWithin(source, box) && isWithin(target, box)))
         .map((target) => {
           const trigger = triggerOf(transition);
           const label = `${trigger} ${guardOf(transition)}`.trim() || 'else';
@@ -112,7 +105,7 @@ function arrowFor(moves: [Move, ...Move[]], root: AnyStateNode): Arrow {
 
 /** What to draw: the states, and each transition that has a target, as an arrow or in a footnote. */
 export function pictureOf(subject: Subject): Picture {
-  const { root, folded } = subject;
+  const { root, folded = [] } = subject;
   const all = movesOf(subject);
   const fromRoot = all.filter(({ from }) => from === root);
   const common = groups(
@@ -124,8 +117,8 @@ export function pictureOf(subject: Subject): Picture {
   const boxFor = (node: AnyStateNode): Box => {
     const isOutside = !isWithin(node, root);
     const signs = common.map((moves, at) => (moves.some(({ from }) => from === node) ? SIGNS[at] : '')).join('');
-    const children = isOutside || node === folded ? [] : Object.values(node.states).map(boxFor);
-    return { key: stateKey(node), node, isOutside, isFolded: node === folded, signs, children };
+    const children = isOutside || folded.includes(node) ? [] : Object.values(node.states).map(boxFor);
+    return { key: stateKey(node), node, isOutside, isFolded: folded.includes(node), signs, children };
   };
   const outside = unique(drawn.map(({ to }) => to).filter((node) => !isWithin(node, root)));
   return {

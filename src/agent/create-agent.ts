@@ -99,7 +99,7 @@ export function agentFrom(config: AgentConfig): Agent {
       };
       return charts.getInitialSnapshot(scope, chartInput);
     },
-    transition: charts.transition,
+    transition: (snapshot, event, scope: AnyActorScope) => charts.transition(snapshot, event, scope),
   };
   const rest: Pick<Agent, 'start' | 'restoreSnapshot' | 'provide'> = {
     start(snapshot, scope: AnyActorScope) {

@@ -25,8 +25,10 @@ export class Followers {
     return () => {
       followers.delete(follower);
       if (followers.size === 0) this.#byUuid.delete(uuid);
+      if (this.#byUuid.size > 0) return;
       // While something subscribes to errors, XState does not report a crash as unhandled.
-      if (this.#byUuid.size === 0) this.#life = void this.#life?.unsubscribe();
+      this.#life?.unsubscribe();
+      this.#life = undefined;
     };
   }
 

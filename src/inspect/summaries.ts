@@ -44,7 +44,7 @@ export function isChatter(event: KnownEvent): boolean {
   if (event.type !== 'turn.output') {
     return event.type === 'model.live' || event.type === 'tool.progress' || event.type === 'call.progress';
   }
-  return !event.phase && !event.entries?.length && (event.events ?? []).every(isFrequent);
+  return event.entries.length === 0 && event.events.every(isFrequent);
 }
 
 export function summariseEvent(event: KnownEvent): Summary {
@@ -59,7 +59,7 @@ export function summariseEvent(event: KnownEvent): Summary {
     case 'store.failed':
       return { facts: { failure: failureFacts(event.failure) } };
     case 'turn.output':
-      return { facts: { phase: event.phase, emits: event.events?.map(({ type }) => type) } };
+      return { facts: { emits: event.events.map(({ type }) => type) } };
     case 'turn.asking':
     case 'call.asking':
     case 'tool.asking':

@@ -173,7 +173,7 @@ describe('what the official inspector receives', () => {
       posted.flatMap(({ definition }) => (definition ? [[JSON.parse(definition).id, JSON.parse(definition)]] : [])),
     );
     expect(Object.keys(charts)).toEqual(['agent', 'turn', 'toolCall']);
-    const { summarising } = charts.agent.states.running.states.compacting.states;
+    const { summarising } = charts.agent.states.running.states.work.states.compacting.states;
     expect(summarising.description).toContain('summary');
     expect(summarising.invoke[0].onDone).toContainEqual({
       guard: 'summaryIsWhole',

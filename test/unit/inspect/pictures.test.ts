@@ -19,7 +19,7 @@ const { root } = createMachine({
 const arrowsOf = ({ arrows }) => arrows.map(({ from, to, labels }) => `${from} > ${to}: ${labels.join(', ')}`);
 
 it('merges parallel transitions, folds a child, and moves common transitions to footnotes', () => {
-  const picture = pictureOf({ name: 'job', title: 'job', root, folded: root.states.inner });
+  const picture = pictureOf({ name: 'job', title: 'job', root, folded: [root.states.inner] });
   expect(arrowsOf(picture)).toEqual([
     'job.first > job.second: next, skip [maySkip]',
     'job.second > job.inner: [isDone]',
