@@ -1,10 +1,8 @@
-export type Harmless = <TArgument>(watch: (argument: TArgument) => unknown) => (argument: TArgument) => void;
-
 /**
  * Wraps watchers, since a throw in `inspect` would end the actor, and one in a listener the process. Only the first
  * failure is reported: a broken inspector fails again at every event.
  */
-export function harmless(): Harmless {
+export function harmless(): <T>(watch: (argument: T) => unknown) => (argument: T) => void {
   let hasFailed = false;
   const report = (error: unknown): void => {
     if (!hasFailed) console.warn('agentchart: the inspector failed. The agent goes on.', error);

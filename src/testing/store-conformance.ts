@@ -1,5 +1,5 @@
 import { type JournalRecord, SessionConflictError, type SessionStore } from '../index.ts';
-import { isRecord } from '../integration.ts';
+import { firstDifference } from './difference.ts';
 
 export interface ConformanceCase {
   name: string;
@@ -161,14 +161,9 @@ async function conflicts(append: Promise<void>): Promise<void> {
   if (!(await isRefused(append))) throw new Error('Expected a SessionConflictError, but the append succeeded');
 }
 
-const canonical = (value: unknown): string =>
-  JSON.stringify(value, (_, part: unknown) =>
-    isRecord(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
-  );
-
-const show = (value: unknown): string => `${canonical(value)}`.slice(0, 300);
+const show = (value: unknown): string => `${JSON.stringify(value)}`.slice(0, 300);
 
 function same(actual: unknown, expected: unknown, what: string): void {
-  if (canonical(actual) === canonical(expected)) return;
+  if (firstDifference(expected, actual) === undefined) return;
   throw new Error(`Wrong result for ${what}: expected ${show(expected)}, but got ${show(actual)}`);
 }

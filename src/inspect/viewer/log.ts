@@ -27,10 +27,6 @@ export class Log {
     this.#sheet.put({ kind: 'entry', ...place, ...entry, text: shorten(entry.text) });
   }
 
-  endRun(): void {
-    this.#dropPartial();
-  }
-
   #placeFor(event: AgentEvent): Place {
     const partial = this.#partial;
     switch (event.type) {
@@ -42,14 +38,14 @@ export class Log {
       case 'retry':
       case 'fallback':
       case 'reply':
-        this.#dropPartial();
+        this.dropPartial();
     }
     return this.#newPlace();
   }
 
   #stream(event: Extract<AgentEvent, { type: 'stream_event' }>['event']): void {
     if (event.type === 'content_block_start') {
-      this.#dropPartial();
+      this.dropPartial();
       const block = event.content_block;
       const place = this.#newPlace();
       const text = block.type === 'tool_use' ? `${block.name} ` : '';
@@ -67,7 +63,7 @@ export class Log {
   }
 
   /** A block that was never announced gets no tombstone, but counts as little. */
-  #dropPartial(): void {
+  dropPartial(): void {
     if (this.#partial) this.#sheet.retract(this.#partial.key);
     this.#partial = undefined;
   }

@@ -70,7 +70,7 @@ export class SessionWatch {
 
   /** An actor that ends by a throw sends no last snapshot, and would stay lit. */
   #endRun(reason: string): void {
-    this.#log.endRun();
+    this.#log.dropPartial();
     this.#timeline.endRun(reason);
     for (const [actorId, [chart]] of this.#statesByActor) if (chart !== 'agent') this.#statesByActor.delete(actorId);
   }

@@ -168,20 +168,13 @@ export class Publisher implements Publication {
   async #write(events: readonly AgentEvent[]): Promise<void> {
     for (const event of events) this.#told.note(event);
     const length = this.#head.length + 1;
-    const anchor = this.#endsRun(events.at(-1)) ? this.#closeRun() : this.#head.anchor;
+    let { anchor } = this.#head;
+    if (this.#endsRun(events.at(-1))) {
+      anchor = [...this.#told.messages.keys()].at(-1) ?? anchor;
+      this.#told = new OpenRun();
+    }
     this.#head = { length, runStart: this.#told.runId === undefined ? length : this.#head.runStart, anchor };
-    const isOwner = await this.#feeds.write({
-      key: keyOf(this.#sessionId),
-      owner: this.owner,
-      events,
-      head: this.#head,
-    });
-    if (!isOwner) throw new SessionConflictError(this.#sessionId);
-  }
-
-  #closeRun(): string | null {
-    const lastUuid = [...this.#told.messages.keys()].at(-1);
-    this.#told = new OpenRun();
-    return lastUuid ?? this.#head.anchor;
+    const batch = { key: keyOf(this.#sessionId), owner: this.owner, events, head: this.#head };
+    if (!(await this.#feeds.write(batch))) throw new SessionConflictError(this.#sessionId);
   }
 }

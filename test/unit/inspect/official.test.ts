@@ -118,6 +118,19 @@ describe('what the official inspector receives', () => {
     }
   });
 
+  it('names the parent of an agent that was sent a command before it started', () => {
+    const { messages, inspect } = sink();
+    const host = setup({ actors: { agent: story() } }).createMachine({
+      invoke: { id: 'assistant', src: 'agent' },
+      entry: sendTo('assistant', { type: 'abort' }),
+    });
+    const actor = createActor(host, { inspect }).start();
+
+    expect(messages.find(({ name }) => name === 'assistant').parentId).toBe(actor.sessionId);
+    expect(messages).toContainEqual(expect.objectContaining({ type: '@xstate.event', event: { type: 'abort' } }));
+    actor.stop();
+  });
+
   it('has the fields and the version of the installed inspector', async () => {
     const own = [];
     const { messages, inspect } = sink();
