@@ -1,4 +1,4 @@
-import type { AgentCommand, JournalEntry, JournalRecord } from '../../index.ts';
+import type { AgentCommand, JournalEntry, JournalRecord, ResultReason } from '../../index.ts';
 import { hasUnfinishedWork, type Session } from '../../integration.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
@@ -21,6 +21,7 @@ export const endsWith = (group: readonly Letter[], type: 'abort' | 'continue'): 
   group.at(-1)?.command.type === type;
 
 const CONTINUE: AgentCommand = { type: 'continue' };
+const FAILURES: ResultReason[] = ['error', 'refusal', 'prompt_too_long', 'max_output_tokens'];
 
 const endsRun = (entry: JournalEntry): boolean => entry.type === 'ended' && entry.work !== 'open';
 
@@ -52,7 +53,7 @@ export function resumption(
   }
   // The prompts behind a run that failed, or that the abort was meant for, are held until a new one comes.
   const last = entries.findLast(({ type }) => type === 'ended' || type === 'queued' || type === 'delivered');
-  const isBehindFailure = last?.type === 'ended' && last.error !== undefined;
+  const isBehindFailure = last?.type === 'ended' && FAILURES.includes(last.reason ?? 'completed');
   if (isBehindFailure || endsWith(group, 'abort')) return [];
   const isQueued = ({ command }: Letter): boolean =>
     command.type === 'prompt' && queue.some(({ uuid }) => uuid === command.uuid);
