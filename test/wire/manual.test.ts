@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
-import { Blueprint } from '../../src/agent/config.ts';
+import { AgentConfig } from '../../src/agent/config.ts';
 import { scriptedModel, toolUse } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';
 import { pages, samplesOf } from '../../.ci/samples.ts';
@@ -18,7 +18,7 @@ const node = async (args, env = {}) =>
 it('runs the demo, which shows each recovery by name', async () => {
   const output = await node(['docs/examples/demo/main.ts']);
   expect(output).toMatch(
-    /is scripted.*machines\/turn\/machine\.ts:\d+.*tombstone.*state +streamingFallback.*state +modelFallback.*\(synthesised\).*state +aborted.* 0 rejected/s,
+    /is scripted.*declared at machines\/turn\/tools\.ts:\d+.*tombstone.*state +streamingFallback.*state +modelFallback.*\(synthesised\).*state +aborted.* 0 rejected/s,
   );
 });
 
@@ -63,7 +63,7 @@ it('documents every option, with the defaults that the code has', () => {
     .split('interface AgentOptions')[1]
     .match(/^ {2}\w+/gm);
   expect(new Set(rows.keys())).toEqual(new Set(declared.map((name) => name.trim())));
-  const numbers = Object.entries(new Blueprint({ model: 'm' }).settings).filter(
+  const numbers = Object.entries(new AgentConfig({ model: 'm' }).settings).filter(
     ([, value]) => typeof value === 'number',
   );
   expect(numbers.map(([name]) => rows.get(name))).toEqual(numbers.map(([, value]) => value.toLocaleString('en')));

@@ -10,7 +10,7 @@ export interface Scene {
 
 /** The scripted answer is made from what the real tool returned. */
 function where({ results }: StepContext): string {
-  const found = String(results.at(-1)?.content).match(/^machines\/[^:]+:\d+/m);
+  const found = String(results.at(-1)?.content).match(/^machines\/turn\/[^:]+:\d+/m);
   return found ? `It is declared at ${found[0]}.` : 'I could not find it.';
 }
 
