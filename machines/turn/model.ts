@@ -25,7 +25,7 @@ const abort = {
 export const model = turnSetup.createStateConfig({
   initial: 'streaming',
   on: {
-    'model.live': { actions: 'announceLiveEvents' },
+    'model.live': { actions: ['noteDraft', 'announceLiveEvents'] },
     'model.block': [
       { guard: 'isFallbackBlock', actions: ['disownEarlierBlocks', 'announceBlock', ...publish] },
       { guard: 'isCallAfterFailedSibling', actions: ['announceBlock', 'answerAfterFailedSibling', 'publishResults'] },

@@ -1,4 +1,4 @@
-import type { AssistantEvent } from '../contract/events.ts';
+import type { AgentEvent, AssistantEvent } from '../contract/events.ts';
 import {
   type Block,
   isBlank,
@@ -35,17 +35,15 @@ export function announceBlock(step: TurnStep, { id, model, block }: Omit<BlockEv
   if (context.draft?.text) context.draft = { ...context.draft, text: '' };
 }
 
-export function announceLiveEvents(
-  { context, events }: TurnStep,
-  live: Extract<ModelEvent, { type: 'model.live' }>,
-): void {
-  const { draft, ttftMs } = live;
-  context.draft = draft;
-  for (const event of live.events) {
-    const timing = event.type === 'message_start' && ttftMs !== undefined && { ttftMs };
-    events.push({ type: 'stream_event', runId: context.runId, event, ...timing });
-  }
-}
+export const liveEvents = (
+  runId: string,
+  { events, ttftMs }: Extract<ModelEvent, { type: 'model.live' }>,
+): AgentEvent[] =>
+  events.map((event) =>
+    event.type === 'message_start' && ttftMs !== undefined
+      ? { type: 'stream_event', runId, event, ttftMs }
+      : { type: 'stream_event', runId, event },
+  );
 
 /** Takes blocks out of the reply. A call among them is tombstoned later, together with its answer. */
 function retract(step: TurnStep, why: string, isVoid: (block: Block) => boolean): void {

@@ -1,4 +1,4 @@
-import { assign, fromEventObservable, not, sendParent, setup, stateIn } from 'xstate';
+import { assertEvent, assign, fromEventObservable, not, sendParent, setup, stateIn } from 'xstate';
 import { promiseEffect } from '../contract/effect.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { Phase } from '../contract/phase.ts';
@@ -74,7 +74,14 @@ export const turnSetup = setup({
 
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
-    announceLiveEvents: actOn('model.live', reply.announceLiveEvents),
+    noteDraft: assign(({ event }) => {
+      assertEvent(event, 'model.live');
+      return { draft: event.draft };
+    }),
+    announceLiveEvents: sendParent(({ context, event }) => {
+      assertEvent(event, 'model.live');
+      return { type: 'turn.output', entries: [], events: reply.liveEvents(context.runId, event) } satisfies TurnReport;
+    }),
     announceBlock: actOn('model.block', reply.announceBlock),
     disownEarlierBlocks: act(reply.disownEarlierBlocks),
     retractAllCalls: act(reply.retractAllCalls),

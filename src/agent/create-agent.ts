@@ -131,5 +131,11 @@ export function createAgent(options: AgentOptions): Agent {
 }
 
 /** The same agent, watched by `instrument`. */
-export const withInstrument = (agent: Agent, instrument: Instrument, name?: string): Agent =>
-  agentFrom(configOf(agent, 'agent').with({ instrument, name }));
+export function withInstrument<TContext, TOutput>(
+  agent: Agent<TContext, TOutput>,
+  instrument: Instrument,
+  name?: string,
+): Agent<TContext, TOutput>;
+export function withInstrument(agent: Agent, instrument: Instrument, name?: string): Agent {
+  return agentFrom(configOf(agent, 'agent').with({ instrument, name }));
+}
