@@ -39,7 +39,7 @@ function tell(sessionId: string, script: Parameters<typeof scriptedModel>[0], to
 
 it('lights each of the five named states as the run reaches it', async () => {
   const page = await openPage(browser, viewer.url);
-  const box = (name: string) => page.locator(`figure .state[data-keys$=".${name}"]`).first();
+  const box = (name: string, chart = 'turn') => page.locator(`#chart-${chart} .state[data-keys$=".${name}"]`).first();
   const fill = (name: string) =>
     box(name)
       .locator('rect')
@@ -75,7 +75,7 @@ it('lights each of the five named states as the run reaches it', async () => {
   await expect.poll(() => page.locator('.recent').count()).toBe(0);
 
   await page.getByRole('tab', { name: /^agent/ }).click();
-  expect(await box('aborted').isVisible()).toBe(true);
+  expect(await box('aborted', 'agent').isVisible()).toBe(true);
 });
 
 it('shows a page that opens late the timeline, and the log with what was taken back struck through', async () => {
