@@ -18,10 +18,12 @@ beforeAll(async () => {
 afterAll(() => browser.close());
 
 /** Text as Chromium really sets it, which the layout only estimates. */
-const clashesIn = (chart: Locator) =>
-  chart.evaluate((svg: SVGSVGElement) => {
+const clashesIn = (chart: Locator, root) =>
+  chart.evaluate((svg: SVGSVGElement, states) => {
     const texts = [...svg.querySelectorAll('text')];
-    const clashes = texts.length > 10 ? [] : ['The picture has next to no text.'];
+    const clashes = states
+      .filter((state) => !texts.some(({ textContent }) => textContent.split(' ')[0] === state))
+      .map((state) => `${state} is not named`);
     for (const text of texts) {
       const { x, y, width, height } = text.getBBox();
       const group = text.parentElement;
@@ -48,25 +50,28 @@ const clashesIn = (chart: Locator) =>
       }
     }
     return clashes;
-  });
+  }, Object.keys(root.states));
 
-it.each(SUBJECTS)('draws $name for the docs with no label on another, on a box or under an arrow', async ({ name }) => {
-  const page = await openPage(browser, 'about:blank');
-  await page.setContent(await readFile(`docs/internals/charts/${name}.svg`, 'utf8'));
-  expect(await clashesIn(page.locator('svg'))).toEqual([]);
-});
+it.each(SUBJECTS)(
+  'draws $name for the docs with no label on another, on a box or under an arrow',
+  async ({ name, root }) => {
+    const page = await openPage(browser, 'about:blank');
+    await page.setContent(await readFile(`docs/internals/charts/${name}.svg`, 'utf8'));
+    expect(await clashesIn(page.locator('svg'), root)).toEqual([]);
+  },
+);
 
 it('fits every chart into the viewer on a laptop, with clear labels at no less than 70% of their size', async () => {
   const viewer = await startViewer();
   onTestFinished(viewer.close);
   const page = await openPage(browser, viewer.url);
-  for (const { name } of SUBJECTS) {
+  for (const { name, root } of SUBJECTS) {
     await page.locator(`[value="chart-${name}"]`).click();
     const chart = page.locator(`#chart-${name} svg`);
     const { x, y, width, height } = await chart.boundingBox();
     expect([x + width <= 1366, y + height <= 768], name).toEqual([true, true]);
     expect(await chart.evaluate((svg: SVGSVGElement) => svg.getScreenCTM().a), name).toBeGreaterThan(0.7);
-    expect(await clashesIn(chart), name).toEqual([]);
+    expect(await clashesIn(chart, root), name).toEqual([]);
   }
 });
 

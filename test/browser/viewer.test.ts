@@ -39,12 +39,14 @@ function tell(sessionId: string, script: Parameters<typeof scriptedModel>[0], to
 
 it('lights each of the five named states as the run reaches it', async () => {
   const page = await openPage(browser, viewer.url);
-  const box = (name: string, chart = 'turn') => page.locator(`#chart-${chart} .state[data-keys$=".${name}"]`).first();
-  const fill = (name: string) =>
+  const box = (name: string, chart = 'turn') =>
+    page.locator(`#chart-${chart} :is(.state, .group)[data-keys$=".${name}"]`).first();
+  const look = (name: string) =>
     box(name)
       .locator('rect')
-      .evaluate((rect) => getComputedStyle(rect).fill);
-  const unlit = await fill('modelFallback');
+      .first()
+      .evaluate((rect) => ({ fill: getComputedStyle(rect).fill, stroke: getComputedStyle(rect).stroke }));
+  const unlit = Object.fromEntries(await Promise.all(FIVE_STATES.map(async (name) => [name, await look(name)])));
   const glowed = await box('modelFallback').evaluateHandle((state) => {
     const fills: string[] = [];
     const note = () =>
@@ -56,7 +58,10 @@ it('lights each of the five named states as the run reaches it', async () => {
   const agent = story(async (moment) => {
     if (moment === 'lastWords') return actor.send({ type: 'abort' });
     await box(moment).and(page.locator('.active')).waitFor();
-    if ((await fill(moment)) !== unlit) shown[moment] = await lit(page);
+    if (moment === 'toolExecuting') await box('inOrder').and(page.locator('.active')).waitFor();
+    // A state with states inside it is lit by its outline.
+    const part = moment === 'toolExecuting' ? 'stroke' : 'fill';
+    if ((await look(moment))[part] !== unlit[moment][part]) shown[moment] = await lit(page);
   });
   const actor = createActor(agent, { inspect: viewer.inspect }).start();
   expect(await finish(actor)).toMatchObject({ reason: 'aborted_streaming' });
@@ -64,10 +69,12 @@ it('lights each of the five named states as the run reaches it', async () => {
   expect(shown).toEqual({
     streaming: ['streaming', 'idle'],
     streamingFallback: ['streamingFallback', 'idle'],
-    toolExecuting: expect.arrayContaining(['toolExecuting']),
+    toolExecuting: expect.arrayContaining(['inOrder']),
   });
   await expect.poll(() => names(page, '#chart-agent .state.active')).toEqual(['aborted *']);
-  expect(await glowed.evaluate(([first]) => first)).toSatisfy((color) => color !== undefined && color !== unlit);
+  expect(await glowed.evaluate(([first]) => first)).toSatisfy(
+    (color) => color !== undefined && color !== unlit.modelFallback.fill,
+  );
   expect(await page.locator('#landmarks .visited').allTextContents()).toEqual(FIVE_STATES);
   expect(await lit(page)).toEqual([]);
   const outcome = page.locator('#timeline .outcome', { hasText: 'aborted_streaming' });
