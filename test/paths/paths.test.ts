@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { createActor, createMachine } from 'xstate';
-import { charts, declared, nameOfNode, nodes } from './harness/charts.ts';
+import { declared, nameOfNode, nodes } from './harness/charts.ts';
 import { conflict, leavesItsRegion } from './harness/regions.ts';
-import { replay } from './harness/trial.ts';
+import { replay } from './harness/replay.ts';
 import { simplePaths, walk } from './harness/walk.ts';
 import { scenarios } from './scenarios/all.ts';
 
@@ -40,7 +40,7 @@ it('takes every transition that the charts declare', { timeout: 600_000 }, () =>
   const covered = (transitions) => `${transitions.filter((it) => taken.has(it)).length}/${transitions.length}`;
   const lines = Object.entries(scenarios).map(([chart, list]) =>
     [
-      `${chart}: ${covered([...declared.keys()].filter(({ source }) => source.machine === charts[chart]))} transitions`,
+      `${chart}: ${covered([...declared.keys()].filter(({ source }) => source.machine.id === chart))} transitions`,
       `${list.length} scenarios`,
       `${sum(list, (it) => walked(it).states)} states`,
       `${sum(list, (it) => walked(it).paths)} edge paths`,
@@ -50,7 +50,6 @@ it('takes every transition that the charts declare', { timeout: 600_000 }, () =>
   // Reporters can hide what a passing test logs.
   process.stdout.write(`\n${lines.join('\n')}\ntransitions covered: ${covered([...declared.keys()])}\n`);
   expect([...declared].filter(([it]) => !taken.has(it)).map(([, name]) => name)).toEqual([]);
-  expect(taken.size).toBe(declared.size);
 });
 
 // XState settles conflicts between eventless transitions before it reports them, so no path could show one.

@@ -1,6 +1,7 @@
 import { declared } from './harness/charts.ts';
 import { faults, withFault, withProbes } from './harness/faults.ts';
-import { BrokenPath, replay } from './harness/trial.ts';
+import { replay } from './harness/replay.ts';
+import { BrokenPath } from './harness/trial.ts';
 import { walk } from './harness/walk.ts';
 import { scenarios } from './scenarios/all.ts';
 
@@ -35,7 +36,7 @@ function verdictOn(fault) {
     for (const [scenario, paths] of routes.get(fault)) for (const path of paths) replay(scenario, path);
     const walks = new Map([...soundWalks, ...toWalk.map((scenario) => [scenario, walk(scenario)])]);
     const taken = new Set([...walks.values()].flatMap((it) => [...it.taken]));
-    return taken.size < declared.size ? 'caught only by lost coverage' : 'survived';
+    return [...declared.keys()].some((it) => !taken.has(it)) ? 'caught only by lost coverage' : 'survived';
   } catch (error) {
     if (error instanceof BrokenPath) return 'caught';
     throw new Error(`The path tests crashed on: ${fault.name}`, { cause: error });
@@ -55,4 +56,4 @@ console.log(
   `faults planted: ${planted.length} (${planted.length - guards} actions removed, ${guards / 2} guards negated and removed)`,
 );
 for (const [verdict, count] of Object.entries(counts)) console.log(`${verdict}: ${count}`);
-process.exitCode = counts.survived > 0 || planted.length === 0 ? 1 : 0;
+process.exitCode = counts.caught < planted.length || planted.length === 0 ? 1 : 0;

@@ -1,6 +1,12 @@
+export const PROMPT_ID = 'once';
+export const QUERY_UUID = 'query';
+
 const prompt =
   (more) =>
   ({ uuid }) => ({ type: 'prompt', content: 'Go.', uuid, ...more });
+const follow =
+  (id) =>
+  ({ uuid }) => ({ type: 'follow', uuid, id });
 const plain = (command) => () => command;
 const answer =
   (command) =>
@@ -11,9 +17,12 @@ export const COMMANDS = {
   prompt: prompt({}),
   steer: prompt({ delivery: 'steer' }),
   interrupt: prompt({ delivery: 'interrupt' }),
-  'prompt with an id': prompt({ id: 'once' }),
+  'prompt with an id': prompt({ id: PROMPT_ID }),
   'blank prompt': prompt({ content: ' ', invalid: 'invalid_prompt' }),
+  follow: follow(),
+  'follow the id': follow(PROMPT_ID),
   withdraw: ({ lastUuid }) => ({ type: 'withdraw', uuid: lastUuid }),
+  'withdraw the query': plain({ type: 'withdraw', uuid: QUERY_UUID }),
   cancel: plain({ type: 'abort' }),
   'abort to interrupt': plain({ type: 'abort', reason: 'interrupt' }),
   background: plain({ type: 'abort', reason: 'background' }),
@@ -23,6 +32,7 @@ export const COMMANDS = {
   configure: plain({ type: 'configure', model: 'other' }),
   'bad configure': plain({ type: 'configure', model: '', invalid: 'configuration' }),
   approve: answer({ type: 'approve' }),
+  'approve the write': plain({ type: 'approve', toolUseId: 'write_0' }),
   edit: answer({ type: 'approve', input: { path: 'edited' } }),
   deny: answer({ type: 'deny', message: 'No.' }),
   'bad approve': answer({ type: 'approve', input: 1n, invalid: 'configuration' }),

@@ -50,7 +50,12 @@ export const EFFECTS = {
   startRun: { ok, throws },
   flushJournal: { ok, 'store fails': storeFails },
   closeSession: { ok, 'store fails': storeFails },
-  finishRun: { ok: ({ answer }) => ({ output: answer && 'parsed' }), 'store fails': storeFails, throws },
+  finishRun: {
+    ok: ({ answer }) => ({ output: answer && 'parsed' }),
+    'store fails': storeFails,
+    throws,
+    'invalid output': () => ({ error: new FailureError({ kind: 'invalid_output', message: 'invalid' }) }),
+  },
   prepareRequest: {
     ok: (_, world) => ({ output: { measure: measure(world.tokens) } }),
     'caps a result': ({ session }, world) => ({

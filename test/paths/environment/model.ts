@@ -3,23 +3,15 @@ import { callTo, TOOLS } from './tools.ts';
 
 const usage = { input_tokens: 100, output_tokens: 10 };
 
-/** As in the real adapter, only a request's first live event goes through the turn, with a draft that changes later. */
-const live = (type, text) => (request) => {
-  const { model, id, runId } = request;
-  const isFirst = !request.draft;
-  request.draft ??= { id, model, usage: { ...usage, output_tokens: 1 } };
-  request.draft.text = text;
-  const shown = { type, text, tokens: 1 };
-  if (isFirst) return { shown, send: { type: 'model.live', events: [{ type }], draft: request.draft } };
-  return { shown, sendToAgent: { type: 'turn.output', events: [{ type: 'stream_event', runId, event: { type } }] } };
-};
+const live =
+  (type, text) =>
+  ({ model, id }) => ({
+    send: { type: 'model.live', events: [{ type }], draft: { id, model, usage: { ...usage, output_tokens: 1 }, text } },
+  });
 
 const block =
   (content) =>
-  ({ model, id, draft }) => {
-    if (draft) draft.text = '';
-    return { send: { type: 'model.block', id, model, block: { ...content } } };
-  };
+  ({ model, id }) => ({ send: { type: 'model.block', id, model, block: { ...content } } });
 const stops =
   (stopReason) =>
   ({ model }) => ({ send: { type: 'model.done', model, stopReason, usage } });

@@ -1,3 +1,4 @@
+import { PROMPT_ID } from './commands.ts';
 import { callTo, requestFor, TOOLS } from './tools.ts';
 
 const queued = (uuid, id) => ({
@@ -20,7 +21,7 @@ function entriesOfCall({ name, asked, answer, started, settled }) {
 export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'tool_use', waiting }) {
   const content = [{ type: 'text', text: 'Hallo.' }, ...calls.map(({ name }) => callTo(name, 0))];
   return [
-    queued('stored prompt', 'once'),
+    queued('stored prompt', PROMPT_ID),
     { type: 'delivered', uuid: 'stored prompt' },
     stopReason && {
       type: 'replied',

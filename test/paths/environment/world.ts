@@ -1,4 +1,5 @@
 import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
+import { memoryStore } from '../../../src/stores/memory-store.ts';
 import { COMMANDS } from './commands.ts';
 import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
 import { LIVE_STEPS, modelStep } from './model.ts';
@@ -25,17 +26,17 @@ const SETTINGS = {
 };
 
 /** These do nothing in an ordinary run. They act only as a detour that the scenario explores. */
-const USUALLY_SILENT = new Set(['holdSession', 'after toolTimeout', 'after lingeringWriteWait']);
+export const USUALLY_SILENT = new Set(['holdSession', 'after toolTimeout', 'after lingeringWriteWait']);
 
 /** A host's answer to a request is no detour, since the run cannot go on without it. */
 const ANSWERS = new Set(['approve', 'edit', 'deny']);
 
-const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
+export const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
 
 /** Says which moves are possible now, and what each one sends. Its public fields are part of the state key. */
 export class World {
   #scenario;
-  #prompts = 0;
+  #uuids = 0;
   #request;
   /** Counts the moves of the opening that have been made. */
   opened = 0;
@@ -61,9 +62,16 @@ export class World {
     return { session: applyEntries(EMPTY_SESSION, this.journal), repairs: this.#scenario.stored?.repairs ?? [] };
   }
 
-  get input() {
-    const seed = '00000000-0000-4000-8000-000000000000';
-    return { session: EMPTY_SESSION, repairs: [], settings: this.settings, sessionId: 'session', seed, price };
+  /** The options of `createAgent` that mean these settings. The store and the policy are never reached. */
+  get options() {
+    const { fallbackModels, background, hasPolicy, hasStore, ...same } = this.settings;
+    return {
+      ...same,
+      fallbackModel: fallbackModels,
+      priority: background ? 'background' : 'foreground',
+      canUseTool: hasPolicy ? () => 'deny' : undefined,
+      store: hasStore ? memoryStore() : undefined,
+    };
   }
 
   asksFor(tool) {
@@ -72,10 +80,10 @@ export class World {
 
   #nextStep(wait) {
     const { replies = ['text, end_turn'] } = this.#scenario;
-    const { purpose, stream, model, scope } = wait.input;
+    const { purpose, stream, model } = wait.input;
     if (wait !== this.#request?.wait) {
       const number = (this.#request?.number ?? 0) + 1;
-      this.#request = { wait, number, id: `msg_${number}`, model, runId: scope.runId };
+      this.#request = { wait, number, id: `msg_${number}`, model };
       this.step = 0;
       if (purpose === 'reply') this.reply = Math.min(this.reply + 1, replies.length - 1);
     }
@@ -139,11 +147,11 @@ export class World {
 
   #command(name, pending) {
     const command = COMMANDS[name]({
-      uuid: `prompt ${this.#prompts + 1}`,
-      lastUuid: `prompt ${this.#prompts}`,
+      uuid: `prompt ${this.#uuids + 1}`,
+      lastUuid: `prompt ${this.#uuids}`,
       pending,
     });
-    if (command.type === 'prompt') this.#prompts += 1;
+    if (command.type === 'prompt' || command.type === 'follow') this.#uuids += 1;
     this.isClosed ||= command.type === 'close';
     return command;
   }

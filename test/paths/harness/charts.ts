@@ -1,19 +1,18 @@
-import { agentMachine } from '../../../machines/agent/machine.ts';
-import { toolCallMachine } from '../../../machines/tool-call/machine.ts';
-import { turnMachine } from '../../../machines/turn/machine.ts';
+import { queryMachine } from '../../../machines/query/machine.ts';
+import { agentFrom, configOf, createAgent } from '../../../src/agent/create-agent.ts';
+import { effects } from '../../../src/agent/effects.ts';
+import { agentLink } from '../../../src/query/agent-link.ts';
 import { handDriven } from './rig.ts';
 
-/** The chart with every effect that it names driven by hand, and with the given charts as its children. */
-function withoutEffects(chart, children = {}) {
-  const actors = Object.keys(chart.implementations.actors).map((name) => [name, children[name] ?? handDriven(name)]);
-  return chart.provide({ actors: Object.fromEntries(actors) });
-}
+const actors = Object.fromEntries(Object.keys(effects).map((name) => [name, handDriven(name)]));
+const agent = createAgent({ model: 'main' }).provide({ actors });
+const { turn } = agent.implementations.actors;
+const { toolCall } = turn.implementations.actors;
 
-const toolCall = withoutEffects(toolCallMachine);
-const turn = withoutEffects(turnMachine, { toolCall });
-const agent = withoutEffects(agentMachine, { turn });
+export const charts = { toolCall, turn, agent, query: queryMachine.provide({ actors: { agent: agentLink } }) };
 
-export const charts = { toolCall, turn, agent };
+/** That agent with other options. Another `provide` would build other state nodes, with none of the planted faults. */
+export const agentWith = (options) => agentFrom(configOf(agent, 'agent').with({}, options));
 
 const nodesUnder = (node) => [node, ...Object.values(node.states).flatMap(nodesUnder)];
 

@@ -1,4 +1,4 @@
-import { createActor, SimulatedClock } from 'xstate';
+import { createActor, createMachine, SimulatedClock } from 'xstate';
 import { conflict } from './regions.ts';
 
 const MOST_MICROSTEPS_A_MOVE = 500;
@@ -31,7 +31,16 @@ export const handDriven = (name) => ({
   getPersistedSnapshot: (snapshot) => snapshot,
 });
 
-const nothingSeen = () => ({ events: [], entries: [], signals: [], started: [], problems: [], microsteps: 0 });
+const nothingSeen = () => ({
+  events: [],
+  entries: [],
+  fates: [],
+  toParent: [],
+  signals: [],
+  started: [],
+  problems: [],
+  microsteps: 0,
+});
 
 /** A real agent actor with its real turn and call actors, and all that it does to the world. */
 export class Rig {
@@ -39,18 +48,44 @@ export class Rig {
   waits = new Map();
   seen = nothingSeen();
   taken = new Set();
+  /** Every actor that there has been. */
+  actors = new Set();
 
-  constructor(chart, { price, ...input }) {
-    const port = { write: (entries) => this.seen.entries.push(...entries), price, random: () => 0 };
-    this.actor = createActor(chart, {
-      input: { ...input, port },
+  constructor(agent, { underParent, input }) {
+    this.root = createActor(underParent ? this.#parentOf(agent) : agent, {
       clock: { setTimeout: (fire, ms) => this.#startTimer(fire, ms), clearTimeout: (id) => this.waits.delete(id) },
-      inspect: (event) => event.type === '@xstate.microstep' && this.#noteMicrostep(event._transitions),
+      inspect: this.inspect,
+      input,
     });
+    this.actor = underParent ? this.root.getSnapshot().children.agent : this.root;
     rigs.set(this.actor.system, this);
     this.actor.on('*', (event) => this.seen.events.push(event));
-    this.actor.subscribe({ error: (error) => this.seen.problems.push(`the agent died: ${error?.stack}`) });
-    this.actor.start();
+    this.root.subscribe({ error: (error) => this.seen.problems.push(`the agent died: ${error?.stack}`) });
+  }
+
+  inspect = (event) => {
+    if (event.type === '@xstate.actor') this.actors.add(event.actorRef);
+    if (event.type === '@xstate.microstep') this.#noteMicrostep(event._transitions);
+  };
+
+  #parentOf(agent) {
+    const hears = { actions: ({ event }) => this.seen.toParent.push(event) };
+    return createMachine({ invoke: { id: 'agent', src: agent }, on: { 'agent.*': hears } });
+  }
+
+  /** Stands in for the journal's writer, the price list and chance, and listens in on the fates. */
+  tapResources(price) {
+    const { resources } = this.actor.getSnapshot().context;
+    const tell = resources.tell.bind(resources);
+    Object.assign(resources, {
+      write: (entries) => this.seen.entries.push(...entries),
+      price,
+      random: () => 0,
+      tell: (uuid, fate) => {
+        this.seen.fates.push({ uuid, fate, eventsBefore: this.seen.events.length });
+        tell(uuid, fate);
+      },
+    });
   }
 
   /** Each timer has a clock of its own, so that timers can fire in any order and no state depends on the time. */
@@ -71,11 +106,10 @@ export class Rig {
     throw new Error('The charts never come to rest.');
   }
 
-  /** An answer has an event to `send` to its chart or to `sendToAgent`, an `output` or an `error`. A timer needs none. */
+  /** An answer has an event to `send` to its chart, an `output` or an `error`. A timer needs none. */
   answer({ ref, clock, input }, answer) {
     if (clock) return clock.increment(input);
     if (answer.send) ref._parent.send(answer.send);
-    if (answer.sendToAgent) this.actor.send(answer.sendToAgent);
     if ('error' in answer) ref.send({ type: 'end', snapshot: { status: 'error', error: answer.error } });
     if ('output' in answer) ref.send({ type: 'end', snapshot: { status: 'done', output: answer.output } });
   }

@@ -1,19 +1,27 @@
-import { World } from '../environment/world.ts';
+import { PROMPT_ID } from '../environment/commands.ts';
+import { price, World } from '../environment/world.ts';
 import { ExpectedAgent } from '../oracle/agent.ts';
 import { differences } from '../oracle/compare.ts';
 import { Rules } from '../oracle/rules.ts';
-import { charts } from './charts.ts';
+import { agentWith } from './charts.ts';
 import { Rig } from './rig.ts';
 
 const MOST_MOVES_WITHOUT_A_CHOICE = 300;
 
 /** Ids, payloads and constants. No guard tells two states apart by them, and they would keep equal states apart. */
 const NOT_IN_KEY = new Set(
-  `scope port settings seed sessionId serial uuidsUsed key uuid id runId toolUseId parentToolUseId tool_use_id
+  `resources settings seed sessionId serial uuidsUsed key uuid id runId toolUseId parentToolUseId tool_use_id
    messages size use`.split(/\s+/),
 );
 
-const inKey = (name, value) => (NOT_IN_KEY.has(name) ? undefined : typeof value === 'bigint' ? 'no JSON' : value);
+function inKey(name, value) {
+  if (NOT_IN_KEY.has(name) && value !== PROMPT_ID) return undefined;
+  return typeof value === 'bigint' ? 'no JSON' : value;
+}
+
+export const keyOf = (state) => JSON.stringify(state, inKey);
+
+const agents = new WeakMap();
 
 export class BrokenPath extends Error {}
 
@@ -28,8 +36,11 @@ export class Trial {
     this.checkedBefore = checkedBefore;
     this.world = new World(scenario);
     this.oracle = new ExpectedAgent(this.world.settings, scenario.stored);
-    this.rules = new Rules(this.world.settings, this.world.journal);
-    this.rig = new Rig(charts.agent, this.world.input);
+    this.rules = new Rules(this.world.settings, this.world.journal, scenario.underParent);
+    if (!agents.has(scenario)) agents.set(scenario, agentWith(this.world.options));
+    this.rig = new Rig(agents.get(scenario), scenario);
+    this.rig.tapResources(price);
+    this.rig.root.start();
     this.#check();
     this.#runOn();
   }
@@ -45,6 +56,12 @@ export class Trial {
     this.#runOn();
   }
 
+  /** Counts a move that was made on something other than the agent. */
+  note(move) {
+    this.checkedBefore -= 1;
+    this.#log.push(move.type);
+  }
+
   /** What the scenario does not explore gets its usual answer at once. */
   #runOn() {
     for (let count = 0; count < MOST_MOVES_WITHOUT_A_CHOICE; count++) {
@@ -52,13 +69,21 @@ export class Trial {
       if (!move) return;
       this.#apply(move);
     }
-    this.#fail(['the run never ends']);
+    this.fail(['the run never ends']);
   }
 
   #apply(move) {
     this.#log.push(move.type);
-    const { wait } = move;
-    const answer = this.world.take(move, this.oracle.session.pendingApprovals()[0]?.id);
+    this.#give(move.wait, this.world.take(move, this.oracle.session.pendingApprovals()[0]?.id));
+  }
+
+  /** A command that is no move of the host's. */
+  send(command) {
+    this.#give(undefined, command);
+    this.#runOn();
+  }
+
+  #give(wait, answer) {
     this.rules.noteMove(wait, answer);
     if (wait) {
       this.oracle.answer(wait.label, answer);
@@ -79,10 +104,11 @@ export class Trial {
       const snapshots = this.rig.snapshots();
       problems.push(...this.rules.audit(snapshots[0]), ...differences(this.oracle, expected, seen, waits, snapshots));
     }
-    if (problems.length > 0) this.#fail(problems);
+    if (problems.length > 0) this.fail(problems);
+    this.onSeen?.(seen);
   }
 
-  #fail(problems) {
+  fail(problems) {
     const steps = this.#log.map((move, at) => `  ${at + 1}. ${move}`);
     throw new BrokenPath([...problems, `in "${this.scenario.name}", after`, ...steps].join('\n'));
   }
@@ -90,20 +116,9 @@ export class Trial {
   /** Two paths with the same key have the same future, for the charts and for the oracle. */
   get key() {
     const actors = this.rig.snapshots().map((snapshot) => {
-      const isAtRest = snapshot.machine === charts.agent && !snapshot.matches('running');
-      return [snapshot.value, isAtRest ? { ...snapshot.context, run: 0, turnPhase: 0 } : snapshot.context];
+      const isAtRest = snapshot.machine.id === 'agent' && !snapshot.matches('running');
+      return [snapshot.value, isAtRest ? { ...snapshot.context, run: 0 } : snapshot.context];
     });
-    return JSON.stringify([actors, this.oracle, this.world], inKey);
+    return keyOf([actors, this.oracle, this.world]);
   }
-}
-
-/** Plays the named moves. It stops early at a move that is not possible, which happens only with a planted fault. */
-export function replay(scenario, path, checkedBefore) {
-  const trial = new Trial(scenario, checkedBefore);
-  for (const type of path) {
-    const move = trial.moves.find((possible) => possible.type === type);
-    if (!move) break;
-    trial.play(move);
-  }
-  return trial;
 }

@@ -1,5 +1,5 @@
 import { getAdjacencyMap, getSimplePaths } from '@xstate/graph';
-import { replay } from './trial.ts';
+import { replay } from './replay.ts';
 
 const MOST_EDGES = 100_000;
 

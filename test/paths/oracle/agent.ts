@@ -1,4 +1,4 @@
-import { resultEventLine } from './lines.ts';
+import { GENERATED, resultEventLine } from './lines.ts';
 import { ExpectedRun } from './run.ts';
 import { ExpectedSession } from './session.ts';
 
@@ -27,6 +27,10 @@ export class ExpectedAgent {
     return this.session.collect();
   }
 
+  get phase() {
+    return this.run?.phase ?? (this.state === 'unreadable' ? 'failed' : this.state);
+  }
+
   get allWaits() {
     const { run } = this;
     const owners = [this, run, run?.turn, ...(run?.turn?.calls ?? [])];
@@ -52,10 +56,12 @@ export class ExpectedAgent {
   }
 
   #deferEarly(command) {
-    if (command.type === 'withdraw') {
-      this.deferred = this.deferred.filter(({ type, uuid }) => type !== 'prompt' || uuid !== command.uuid);
-    }
+    if (command.type === 'withdraw') this.#withdrawDeferred(command);
     this.deferred.push(command);
+  }
+
+  #withdrawDeferred(command) {
+    this.deferred = this.deferred.filter(({ type, uuid }) => type === 'withdraw' || uuid !== command.uuid);
   }
 
   #load() {
@@ -64,8 +70,8 @@ export class ExpectedAgent {
       this.waits = {};
       this.state = error ? 'unreadable' : 'idle';
       if (!error && this.#stored) this.session.load(this.#stored);
-      for (const { type } of error ? this.deferred : []) {
-        if (!['abort', 'withdraw', 'close'].includes(type)) this.#refuse('store');
+      for (const { type, uuid } of error ? this.deferred : []) {
+        if (!['abort', 'withdraw', 'close'].includes(type)) this.#refuse('store', uuid);
       }
       if (error) this.deferred = this.deferred.filter(({ type }) => type === 'close');
       this.#replayDeferred();
@@ -80,20 +86,22 @@ export class ExpectedAgent {
     this.#load();
   }
 
-  #refuse(error) {
+  #refuse(error, uuid = GENERATED) {
+    this.session.tell(uuid, `taken by ${uuid}`);
     this.session.emit(resultEventLine({ reason: 'error', text: '', turnCount: 0, tokens: 0, error }));
   }
 
   #obey(command) {
     const { session, run } = this;
-    if (command.invalid) return this.#refuse(command.invalid);
+    if (command.invalid) return this.#refuse(command.invalid, command.uuid);
     switch (command.type) {
       case 'prompt':
         return this.#prompt(command);
       case 'withdraw':
-        if (session.queue.some(({ uuid }) => uuid === command.uuid)) session.store(`withdrawn ${command.uuid}`);
-        session.queue = session.queue.filter(({ uuid }) => uuid !== command.uuid);
-        return;
+        this.#withdrawDeferred(command);
+        return session.withdraw(command.uuid);
+      case 'follow':
+        return this.#follow(command);
       case 'configure':
         session.chosenModel = command.model;
         session.store('configured');
@@ -115,10 +123,10 @@ export class ExpectedAgent {
 
   #prompt({ uuid, id, delivery = 'queue' }) {
     const { queue, promptIds } = this.session;
-    if (promptIds.includes(id)) return;
+    if (promptIds.includes(id)) return this.session.tell(uuid, 'repeated');
     if (id) promptIds.push(id);
     const ahead = delivery === 'interrupt' ? queue.filter((prompt) => prompt.delivery === 'interrupt') : queue;
-    queue.splice(ahead.length, 0, { uuid, delivery });
+    queue.splice(ahead.length, 0, { uuid, id, delivery });
     this.session.store(`queued ${uuid}`);
     this.isHeld = false;
     if (!this.run) this.#runNextPrompt();
@@ -133,16 +141,42 @@ export class ExpectedAgent {
   }
 
   /** Work that a crash or a handover left comes before waiting prompts. Work that was cancelled or failed does not. */
+  get #resumes() {
+    const { round, isUnfinished, work, queue } = this.session;
+    return round.length > 0 || (isUnfinished && (work === 'open' || queue.length === 0));
+  }
+
   #continue() {
-    const { round, owes, work, queue } = this.session;
-    const isOwed = owes !== undefined && (work === 'open' || (work === 'cancelled' && queue.length === 0));
-    if (round.length > 0 || isOwed) this.#beginRun('converse').start();
-    else if (queue.length > 0) this.#runNextPrompt();
+    if (this.#resumes) this.#beginRun('converse').start();
+    else if (this.session.queue.length > 0) this.#runNextPrompt();
+  }
+
+  /** With an id it asks after that prompt, and never takes up work that was cancelled or has failed. */
+  #follow(command) {
+    const { session, run } = this;
+    const { uuid, id } = command;
+    const tell = (fate) => session.tell(uuid, fate);
+    const waiting = id && session.queue.find((prompt) => prompt.id === id);
+    if (waiting) {
+      tell(`joined ${waiting.uuid}`);
+      return run || this.#continue();
+    }
+    if (id && !session.promptIds.includes(id)) return tell('withdrawn');
+    if (id && !session.latestIds.includes(id)) return tell(`over as ${session.endings[id] ?? 'completed'} ""`);
+    if (run?.stop || (id && run?.task === 'compact')) return this.deferred.push(command);
+    if (run) return tell(`taken by ${run.id}`);
+    const goesOn = id ? session.isUnfinished && session.work === 'open' : session.isUnfinished || session.queue[0];
+    if (!goesOn) return tell(`over as ${session.lastReason} "${session.lastText}"`);
+    tell(this.#resumes ? `taken by ${GENERATED}` : `joined ${session.queue[0].uuid}`);
+    this.#continue();
   }
 
   #halt(reason, closes) {
-    const willClose = closes || this.deferred.some(({ type }) => type === 'close');
-    this.deferred = willClose ? [{ type: 'close' }] : [];
+    this.willClose ||= closes;
+    // What waits for the end of a run that was stopped already is left to the closed actor, which ignores it.
+    for (const { type, uuid } of closes && this.run.stop ? [] : this.deferred.splice(0)) {
+      if (type === 'follow') this.session.tell(uuid, 'withdrawn');
+    }
     this.isHeld = reason !== 'interrupt';
     this.run.halt(reason);
   }
@@ -153,21 +187,22 @@ export class ExpectedAgent {
     return this.deferred.length < count;
   }
 
-  #beginRun(task) {
+  #beginRun(task, id = GENERATED) {
     const { session } = this;
     this.state = 'running';
     this.isHeld = task === 'compact' && session.queue.length > 0;
     session.spent = { tokens: 0, usd: 0 };
     if (session.repairs.length > 0) session.emit(`repair ${session.repairs.join()}`);
     session.repairs = [];
-    this.run = new ExpectedRun(this, task);
+    this.run = new ExpectedRun(this, task, id);
     return this.run;
   }
 
   #runNextPrompt() {
-    this.#beginRun('converse').start();
+    const [prompt] = this.session.queue;
+    this.#beginRun('converse', prompt.uuid).start();
     this.session.abandonRound();
-    this.session.deliver(this.session.queue[0], 'delivered');
+    this.session.deliver(prompt, 'delivered', prompt.uuid);
   }
 
   endRun(result) {
@@ -175,7 +210,7 @@ export class ExpectedAgent {
     this.session.spent = undefined;
     this.run = undefined;
     this.state = result.error ? 'failed' : result.reason.startsWith('aborted') ? 'aborted' : 'idle';
-    if (this.deferred.some(({ type }) => type === 'close')) this.#close();
+    if (this.willClose) this.#close();
     else if (!this.isHeld && this.session.queue.length > 0) this.#runNextPrompt();
     this.#replayDeferred();
   }

@@ -71,9 +71,9 @@ export class ExpectedCall {
   }
 
   /** The turn lets it go ahead. */
-  clear(replyIsStored, earlierResult) {
+  clear(earlierResult) {
     this.stage = 'working';
-    this.clearance = { replyIsStored, earlierResult };
+    this.earlierResult = earlierResult;
     if (!this.#settings.hasPolicy || this.isAuthorised) return this.#proceed();
     const next = ({ output = { decision: 'deny', message: 'The permission check failed.' } }) => {
       if (output.decision === 'deny') return this.#refuse(told.denied(output.message));
@@ -85,8 +85,9 @@ export class ExpectedCall {
   }
 
   #proceed() {
-    const { replyIsStored, earlierResult } = this.clearance;
-    if (this.mustAsk && !replyIsStored) return this.#queue();
+    const { earlierResult } = this;
+    this.isQueuedToAsk = this.mustAsk && !this.isQueuedToAsk;
+    if (this.isQueuedToAsk) return this.#queue();
     if (this.mustAsk) {
       this.#session.storeRequest(this.record.id, this.name);
       return this.#wait({ flushJournal: this.#orFail(() => this.#ask(this.record.id)) });

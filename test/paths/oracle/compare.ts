@@ -1,8 +1,9 @@
-import { entryLine, eventLine, signalLine, waitLine } from './lines.ts';
+import { getRun } from '../../../src/agent/readers.ts';
+import { entryLine, eventLine, fateLine, signalLine, waitLine } from './lines.ts';
 
 const isAboutApproval = ({ type }) => type.startsWith('approval_');
 
-function difference(what, expected, actual) {
+export function difference(what, expected, actual) {
   const [due, seen] = [expected, actual].map((lines) => JSON.stringify(lines));
   return due === seen ? [] : [`${what}:\n  expected ${due}\n  but saw  ${seen}`];
 }
@@ -12,12 +13,13 @@ const inAnyOrder = (what, expected, actual) => difference(what, expected.toSorte
 /** Where one move's outcome differs from what the oracle says is due. */
 export function differences(oracle, due, seen, waits, [agent, ...children]) {
   const { turn } = oracle.run ?? {};
-  const phase = turn?.purpose === 'reply' ? turn.phase : undefined;
+  const isUnread = oracle.state === 'restoring' || oracle.state === 'unreadable';
   const dueWaits = Object.entries(oracle.allWaits).map(([label, [detail]]) => `${label} ${detail}`);
   const dueChildren = turn ? ['turn', ...turn.openCalls.map(({ name }) => name)] : [];
   return [
     ...difference('events', due.events, seen.events.filter((event) => !isAboutApproval(event)).map(eventLine)),
     ...difference('approvals', due.approvals, seen.events.filter(isAboutApproval).map(eventLine)),
+    ...difference('fates', due.fates, seen.fates.map(fateLine)),
     ...inAnyOrder('journal entries', due.entries, seen.entries.map(entryLine)),
     ...inAnyOrder('signals to tools', due.signals, seen.signals.map(signalLine)),
     ...inAnyOrder('running effects and timers', dueWaits, waits.map(waitLine)),
@@ -27,7 +29,12 @@ export function differences(oracle, due, seen, waits, [agent, ...children]) {
       children.map(({ context }) => context.call?.name ?? 'turn'),
     ),
     ...difference('state', oracle.state, agent.matches('running') ? 'running' : agent.value),
-    ...difference('phase', phase, phase && agent.context.turnPhase),
+    ...difference('phase', [oracle.phase], [...agent.tags]),
+    ...difference(
+      'error on reading',
+      oracle.state === 'unreadable' && 'store',
+      isUnread && (getRun(agent).failure?.kind ?? false),
+    ),
     ...difference('error on closing', oracle.closeError, agent.output?.error?.kind),
   ];
 }

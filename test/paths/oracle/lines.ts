@@ -57,10 +57,22 @@ const ENTRIES = {
   unstarted: ({ toolUseId }) => `unstarted ${toolOf(toolUseId)}`,
   settled: ({ result }) => `settled ${blockLine(result)}`,
   edited: ({ edit }) => `edited ${edit.parts.some(Array.isArray) ? edit.parts[0].content[0].text : 'back'}`,
-  ended: ({ work }) => `ended ${work}`,
+  ended: ({ work, reason }) => `ended ${work} ${reason}`,
 };
 
 export const entryLine = (entry) => ENTRIES[entry.type]?.(entry) ?? entry.type;
+
+export const GENERATED = 'a generated id';
+
+const idLine = (uuid) => (/^[\da-f-]{36}$/.test(uuid) ? GENERATED : uuid);
+
+const FATES = {
+  taken: ({ runId }) => `taken by ${idLine(runId)}`,
+  joined: ({ uuid }) => `joined ${uuid}`,
+  over: ({ reason, text }) => `over as ${reason} "${text}"`,
+};
+
+export const fateLine = ({ uuid, fate }) => `${idLine(uuid)} ${FATES[fate.type]?.(fate) ?? fate.type}`;
 
 export const signalLine = ({ label, event }) => `${label} ${event.type} ${event.cause ?? event.answer?.approved}`;
 

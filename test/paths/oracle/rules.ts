@@ -21,6 +21,7 @@ function storedTranscript(journal) {
 export class Rules {
   #settings;
   #journal;
+  #hasParent;
   /** How many entries of the journal a flush has confirmed. */
   #durable;
   #flushes = new Map();
@@ -28,13 +29,16 @@ export class Rules {
   #transcript;
   #uuids = new Set();
   #callsRun = new Set();
-  #prompts = new Map();
+  #prompts = new Set();
   #openRun;
   #endedRuns = new Set();
+  /** The runs that a fate has named, until their result. */
+  #promisedRuns = new Set();
   #unchecked = [];
   #problems = [];
 
-  constructor(settings, journal) {
+  constructor(settings, journal, hasParent) {
+    this.#hasParent = hasParent;
     this.#settings = settings;
     this.#journal = journal;
     this.#durable = journal.length;
@@ -47,11 +51,14 @@ export class Rules {
 
   noteMove(wait, answer) {
     if (wait && !answer.error) this.#durable = Math.max(this.#durable, this.#flushes.get(wait) ?? 0);
-    if (answer.type === 'prompt') this.#prompts.set(answer.uuid, answer.id);
+    if (answer.type === 'prompt') this.#prompts.add(answer.uuid);
     if (answer.type === 'withdraw') this.#prompts.delete(answer.uuid);
   }
 
-  follow({ events, entries, started }, waits) {
+  follow({ events, entries, fates, toParent, started }, waits) {
+    for (const { fate } of fates) if (fate.type === 'taken') this.#promisedRuns.add(fate.runId);
+    for (const { uuid, fate } of fates) if (fate.type === 'repeated') this.#prompts.delete(uuid);
+    if (this.#hasParent) this.#checkParent(events, toParent);
     this.#journal.push(...entries);
     for (const { edit } of entries) if (edit) this.#transcript.unshift({ block: edit.parts[0].content[0] });
     for (const event of events) this.#hear(event);
@@ -61,6 +68,13 @@ export class Rules {
     }
     this.#unchecked = started.filter(({ name }) => name === 'model');
     return this.#problems;
+  }
+
+  #checkParent(events, toParent) {
+    const due = events
+      .filter(({ type }) => type === 'result' || type === 'approval_request')
+      .map((event) => ({ ...event, type: `agent.${event.type}` }));
+    this.#require(isDeepStrictEqual(toParent, due), 'a parent gets each result and each approval request');
   }
 
   get #unanswered() {
@@ -87,6 +101,7 @@ export class Rules {
     }
     if (type !== 'result') return;
     this.#endedRuns.add(runId);
+    this.#promisedRuns.delete(runId);
     this.#prompts.delete(runId);
     if (runId === this.#openRun) this.#openRun = undefined;
   }
@@ -152,8 +167,7 @@ export class Rules {
   /** The checks that cost more, for the last move only. */
   audit({ value, context: { session, inbox } }) {
     for (const { input } of this.#unchecked) this.#checkRequest(input);
-    const isWaiting = ([uuid, id]) =>
-      [...session.queue, ...inbox].some((it) => it.uuid === uuid) || session.promptIds.includes(id);
+    const isWaiting = (uuid) => [...session.queue, ...inbox].some((it) => it.uuid === uuid);
     this.#require([...this.#prompts].every(isWaiting), 'no prompt is lost');
     if (session === EMPTY_SESSION) return this.#problems;
     const reloaded = applyEntries(EMPTY_SESSION, JSON.parse(JSON.stringify(this.#journal)));
@@ -161,6 +175,7 @@ export class Rules {
     if (value.running) return this.#problems;
     const leftOpen = reloaded.round?.calls.map(({ call }) => call.id) ?? [];
     this.#require(this.#openRun === undefined, 'every run ends in a result');
+    this.#require(this.#promisedRuns.size === 0, 'whoever is told that a run took them hears its result');
     this.#require(
       this.#unanswered.every(({ id }) => leftOpen.includes(id)),
       'every call has a result, or is open in the journal',

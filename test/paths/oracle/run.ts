@@ -30,11 +30,16 @@ export class ExpectedRun {
   pauses = 0;
   tries = {};
 
-  constructor(agent, task) {
+  constructor(agent, task, id) {
     this.#agent = agent;
     this.#session = agent.session;
     this.#settings = agent.settings;
     this.task = task;
+    this.id = id;
+  }
+
+  get phase() {
+    return this.turn?.purpose === 'reply' ? this.turn.phase : this.activity;
   }
 
   get #models() {
@@ -43,14 +48,15 @@ export class ExpectedRun {
     return this.fallback?.from === chosen ? all.slice(all.indexOf(this.fallback.to)) : all;
   }
 
-  #wait(name, detail, next) {
+  #wait(phase, name, detail, next) {
+    this.activity = phase;
     this.isPreparing = false;
     this.waits = { [name]: [detail, ({ output, error }) => (error ? this.#release(failureOf(error)) : next(output))] };
   }
 
   start() {
-    this.#wait('startRun', '', () => {
-      if (this.#session.round.length > 0) this.waits = { 'after handover': [0, () => this.#beginTurn()] };
+    this.#wait('preparing', 'startRun', '', () => {
+      if (this.#session.round.length > 0) this.#wait('resuming', 'after nextTick', 0, () => this.#beginTurn());
       else if (this.task === 'converse' && this.#session.owes?.startsWith('the rest')) this.#askToGoOn();
       else this.prepare();
     });
@@ -59,13 +65,13 @@ export class ExpectedRun {
   #askToGoOn(cutCall) {
     const about = cutCall ?? (this.#session.owes.endsWith('abort') ? 'an abort' : 'the limit');
     this.#session.addUserMessage('noted', `note about ${about}`);
-    this.#wait('flushJournal', '', () => this.prepare());
+    this.#wait('recovering', 'flushJournal', '', () => this.prepare());
   }
 
   prepare() {
     const steering = this.#session.queue.filter(({ delivery }) => delivery === 'steer' && this.task === 'converse');
-    for (const prompt of steering) this.#session.deliver(prompt, 'steered');
-    this.#wait('prepareRequest', this.#models[0], (preparation) => {
+    for (const prompt of steering) this.#session.deliver(prompt, 'steered', this.id);
+    this.#wait('preparing', 'prepareRequest', this.#models[0], (preparation) => {
       const { tokens, threshold, window, cannotFit } = this.#notePreparation(preparation);
       const { maxCostUsd } = this.#settings;
       const hasGrown = tokens > this.#agent.compactedAt + window / 20;
@@ -143,7 +149,7 @@ export class ExpectedRun {
       const isPaused = reply.stopReason === 'pause_turn' && !this.resultsGoBack;
       const isCut = reply.stopReason === 'max_tokens';
       this.answer = (goesOn && !this.resultsGoBack ? this.answer : '') + reply.answer;
-      this.pauses = isPaused ? this.pauses + 1 : isCut && !this.resultsGoBack ? this.pauses : 0;
+      this.pauses = isPaused ? this.pauses + 1 : isCut ? this.pauses : 0;
       this.tries = isPaused || isCut ? { continue: this.tries.continue } : {};
       this.hasReplied = true;
     }
@@ -162,7 +168,7 @@ export class ExpectedRun {
     this.withheld = failure;
     if (remedy === 'continue') return this.#askToGoOn(reply.cutCall);
     if (remedy === 'compact') return this.#overflow();
-    this.#wait('mendHistory', `${failure.kind} ${this.tries['replace media'] === 4}`, (revision) => {
+    this.#wait('recovering', 'mendHistory', `${failure.kind} ${this.tries['replace media'] === 4}`, (revision) => {
       if (!revision.edit) return this.#release(failure);
       this.#revise(revision);
       this.prepare();
@@ -172,7 +178,7 @@ export class ExpectedRun {
   #overflow() {
     this.mayUndo = !this.hasReplied;
     this.#session.store('overflowed');
-    this.#wait('prepareRequest', this.#models[0], (preparation) => {
+    this.#wait('recovering', 'prepareRequest', this.#models[0], (preparation) => {
       if (preparation.measure.cannotFit) return this.#release(this.withheld);
       const { tokens, threshold } = this.#notePreparation(preparation);
       if (preparation.edit && tokens <= threshold) this.prepare();
@@ -196,7 +202,7 @@ export class ExpectedRun {
 
   #compactionStep(step, summary = '') {
     const { trigger, goal, overflows } = this.compaction;
-    this.#wait('compactHistory', `${step} ${trigger} ${goal} ${overflows} ${summary}`, (output) => {
+    this.#wait('compacting', 'compactHistory', `${step} ${trigger} ${goal} ${overflows} ${summary}`, (output) => {
       this.#noteStep(output);
       const writer = output.plan?.model;
       if (writer && this.#session.spent.usd >= this.#settings.maxCostUsd) this.#finish('max_budget');
@@ -260,14 +266,15 @@ export class ExpectedRun {
 
   #finish(reason) {
     this.reason = reason;
+    this.activity = 'finishing';
     this.isPreparing = false;
     if (this.task === 'converse') {
       const isDone = reason === 'completed' || reason === 'refusal';
-      this.#session.work = isDone ? 'done' : this.stop === 'background' ? 'open' : 'cancelled';
-      this.#session.store(`ended ${this.#session.work}`);
+      this.#session.endWork(isDone ? 'done' : this.stop === 'background' ? 'open' : 'cancelled', reason);
     }
     const next = ({ output, error }) => {
       if (error) this.reason = this.#noteFailure(failureOf(error));
+      if (this.error === 'invalid_output') this.#session.endWork('cancelled', this.reason);
       this.#end(output);
     };
     this.waits = { finishRun: [reason === 'completed' && this.task === 'converse' ? this.answer : 'no answer', next] };

@@ -1,11 +1,20 @@
+import { PROMPT_ID } from '../environment/commands.ts';
 import { callTo, toolOf } from '../environment/tools.ts';
 import { resultLine, told } from './texts.ts';
 
+const nothingDue = () => ({ events: [], approvals: [], entries: [], signals: [], fates: [] });
+
 /** What the session must remember, and the events and journal entries that are due for the current move. */
 export class ExpectedSession {
-  #due = { events: [], approvals: [], entries: [], signals: [] };
+  #due = nothingDue();
   queue = [];
   promptIds = [];
+  /** The ids of the prompts that the latest run took, and how the run of each id ended. */
+  latestIds = [];
+  endings = {};
+  lastReason = 'completed';
+  /** The text of the last message, if that is a reply. */
+  lastText = '';
   /** The calls of the last reply, while one of them lacks a result. */
   round = [];
   approvals = [];
@@ -19,7 +28,9 @@ export class ExpectedSession {
 
   load({ stopReason, waiting, ...stored }) {
     const calls = stored.calls ?? [];
-    this.promptIds = ['once'];
+    this.promptIds = [PROMPT_ID];
+    this.latestIds = [PROMPT_ID];
+    this.lastText = stopReason || calls.length > 0 ? 'Hallo.' : '';
     this.repairs = stored.repairs ?? [];
     this.queue = waiting ? [{ uuid: 'prompt 0', delivery: 'queue' }] : [];
     this.round = calls.map(({ name, started, settled }) => ({
@@ -49,9 +60,13 @@ export class ExpectedSession {
     this.due('entries', line);
   }
 
+  tell(uuid, fate) {
+    this.due('fates', `${uuid} ${fate}`);
+  }
+
   collect() {
     const due = this.#due;
-    this.#due = { events: [], approvals: [], entries: [], signals: [] };
+    this.#due = nothingDue();
     return due;
   }
 
@@ -67,11 +82,34 @@ export class ExpectedSession {
     this.emit(event);
     this.owes = 'a reply';
     this.work = 'open';
+    this.lastText = '';
   }
 
-  deliver(prompt, how) {
+  deliver(prompt, how, runId) {
+    this.tell(prompt.uuid, `taken by ${runId}`);
+    this.latestIds = (how === 'steered' ? this.latestIds : []).concat(prompt.id ?? []);
     this.queue = this.queue.filter((queued) => queued !== prompt);
     this.addUserMessage(`${how} ${prompt.uuid}`, `prompt ${prompt.uuid}`);
+  }
+
+  withdraw(uuid) {
+    const prompt = this.queue.find((queued) => queued.uuid === uuid);
+    if (!prompt) return;
+    this.store(`withdrawn ${uuid}`);
+    this.tell(uuid, 'withdrawn');
+    this.queue = this.queue.filter((queued) => queued !== prompt);
+    this.promptIds = this.promptIds.filter((id) => id !== prompt.id);
+  }
+
+  endWork(work, reason) {
+    this.store(`ended ${work} ${reason}`);
+    this.work = work;
+    this.lastReason = reason;
+    for (const id of this.latestIds) this.endings[id] = reason;
+  }
+
+  get isUnfinished() {
+    return this.round.length > 0 || (this.owes !== undefined && this.work !== 'done');
   }
 
   #noteReply(stopReason, endsWithUser) {
@@ -81,7 +119,9 @@ export class ExpectedSession {
     else this.owes = stopReason === 'aborted' ? 'the rest after an abort' : undefined;
   }
 
-  addReply(stopReason, blocks, calls) {
+  addReply(stopReason, blocks, calls, text) {
+    this.lastReason = 'completed';
+    if (blocks.length > 0) this.lastText = text;
     this.store(`replied ${stopReason}: ${blocks.join(', ')}`);
     this.round = calls;
     this.approvals = [];
@@ -122,6 +162,7 @@ export class ExpectedSession {
     if (!this.round.every(({ isStored }) => isStored)) return;
     this.round = [];
     this.approvals = [];
+    this.lastText = '';
   }
 
   announceResult(call) {

@@ -55,12 +55,10 @@ export class ExpectedTurn {
     return Object.keys(this.waits).length === 0 && this.openCalls.length === 0;
   }
 
-  /** What `getPhase` must say, where that is settled. */
   get phase() {
     if (this.isAborting) return 'aborting';
     if (!this.reply) return this.activity;
     const stages = this.openCalls.map(({ stage }) => stage);
-    if (stages.length === 0) return undefined;
     const onlyWaits = stages.includes('asking') && stages.every((stage) => stage === 'asking' || stage === 'queued');
     return onlyWaits ? 'awaitingApproval' : 'toolExecuting';
   }
@@ -77,10 +75,10 @@ export class ExpectedTurn {
     this.waits = { model: [`${this.purpose} ${this.models[0]} ${streamed}`, (answer) => this.#hear(answer)] };
   }
 
-  #hear({ shown, send, error }) {
-    if (shown) {
-      this.unfinished = { text: shown.text, tokens: shown.tokens };
-      return this.#show(`live ${shown.type}`);
+  #hear({ send, error }) {
+    if (send?.type === 'model.live') {
+      this.unfinished = { text: send.draft.text, tokens: send.draft.usage.output_tokens };
+      return this.#show(`live ${send.events[0].type}`);
     }
     if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });
     if (send.type === 'model.failed') return this.#discard(send.failure);
@@ -134,14 +132,14 @@ export class ExpectedTurn {
     const lastCall = this.blocks.findLastIndex((line) => line.startsWith('call '));
     this.reply = { stopReason, text: textOf(this.blocks), answer: textOf(this.blocks.slice(lastCall + 1)) };
     const records = this.calls.filter(({ isRetracted }) => !isRetracted).map(({ record }) => record);
-    if (this.purpose === 'reply') this.#session.addReply(stopReason, this.blocks, records);
+    if (this.purpose === 'reply') this.#session.addReply(stopReason, this.blocks, records, this.reply.text);
   }
 
   #accept(stopReason) {
-    const waitsForStore = (this.#settings.hasStore || this.#settings.hasPolicy) && this.openCalls.length > 0;
-    this.replyIsStored = !waitsForStore;
     const cut = this.calls.find(({ name }) => stopReason === 'max_tokens' && this.blocks.at(-1) === `call ${name}`);
     this.#retract(STOPS_THAT_RUN_CALLS.includes(stopReason) ? [cut].filter(Boolean) : this.calls, told.cut);
+    const waitsForStore = (this.#settings.hasStore || this.#settings.hasPolicy) && this.openCalls.length > 0;
+    this.replyIsStored = !waitsForStore;
     this.#keep(stopReason);
     this.reply.cutCall = cut?.name;
     this.#show(`reply ${stopReason}`);
@@ -202,7 +200,7 @@ export class ExpectedTurn {
       this.#session.emit(`fallback model ${this.models[0]} ${this.models[1]} ${kind}`);
       this.models = this.models.slice(1);
       this.overloads = 0;
-      return this.#pause('modelFallback', 'after handover', 0);
+      return this.#pause('modelFallback', 'after nextTick', 0);
     }
     if (isExhausted || waitIsTooLong) return;
     this.retries += 1;
@@ -260,11 +258,11 @@ export class ExpectedTurn {
     const call = open.find(
       (it, at) =>
         it.stage === 'queued' &&
-        (this.replyIsStored || (it.tool.effect === 'read' && !it.mustAsk)) &&
+        (this.replyIsStored || (it.tool.effect === 'read' && !it.isQueuedToAsk)) &&
         !open.slice(0, at).some(isExclusive) &&
         (it.tool.exclusive ? at === 0 && busy === 0 : busy < this.#settings.maxConcurrency),
     );
-    call?.clear(this.replyIsStored, this.#onlyReadsUpTo(call) ? this.earlierReads[call.name] : undefined);
+    call?.clear(this.#onlyReadsUpTo(call) ? this.earlierReads[call.name] : undefined);
     return call !== undefined;
   }
 }

@@ -1,7 +1,18 @@
 const STOPS = ['cancel', 'background', 'close', 'interrupt'];
 const ANSWERS = ['approve', 'deny'];
 const NO_EFFECT = ['blank prompt', 'prompt with an id', 'bad configure', 'bad approve', 'bad deny'];
-const EVERY_COMMAND = [...STOPS, ...ANSWERS, ...NO_EFFECT, 'prompt', 'withdraw', 'continue', 'compact', 'configure'];
+const FOLLOWS = ['follow', 'follow the id'];
+const EVERY_COMMAND = [
+  ...STOPS,
+  ...ANSWERS,
+  ...NO_EFFECT,
+  ...FOLLOWS,
+  'prompt',
+  'withdraw',
+  'continue',
+  'compact',
+  'configure',
+];
 
 const eachStepOfARun = { startRun: [], prepareRequest: [], model: [], finishRun: [], closeSession: [] };
 
@@ -37,7 +48,25 @@ export const agent = [
     stored: { stopReason: 'end_turn', repairs: ['seed'] },
     opening: [],
     explore: { loadSession: ['store fails'] },
-    commands: [...STOPS, ...ANSWERS, 'prompt', 'withdraw', 'continue', 'compact', 'configure'],
+    commands: [...STOPS, ...ANSWERS, 'prompt', 'follow', 'withdraw', 'continue', 'compact', 'configure'],
+    detours: 2,
+  },
+  {
+    name: 'early commands keep their order',
+    stored: { stopReason: 'end_turn' },
+    opening: [],
+    replies: ['end_turn'],
+    explore: { loadSession: [] },
+    commands: ['prompt', 'interrupt', 'cancel', 'compact'],
+    detours: 3,
+  },
+  {
+    name: 'early commands keep their order, with open calls',
+    stored: { ...pendingWrite, waiting: true },
+    opening: [],
+    replies: ['end_turn'],
+    explore: { loadSession: [] },
+    commands: ['prompt', 'cancel', 'follow', 'withdraw', 'approve the write'],
     detours: 2,
   },
   {
@@ -61,6 +90,7 @@ export const agent = [
   ...resting('failed', ['continue', 'startRun: throws']),
   {
     name: 'every command at each step of a run',
+    underParent: true,
     opening: ['prompt with an id', 'prompt'],
     explore: eachStepOfARun,
     commands: EVERY_COMMAND,
@@ -71,6 +101,28 @@ export const agent = [
     explore: { model: [], finishRun: [] },
     commands: [...STOPS, 'prompt', 'continue'],
     detours: 3,
+  },
+  {
+    name: 'following a prompt that waits, is held or has run',
+    opening: ['prompt', 'prompt with an id', 'prompt'],
+    replies: ['end_turn'],
+    explore: { model: ['rejected'], finishRun: [] },
+    commands: [...FOLLOWS, 'cancel', 'withdraw'],
+    detours: 2,
+  },
+  {
+    name: 'following a run that stops or compacts',
+    stored: { stopReason: 'end_turn' },
+    opening: ['compact'],
+    explore: { startRun: [], finishRun: [] },
+    commands: [...FOLLOWS, 'cancel', 'background', 'withdraw'],
+    detours: 3,
+  },
+  {
+    name: 'following a held prompt after a compaction',
+    opening: ['compact', 'prompt with an id', 'cancel', 'finishRun: ok', 'compact'],
+    explore: {},
+    commands: FOLLOWS,
   },
   {
     name: 'steering and configuring',
@@ -86,7 +138,7 @@ export const agent = [
       startRun: ['throws'],
       prepareRequest: ['store fails', 'caps a result'],
       model: ['rejected', 'refusal'],
-      finishRun: ['store fails', 'throws'],
+      finishRun: ['store fails', 'throws', 'invalid output'],
       closeSession: ['store fails'],
       holdSession: ['store fails'],
     },
@@ -94,11 +146,18 @@ export const agent = [
     detours: 2,
   },
   {
+    name: 'a failure after an interrupt holds no prompt',
+    replies: ['end_turn'],
+    explore: { model: [], finishRun: ['throws'] },
+    commands: ['interrupt'],
+    detours: 2,
+  },
+  {
     name: 'answers while a round resumes',
     stored: pendingWrite,
     opening: ['continue'],
     replies: ['end_turn'],
-    explore: { startRun: [], 'after handover': [], finishRun: [] },
+    explore: { startRun: [], 'after nextTick': [], finishRun: [] },
     commands: [...STOPS, ...ANSWERS, 'bad approve', 'bad deny'],
   },
   {
@@ -123,6 +182,9 @@ export const agent = [
   recovery('the output limit', ['text, max_tokens'], { model: ['end_turn'], flushJournal: ['store fails'] }),
   recovery('pauses', ['text, pause_turn'], {}),
   recovery('a pause that ends', ['text, pause_turn', 'text, end_turn'], { model: [] }),
+  recovery('a round after a pause', ['text, pause_turn', 'text, read, tool_use', 'text, end_turn'], {}),
+  recovery('a cut round between pauses', ['text, pause_turn', 'read, text, max_tokens', 'text, pause_turn'], {}),
+  recovery('a mended failure that returns', ['stale_thinking', 'text, pause_turn', 'stale_thinking', 'end_turn'], {}),
   ...['media_refused', 'stale_thinking'].map((failure) =>
     recovery(failure, [failure], { model: ['end_turn'], mendHistory: ['finds nothing', 'throws'] }),
   ),
@@ -136,6 +198,7 @@ export const agent = [
     { detours: 2, tokens: 70_000 },
   ),
   recovery('an overflow that stays', ['request_too_large'], { model: ['fills the window'] }),
+  recovery('an overflow that holds the queue', ['prompt_too_long'], {}, { opening: ['prompt', 'prompt'] }),
   recovery(
     'an overflow without a summary',
     ['prompt_too_long', 'end_turn'],
@@ -167,6 +230,7 @@ export const agent = [
     explore: { compactHistory: ['needs another summary'] },
     detours: 2,
   },
+  { name: 'a summary that calls a tool', tokens: 90_000, summary: 'text, read, end_turn', explore: {} },
   { name: 'a summary that never fits', tokens: 90_000, summary: 'prompt_too_long', explore: {} },
   {
     name: 'every command during a summary',

@@ -1,6 +1,7 @@
 import { agent } from './agent.ts';
+import { query } from './query.ts';
 import { toolCall } from './tool-call.ts';
 import { turn } from './turn.ts';
 
 /** The scenarios, by the chart that they explore. `docs/internals/verification.md` describes their fields. */
-export const scenarios = { toolCall, turn, agent };
+export const scenarios = { toolCall, turn, agent, query };

@@ -31,6 +31,7 @@ const resumed = (call, more) =>
 const asking = (tool) => ({
   settings: { hasPolicy: true },
   asks: [tool],
+  underParent: true,
   commands: ['cancel', 'background', ...ANSWERS],
   detours: 1,
 });

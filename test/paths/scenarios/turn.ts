@@ -10,7 +10,7 @@ const failing = (name, settings, model, more) => ({
   name,
   settings,
   replies: ['start, text, end_turn'],
-  explore: { model, 'after backoff': [], 'after handover': [] },
+  explore: { model, 'after backoff': [], 'after nextTick': [] },
   detours: 2,
   ...more,
 });
@@ -76,6 +76,18 @@ export const turn = [
     commands: ['cancel'],
   },
   {
+    name: 'a plain request that reports its usage early',
+    replies: ['broken_stream', 'text, text, end_turn'],
+    explore: { model: ['start'] },
+    commands: ['cancel'],
+    detours: 2,
+  },
+  {
+    name: 'a cut call behind a call that cancels its siblings',
+    replies: ['probe, grep, max_tokens', 'end_turn'],
+    explore: { runTool: ['fails'] },
+  },
+  {
     name: 'a turn with one call',
     replies: ['start, read, tool_use', 'start, read, tool_use', 'end_turn'],
     settings: { maxTurns: 1, fallbackModels: ['spare'] },
@@ -84,7 +96,7 @@ export const turn = [
       flushJournal: ['store fails'],
       runTool: ['fails'],
       'after backoff': [],
-      'after handover': [],
+      'after nextTick': [],
     },
     commands: ['cancel', 'background'],
     detours: 2,
