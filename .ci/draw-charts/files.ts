@@ -1,5 +1,6 @@
 import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
+import { queryMachine } from '../../machines/query/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { bundle } from './assets.ts';
 import type { Subject } from './picture.ts';
@@ -27,7 +28,7 @@ export const SUBJECTS: Subject[] = [
 export async function generateFiles(): Promise<Map<string, string>> {
   const css = await bundle('chart.css');
   const files = new Map<string, string>();
-  for (const subject of SUBJECTS)
+  for (const subject of [...SUBJECTS, { name: 'query', title: 'query', root: queryMachine.root }])
     files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(subject, 'full', css));
   return files;
 }

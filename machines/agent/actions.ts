@@ -36,11 +36,20 @@ function take({ context }: AgentStep, isChosen: (command: Deferred) => boolean =
   return taken;
 }
 
+function replay({ actions }: AgentStep, [first, ...rest]: Deferred[]): void {
+  if (first) actions.push(raise(first));
+  if (rest.length > 0) actions.push(raise(() => ({ type: 'replay.wait', rest })));
+}
+
 export const actions = {
   defer: actOn(COMMANDS, ({ context }, command) => {
     context.inbox = [...context.inbox, command];
   }),
-  replayDeferred: act((step) => step.actions.push(...take(step).map((command) => raise(command)))),
+  replayDeferred: act((step) => replay(step, take(step))),
+  letRaisedEventsPass: actOn('replay.wait', (step, { rest }) =>
+    step.actions.push(raise(() => ({ type: 'replay.next', rest }))),
+  ),
+  replayNext: actOn('replay.next', (step, { rest }) => replay(step, rest)),
   withdrawDeferred: actOn('withdraw', (step, { uuid }) =>
     take(step, (early) => (early.type === 'prompt' || early.type === 'follow') && early.uuid === uuid),
   ),

@@ -22,7 +22,10 @@ export type Deferred = AgentCommand | FollowCommand;
 type RunEvent =
   { type: 'run.stop'; cause: AbortReason } | { type: 'run.failed' } | { type: 'run.ended' } | { type: 'run.queued' };
 
-export type AgentChartEvent = Deferred | TurnReport | PhaseReport | TurnAsking | StoreFailed | RunEvent;
+/** Carries the deferred commands that have yet to be replayed. */
+type ReplayEvent = { type: 'replay.wait'; rest: Deferred[] } | { type: 'replay.next'; rest: Deferred[] };
+
+export type AgentChartEvent = Deferred | ReplayEvent | TurnReport | PhaseReport | TurnAsking | StoreFailed | RunEvent;
 
 /** A session, and what was repaired in the messages that it was seeded with. */
 export interface Restored {

@@ -43,6 +43,13 @@ export const agentMachine = agentSetup.createMachine({
   context: ({ input }) => ({ ...input, serial: 0, inbox: [], compactedAt: 0, run: newRun('', 'converse') }),
   output: ({ context: { run } }) => (run.failure ? { error: run.failure } : {}),
   invoke: { id: 'session', src: 'holdSession', input: resources },
+  on: {
+    'replay.wait': {
+      description: 'A replayed command may raise an event that raises another. The next command must come behind both',
+      actions: 'letRaisedEventsPass',
+    },
+    'replay.next': { actions: 'replayNext' },
+  },
   initial: 'opening',
   states: {
     opening: {

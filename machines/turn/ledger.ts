@@ -76,7 +76,8 @@ export function noteQueued(step: TurnStep, { key, traits, needsReply }: Report<'
 }
 
 export function startCall(step: TurnStep, call: LedgerCall | undefined): void {
-  if (call) command(step, call.key, { type: 'cleared', reuse: reusableResult(step.context, call) });
+  if (!call) throw new Error('No call may start.');
+  command(step, call.key, { type: 'cleared', reuse: reusableResult(step.context, call) });
 }
 
 /** The request is stored here too, since a sub-agent's call has no state of its own in this session. */

@@ -18,7 +18,7 @@ const modelEnds = {
 const abort = {
   description: 'Keep what the user has seen. The calls of a reply that never became whole are not left for later',
   target: '#turn.aborting',
-  actions: ['keepPartialReply', 'chargeAttempt', ...publish, 'cancelCallsForGood'],
+  actions: ['keepPartialReply', 'chargeAttempt', 'publishResults', 'cancelCallsForGood'],
 } as const;
 
 /** The region of an attempt that follows the reply. */

@@ -118,15 +118,17 @@ function record(step: TurnStep, end: Pick<ReplyEnd, 'model' | 'stopReason' | 'co
   step.context.reply = { stopReason, text: textOf(all), leadLength };
 }
 
-/** The call that `max_tokens` cut, although its block closed. */
-export function cutCall({ blocks }: TurnContext, { stopReason, droppedLastBlock }: ReplyEnd): ToolUseBlock | undefined {
-  if (stopReason !== 'max_tokens' || droppedLastBlock) return undefined;
+function callAtEnd({ blocks }: TurnContext): ToolUseBlock | undefined {
   const last = blocks.map(blockOf).findLast((block) => !isBlank(block));
   return last && isToolUse(last) ? last : undefined;
 }
 
-export function retractCutCall(step: TurnStep, end: ReplyEnd): void {
-  const cut = cutCall(step.context, end);
+/** `max_tokens` cut a call, although its block closed. */
+export const lastCallWasCut = (context: TurnContext, { stopReason, droppedLastBlock }: ReplyEnd): boolean =>
+  stopReason === 'max_tokens' && !droppedLastBlock && callAtEnd(context) !== undefined;
+
+export function retractCutCall(step: TurnStep): void {
+  const cut = callAtEnd(step.context);
   step.context.cutCall = cut?.name;
   retract(step, synthesised.cut, (block) => block === cut);
 }

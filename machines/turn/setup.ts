@@ -51,7 +51,7 @@ export const turnSetup = setup({
     isCall,
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
     stopForbidsCalls: ({ event }) => event.type === 'model.done' && !reply.allowsCalls(event.stopReason),
-    lastCallWasCut: ({ context, event }) => event.type === 'model.done' && reply.cutCall(context, event) !== undefined,
+    lastCallWasCut: ({ context, event }) => event.type === 'model.done' && reply.lastCallWasCut(context, event),
     callsWaitForStore: ({ context }) => callsWaitForStore(context),
     replyIsStored: stateIn('#turn.attempt.model.finished'),
 
@@ -85,7 +85,7 @@ export const turnSetup = setup({
     announceBlock: actOn('model.block', reply.announceBlock),
     disownEarlierBlocks: act(reply.disownEarlierBlocks),
     retractAllCalls: act(reply.retractAllCalls),
-    retractCutCall: actOn('model.done', reply.retractCutCall),
+    retractCutCall: act(reply.retractCutCall),
     chargeReply: actOn('model.done', reply.chargeReply),
     recordReply: actOn('model.done', reply.recordReply),
     keepPartialReply: act(reply.keepPartialReply),
