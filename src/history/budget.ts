@@ -1,6 +1,13 @@
-import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
-import { isRecord, isToolResult, type Message } from '../../machines/messages/messages.ts';
-import { characterTokens, estimate, textTokens } from './estimate.ts';
+import type { BetaBase64PDFSource, BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
+import {
+  type Block,
+  isRecord,
+  isToolResult,
+  type Message,
+  type ResultContent,
+} from '../../machines/messages/messages.ts';
+import { characterTokens, estimate, isForCode, textTokens } from './estimate.ts';
+import { pageCount } from './pdf-pages.ts';
 import { mapBlocks } from './rounds.ts';
 
 /** Room for the note that says what was cut. */
@@ -42,11 +49,16 @@ function capBlock<T extends { type: string }>(block: T, tokens: number): T {
 export function capBlocks<T extends { type: string }>(
   blocks: readonly T[],
   tokens: number,
+  isExempt: (block: T) => boolean = () => false,
 ): (T | BetaTextBlockParam)[] {
   const kept: T[] = [];
   let left = tokens - NOTE_TOKENS;
-  const cap = Math.max(SMALLEST_CAP, fairCap(blocks.map(estimate), left));
+  const cap = Math.max(SMALLEST_CAP, fairCap(blocks.filter((block) => !isExempt(block)).map(estimate), left));
   for (const block of blocks) {
+    if (isExempt(block)) {
+      kept.push(block);
+      continue;
+    }
     const room = Math.min(left, cap);
     const capped = estimate(block) > room ? capBlock(block, room) : block;
     if (estimate(capped) > left) continue;
@@ -69,19 +81,63 @@ export function fairCap(sizes: readonly number[], total: number): number {
   return Number.POSITIVE_INFINITY;
 }
 
-/** Caps each result of a message, and their total. A message that is within both is returned as it is. */
-export function capResults(message: Message, perResult: number, total: number): Message {
-  const sizes = message.content.map((block) => (isToolResult(block) ? estimate(block.content ?? '') : 0));
+type ResultBlock = Exclude<ResultContent, string>[number];
+
+const isPdf = (block: ResultBlock): block is ResultBlock & { type: 'document'; source: BetaBase64PDFSource } =>
+  block.type === 'document' && block.source.type === 'base64';
+
+const withoutPdfs = (content: ResultContent): ResultContent =>
+  typeof content === 'string' ? content : content.filter((block) => !isPdf(block));
+
+export interface ResultLimits {
+  perResult: number;
+  total: number;
+  /** A PDF cannot be cut, so those of one message have room of their own. Default: they come out of `total`. */
+  pdfs?: number | undefined;
+}
+
+/** Keeps the PDFs that fit in `tokens`, in order, and puts a note in place of each other one. */
+function admitPdfs(message: Message, tokens: number): { admitted: Message; used: number } {
+  let used = 0;
+  const admit = (block: ResultBlock): ResultBlock => {
+    if (!isPdf(block)) return block;
+    if (used + estimate(block) <= tokens) {
+      used += estimate(block);
+      return block;
+    }
+    const text = `[A PDF of about ${pageCount(block.source)} pages was left out because it is too large for the context. Ask for fewer pages, or for its text.]`;
+    return { type: 'text', text };
+  };
+  const admitted = mapBlocks(message, (block) => {
+    if (!isToolResult(block) || !Array.isArray(block.content)) return block;
+    const content = block.content.map(admit);
+    return content.every((inner, at) => inner === block.content?.[at]) ? block : { ...block, content };
+  });
+  return { admitted, used };
+}
+
+const capContent = (content: ResultContent, tokens: number): ResultContent =>
+  typeof content === 'string' ? capText(content, tokens) : capBlocks(content, tokens, isPdf);
+
+/**
+ * Caps each result of a message, and their total. `reply` made the calls: a result for its code is never cut. A message
+ * that is within the limits is returned as it is.
+ */
+export function capResults(message: Message, reply: Message | undefined, limits: ResultLimits): Message {
+  const { perResult, total, pdfs } = limits;
+  const { admitted, used } = admitPdfs(message, pdfs ?? total);
+  const isSpared = isForCode(reply);
+  const sizeOf = (block: Block): number =>
+    isToolResult(block) && !isSpared(block) ? estimate(withoutPdfs(block.content ?? '')) : 0;
+  const sizes = admitted.content.map(sizeOf);
   const fair = fairCap(
     sizes.map((size) => Math.min(size, perResult)),
-    total,
+    pdfs === undefined ? total - used : total,
   );
   const cap = Math.max(SMALLEST_CAP, Math.min(perResult, fair));
-  return mapBlocks(message, (block, at) => {
-    if (!isToolResult(block) || !block.content || (sizes[at] ?? 0) <= cap + 1) return block;
-    return {
-      ...block,
-      content: typeof block.content === 'string' ? capText(block.content, cap) : capBlocks(block.content, cap),
-    };
-  });
+  return mapBlocks(admitted, (block, at) =>
+    isToolResult(block) && block.content && (sizes[at] ?? 0) > cap + 1
+      ? { ...block, content: capContent(block.content, cap) }
+      : block,
+  );
 }

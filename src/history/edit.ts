@@ -1,7 +1,7 @@
 import type { HistoryEdit } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
-import { historyTokens } from './estimate.ts';
+import { historyTokens, tokensFrom } from './estimate.ts';
 import { isServerSummary, withoutThinking } from './rounds.ts';
 
 export const requestOf = ({ messages, request }: Session): Message[] => request.flatMap((at) => messages[at] ?? []);
@@ -15,7 +15,7 @@ export function countedPart(messages: readonly Message[], request: readonly Mess
 /** The last reported size, and an estimate of what came after it. `overhead` is the system prompt and the tools. */
 export function sizeOf({ messages, size }: Session, overhead: number): number {
   const base = size?.tokens ?? overhead;
-  return Math.ceil(base + historyTokens(size ? messages.slice(size.messages) : countedPart(messages, [])));
+  return Math.ceil(base + (size ? tokensFrom(messages, size.messages) : historyTokens(countedPart(messages, []))));
 }
 
 /** How many real tokens one estimated token stands for in this session. */

@@ -12,6 +12,8 @@ import { startOfUnsent, withoutThinking } from './rounds.ts';
 
 /** Compacting to well below the threshold makes it rare. */
 const TARGET_SHARE = 0.65;
+/** How much of the window the PDFs of one round may fill. */
+const PDF_SHARE = 0.5;
 
 /** The system prompt, the tools and the request. A size above the estimate is put down to them only if they are most of it. */
 function fixedTokens(session: Session, overhead: number): number {
@@ -61,7 +63,8 @@ async function withinBudget(
   } catch (thrown) {
     error = `The host's step failed, so the built-in one ran: ${describeError(thrown)}`;
   }
-  const capped = unsent.map((message) => capResults(message, maxResultTokens, maxRoundTokens));
+  const limits = { perResult: maxResultTokens, total: maxRoundTokens, pdfs: window * PDF_SHARE };
+  const capped = unsent.map((message) => capResults(message, messages[unsentFrom - 1], limits));
   return {
     messages: capped.every((message, at) => message === unsent[at])
       ? messages

@@ -39,7 +39,7 @@ export interface SnipRules {
 /** Cuts rounds whose reads were all made again later, and rounds that the host marks. */
 export function snip(messages: readonly Message[], { request }: Goal, rules: SnipRules): Message[] {
   const readLater = new Set<string>();
-  const keyOf = ({ name, input }: ToolUseBlock): string => JSON.stringify([name, input]);
+  const keyOf = ({ toolset_name, name, input }: ToolUseBlock): string => JSON.stringify([toolset_name, name, input]);
   const kept = roundsOf(messages)
     .reverse()
     .filter((round, age) => {
@@ -50,7 +50,8 @@ export function snip(messages: readonly Message[], { request }: Goal, rules: Sni
       if (mayGo && (isRepeated || rules.isObsolete(round))) return false;
       const failed = blocks.filter(isToolResult).filter(({ is_error }) => is_error);
       const worked = calls.filter(
-        (call) => rules.isRead(call) && !failed.some(({ tool_use_id }) => tool_use_id === call.id),
+        (call) =>
+          !call.toolset_name && rules.isRead(call) && !failed.some(({ tool_use_id }) => tool_use_id === call.id),
       );
       for (const call of worked) readLater.add(keyOf(call));
       return true;
@@ -130,7 +131,8 @@ export function truncate(messages: readonly Message[], { tokens, request }: Goal
   let tail = rounds.slice(start).flat();
   const roomForResults = room - historyTokens(tail.filter((message) => message.role !== 'user'));
   if (historyTokens(tail) > room && !tail.some(isPrompt)) {
-    tail = roomForResults > 0 ? tail.map((message) => capResults(message, roomForResults, roomForResults)) : [];
+    const limits = { perResult: roomForResults, total: roomForResults };
+    tail = roomForResults > 0 ? tail.map((message, at, all) => capResults(message, all[at - 1], limits)) : [];
   }
   const head = request.filter((message) => !tail.includes(message));
   return head.length + tail.length === messages.length ? [...head, ...tail] : [DROPPED, ...head, ...tail];

@@ -48,7 +48,7 @@ function squeezed(head: readonly Message[], tokens: number): Message[] {
   return withoutThinking(head).map((message) => {
     if (historyTokens([message]) <= share) return message;
     return message.content.some(isToolResult)
-      ? capResults(message, share, share)
+      ? capResults(message, undefined, { perResult: share, total: share })
       : { ...message, content: capBlocks(message.content, share) };
   });
 }
