@@ -2,6 +2,8 @@ export { problemWith } from '../machines/agent/check-command.ts';
 export { describeError } from '../machines/contract/failure.ts';
 export { LONGEST_DELAY_MS } from '../machines/contract/settings.ts';
 export { hasUnfinishedWork, type Session } from '../machines/journal/session.ts';
+export { isTooDeep, TOO_DEEP } from '../machines/messages/depth.ts';
+export { mediaBlock, recogniseMedia } from '../machines/messages/media.ts';
 export { IMAGE_TYPES, isRecord, type ResultContent } from '../machines/messages/messages.ts';
 export { resultText } from '../machines/messages/results.ts';
 export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } from './agent/chart-readers.ts';
@@ -11,4 +13,8 @@ export { getModel, getRun, getSession, isHandingOver, isStopping, isUnused } fro
 export { flushSession, getStore } from './agent/stored.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult, type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
+export { refusedInputNames } from './tools/input-schema.ts';
 export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
+export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';
+export { readJsonSchema } from './tools/schema.ts';
+export { partsOfSchema } from './tools/schema-flaws.ts';

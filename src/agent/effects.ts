@@ -35,6 +35,7 @@ import type { ContextWorld } from '../history/options.ts';
 import { prepareRequest } from '../history/prepare.ts';
 import { toVerdict } from '../tools/policy.ts';
 import { callInfo, startTool } from '../tools/run-tool.ts';
+import { toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
 import type { RequestConfig } from './factories.ts';
 import { resourcesOf } from './resources.ts';
@@ -82,7 +83,7 @@ const scopes = new WeakMap<AnyActorRef, AnyActorScope>();
 
 const toolCallback = fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) => {
   const { config, facts, lingering } = resourcesOf(input);
-  const tool = requestConfig(input).toolset.get(input.call.name)?.tool;
+  const tool = toolFor(requestConfig(input).toolset, input.call);
   const world = { ...facts, tool, afterToolUse: config.options.afterToolUse, lingering };
   return startTool(input, world, { self, sendBack, receive, stopChild: (child) => scopes.get(self)?.stopChild(child) });
 });

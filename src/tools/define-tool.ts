@@ -3,6 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import type { InferSchema } from './infer-schema.ts';
+import { toInputSchema } from './input-schema.ts';
 import type { JsonSchema } from './json-schema.ts';
 import { parseSchema } from './schema.ts';
 import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
@@ -28,12 +29,9 @@ const EFFECTS: unknown[] = ['read', 'idempotent', 'write'];
 
 export const isEffect = (value: unknown): value is 'read' | 'idempotent' | 'write' => EFFECTS.includes(value);
 
-export function checkTool({
-  name,
-  effect,
-  timeoutMs,
-  run,
-}: ToolBehaviour<never> & { name: unknown; run: unknown }): void {
+/** Returns the fields of `ToolBehaviour`, and no others. */
+export function checkBehaviour(tool: ToolBehaviour<unknown> & { run: unknown }, name: unknown): ToolBehaviour<unknown> {
+  const { effect, concurrent, cancelsSiblings, timeoutMs, polls, run } = tool;
   if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name)) {
     throw new ConfigurationError(
       `A tool's name must be 1 to 64 letters, digits, "_" or "-", and ${JSON.stringify(name)} is not`,
@@ -46,6 +44,12 @@ export function checkTool({
   }
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new ConfigurationError(`${field('timeoutMs')} must be above 0`);
+  const flags = { concurrent, cancelsSiblings, polls };
+  for (const [key, flag] of Object.entries(flags)) {
+    if (flag !== undefined && typeof flag !== 'boolean')
+      throw new ConfigurationError(`${field(key)} must be true or false`);
+  }
+  return { effect, timeoutMs, ...flags };
 }
 
 export function defineTool<const TSchema extends object, TContext = unknown>(
@@ -54,16 +58,17 @@ export function defineTool<const TSchema extends object, TContext = unknown>(
 export function defineTool(
   options: Omit<ToolOptions<StandardSchemaV1, unknown>, 'inputSchema'> & { inputSchema: unknown },
 ): Tool {
-  checkTool(options);
-  const { name, description, effect, concurrent, cancelsSiblings, timeoutMs } = options;
-  const { json, parse } = parseSchema(options.inputSchema, `Tool "${name}": inputSchema`, options.jsonSchema);
+  const { name, description, params } = options;
+  const behaviour = checkBehaviour(options, name);
+  const field = `Tool "${name}": inputSchema`;
+  const { json, parse } = parseSchema(options.inputSchema, field, options.jsonSchema);
   return {
     name,
-    definition: { ...plainCopy({ name, description, ...options.params }), input_schema: { ...json, type: 'object' } },
-    effect,
-    concurrent,
-    cancelsSiblings,
-    timeoutMs,
+    definition: {
+      ...plainCopy({ name, description, ...params }),
+      input_schema: toInputSchema(json, field, params?.strict),
+    },
+    ...behaviour,
     parse,
     run: (input, context) => options.run(input, context),
     close: options.close?.bind(options),

@@ -3,6 +3,8 @@ import type { Effect, Verdict } from '../../machines/tool-call/contract.ts';
 
 export interface ToolCallInfo<TContext = unknown> {
   name: string;
+  /** `browser` or `computer`, if `name` is that of a toolset's member. Another tool may have the same `name`. */
+  toolsetName?: string;
   /** The validated input, as the tool gets it. */
   input: unknown;
   effect: Effect;

@@ -1,6 +1,8 @@
 import { describeError } from '../../machines/contract/failure.ts';
-import { isBlank, isRecord, plainCopy, type ResultContent } from '../../machines/messages/messages.ts';
+import { recogniseMedia, relabelMedia } from '../../machines/messages/media.ts';
+import { isBlank, isRecord, type ResultContent } from '../../machines/messages/messages.ts';
 import { resultText } from '../../machines/messages/results.ts';
+import { bytesOf, textIn, toPlainData } from './plain-data.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 
@@ -26,15 +28,40 @@ function isResultBlock(value: unknown): value is ResultBlock {
 
 const orNothing = (text: string): string => (/\S/.test(text) ? text.toWellFormed() : '(no output)');
 
-const bigintAsText = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
+function fromBytes(bytes: Uint8Array, textOnly: boolean): ResultContent {
+  const data = bytes.toBase64();
+  const media = recogniseMedia(data);
+  const text = media ? undefined : textIn(bytes);
+  if (text !== undefined) return orNothing(text);
+  if (textOnly) return JSON.stringify({ base64: data });
+  if (media) return [media];
+  throw new Error(`it is ${bytes.length} bytes that are not UTF-8 text, an image or a PDF`);
+}
 
-/** Content that the API takes, from whatever a tool returned. Errors, and calls made from code, may hold only text. */
-export function toResultContent(value: unknown, textOnly: boolean): ResultContent {
-  if (typeof value === 'string') return orNothing(value);
+const hasBase64Source = (block: unknown): block is { source: Record<string, unknown> } =>
+  isResultBlock(block) && 'source' in block && isRecord(block.source) && block.source.type === 'base64';
+
+/** A block's source may be given as the bytes themselves. */
+function withEncodedSource(block: unknown): unknown {
+  if (!hasBase64Source(block)) return block;
+  const data = bytesOf(block.source.data)?.toBase64();
+  return data ? { ...block, source: { ...block.source, data } } : block;
+}
+
+/**
+ * Content that the API takes, from whatever a tool returned. Errors, and calls made from code, may hold only text.
+ * Throws for a value that has no faithful form.
+ */
+export function toResultContent(returned: unknown, textOnly: boolean): ResultContent {
+  if (typeof returned === 'string') return orNothing(returned);
+  const bytes = bytesOf(returned);
+  if (bytes) return fromBytes(bytes, textOnly);
+  const listed = hasBase64Source(returned) && !textOnly ? [returned] : returned;
+  const value = toPlainData(Array.isArray(listed) ? listed.map(withEncodedSource) : listed);
   if (!Array.isArray(value) || value.length === 0 || !value.every(isResultBlock)) {
-    return orNothing(JSON.stringify(value, bigintAsText) ?? '');
+    return orNothing(JSON.stringify(value) ?? '');
   }
-  const blocks = plainCopy(value).filter((block) => !isBlank(block));
+  const blocks = relabelMedia(value.filter((block) => !isBlank(block)));
   const mustBeText = blocks.length === 0 || (textOnly && blocks.some(({ type }) => type !== 'text'));
   return mustBeText ? orNothing(resultText(blocks)) : blocks;
 }
@@ -48,7 +75,7 @@ export const thrownContent = (error: unknown): unknown =>
 /** Progress is often sent from a timer or a listener, where a throw would end the process. */
 export function toProgressData(data: unknown): unknown {
   try {
-    return JSON.parse(JSON.stringify(data, bigintAsText) ?? 'null');
+    return toPlainData(data) ?? null;
   } catch (error) {
     return `This progress is not JSON: ${describeError(error)}`;
   }

@@ -26,6 +26,7 @@ export const callInfo = (
   signal: AbortSignal,
 ): ToolCallInfo => ({
   name: call.name,
+  ...(call.toolset_name && { toolsetName: call.toolset_name }),
   input: parsed,
   effect: traits.effect,
   toolUseId: call.id,
@@ -42,6 +43,7 @@ async function attempt(run: () => unknown, textOnly: boolean): Promise<ToolOutco
   let value: unknown;
   try {
     value = await run();
+    if (value instanceof Error) throw value;
   } catch (error) {
     return { content: toResultContent(thrownContent(error), true), isError: true };
   }

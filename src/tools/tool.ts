@@ -1,4 +1,5 @@
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
+import type { BetaRunnableToolset } from '@anthropic-ai/sdk/lib/tools/BetaRunnableToolset';
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { AnyActorRef } from 'xstate';
 import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
@@ -26,6 +27,8 @@ export interface ToolBehaviour<TInput> {
   cancelsSiblings?: boolean | undefined;
   /** Default: the agent's `toolTimeoutMs`. */
   timeoutMs?: number | undefined;
+  /** The same call is meant to be made again and again, so its repeats are not taken for a loop. */
+  polls?: boolean | undefined;
 }
 
 /** What the library's own tools, such as sub-agents, get beside the `ToolContext`. */
@@ -44,6 +47,8 @@ export interface CallLink {
 /** A tool that the loop runs. `defineTool` makes one. */
 export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
   readonly name: string;
+  /** Set for a browser or computer toolset: the `toolset_name` of its calls. */
+  readonly family?: string | undefined;
   /** What the API is told. */
   readonly definition: BetaToolUnion;
   readonly parse: (input: unknown) => Promise<unknown>;
@@ -51,5 +56,9 @@ export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
   readonly close?: (() => unknown) | undefined;
 }
 
-/** A tool from `defineTool`, one of the SDK's runnable tools, or the definition of a server tool. */
-export type AnyTool<TContext = unknown> = Tool<TContext> | (BetaRunnableTool & ToolBehaviour<never>) | BetaToolUnion;
+/** A tool from `defineTool`, one of the SDK's runnable tools or toolsets, or the definition of a server tool. */
+export type AnyTool<TContext = unknown> =
+  | Tool<TContext>
+  | (BetaRunnableTool & ToolBehaviour<never>)
+  | (BetaRunnableToolset & Omit<ToolBehaviour<never>, 'effect' | 'concurrent'>)
+  | BetaToolUnion;

@@ -1,11 +1,16 @@
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
+import type { BetaRunnableToolset } from '@anthropic-ai/sdk/lib/tools/BetaRunnableToolset';
 import { BETA_CLIENT_TOOL_UNION_KEYS, type BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { toolKey } from '../../machines/agent/check-command.ts';
-import { isRecord, plainCopy } from '../../machines/messages/messages.ts';
+import { isRecord, plainCopy, type ToolUseBlock } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
-import { checkTool } from './define-tool.ts';
-import { flawOfInputSchema, jsonSchemaCheck } from './json-schema.ts';
+import { checkBehaviour } from './define-tool.ts';
+import { toInputSchema } from './input-schema.ts';
+import { jsonSchemaCheck } from './json-schema.ts';
+import { withoutForeignPatterns } from './mend-schema.ts';
+import { readJsonSchema } from './schema.ts';
 import type { Tool, ToolBehaviour } from './tool.ts';
+import { familyOf, fromRunnableToolset } from './toolset-family.ts';
 
 /** A server tool has only a definition. */
 export interface ToolEntry {
@@ -20,27 +25,28 @@ type Runnable = BetaRunnableTool & ToolBehaviour<unknown>;
 
 const API_KEYS: readonly string[] = BETA_CLIENT_TOOL_UNION_KEYS;
 
+/** The types that Anthropic defines and the client runs. */
+const CLIENT_TYPE = /^(bash|browser|computer|memory|text_editor|wait)(_toolset)?_\d{8}$/;
+
 const isTool = (value: object): value is Tool => 'definition' in value && 'run' in value;
 const isRunnable = (value: object): value is Runnable => 'run' in value;
+const isRunnableToolset = (value: object): value is BetaRunnableToolset => 'run' in value && !('name' in value);
 const isServerTool = (value: object): value is BetaToolUnion =>
   'type' in value && typeof value.type === 'string' && value.type !== 'custom';
 
 function fromRunnable(runnable: Runnable): Tool {
-  checkTool(runnable);
-  const { name, effect, concurrent, cancelsSiblings, timeoutMs } = runnable;
-  const schema = 'input_schema' in runnable ? runnable.input_schema : undefined;
-  const flaw = schema && flawOfInputSchema(schema, `Tool "${name}": input_schema`);
-  if (flaw) throw new ConfigurationError(flaw);
-  const check = schema && jsonSchemaCheck(schema);
-  const definition = { ...runnable };
+  const { name } = runnable;
+  const behaviour = checkBehaviour(runnable, name);
+  const field = `Tool "${name}": input_schema`;
+  const schema = 'input_schema' in runnable ? readJsonSchema(runnable.input_schema, field) : undefined;
+  // Whether its own `parse` checks a pattern cannot be known here, so such a pattern is no reason to refuse it.
+  const check = schema && jsonSchemaCheck(withoutForeignPatterns(schema));
+  const definition = { ...runnable, ...(schema && { input_schema: toInputSchema(schema, field, runnable.strict) }) };
   for (const key of Object.keys(definition)) if (!API_KEYS.includes(key)) Reflect.deleteProperty(definition, key);
   return {
     name,
     definition: plainCopy(definition),
-    effect,
-    concurrent,
-    cancelsSiblings,
-    timeoutMs,
+    ...behaviour,
     async parse(input) {
       const copy = structuredClone(input);
       const parsed = runnable.parse ? await runnable.parse(copy) : copy;
@@ -59,10 +65,12 @@ function fromRunnable(runnable: Runnable): Tool {
 function toEntry(value: unknown, field: string): ToolEntry {
   if (isRecord(value)) {
     if (isTool(value)) return { definition: value.definition, tool: value };
-    if (isRunnable(value) && !('name' in value)) {
-      throw new ConfigurationError(`${field} is a browser or computer toolset, which the loop cannot run`);
-    }
+    const family = familyOf(value.type);
+    if (family && isRunnableToolset(value)) return toEntry(fromRunnableToolset(value, family), field);
     if (isRunnable(value)) return toEntry(fromRunnable(value), field);
+    if (typeof value.type === 'string' && CLIENT_TYPE.test(value.type)) {
+      throw new ConfigurationError(`${field} is a ${value.type}, which the API does not run. Give it a run function`);
+    }
     if (isServerTool(value)) return { definition: plainCopy(value) };
   }
   throw new ConfigurationError(
@@ -85,5 +93,16 @@ export function toToolset(tools: unknown, known?: Toolset): Toolset {
     if (toolset.has(key)) throw new ConfigurationError(`tools has two tools named "${key}"`);
     toolset.set(key, entry);
   }
+  for (const { tool } of toolset.values()) {
+    if (tool?.family && toolset.has(tool.family))
+      throw new ConfigurationError(`tools has both the ${tool.family} toolset and a tool named "${tool.family}"`);
+  }
   return toolset;
+}
+
+/** A toolset's member can share its name with any other tool, so a call is never matched by its name alone. */
+export function toolFor(toolset: Toolset, { name, toolset_name: family }: ToolUseBlock): Tool | undefined {
+  if (family) return toolset.values().find(({ tool }) => tool?.family === family)?.tool;
+  const tool = toolset.get(name)?.tool;
+  return tool?.family ? undefined : tool;
 }

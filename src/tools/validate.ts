@@ -1,10 +1,17 @@
 import { describeError } from '../../machines/contract/failure.ts';
+import type { ToolUseBlock } from '../../machines/messages/messages.ts';
+import { standInProblems } from '../../machines/messages/stand-ins.ts';
 import type { Validation, ValidationInput } from '../../machines/tool-call/contract.ts';
 import { isEffect } from './define-tool.ts';
-import type { Toolset } from './toolset.ts';
+import { inputError } from './json-schema.ts';
+import { type Toolset, toolFor } from './toolset.ts';
 
-function unknownTool(name: string, toolset: Toolset): string {
-  const names = [...toolset].filter(([, { tool }]) => tool).map(([known]) => known);
+function unknownTool({ name, toolset_name: family }: ToolUseBlock, toolset: Toolset): string {
+  if (family) return `There is no toolset named "${family}", so its "${name}" did not run.`;
+  const tools = [...toolset.values()].flatMap(({ tool }) => tool ?? []);
+  if (tools.some((tool) => tool.family === name))
+    return `The ${name} toolset could not read this call's actions, so none of them ran. Send them again.`;
+  const names = tools.map((tool) => (tool.family ? `the ${tool.family} toolset` : tool.name));
   return `There is no tool named "${name}". ${names.length > 0 ? `The tools are: ${names.join(', ')}.` : 'No tools can be called.'}`;
 }
 
@@ -13,8 +20,8 @@ export async function validateCall(
   toolset: Toolset,
   defaultTimeoutMs: number,
 ): Promise<Validation> {
-  const tool = toolset.get(call.name)?.tool;
-  if (!tool) return { ok: false, cancelsSiblings: false, problem: unknownTool(call.name, toolset) };
+  const tool = toolFor(toolset, call);
+  if (!tool) return { ok: false, cancelsSiblings: false, problem: unknownTool(call, toolset) };
   const cancelsSiblings = tool.cancelsSiblings === true;
   const invalid = (why: string): Validation => ({
     ok: false,
@@ -23,6 +30,8 @@ export async function validateCall(
   });
   if (malformed) return invalid('- the input was not one whole, valid JSON object');
   try {
+    const lost = standInProblems(input);
+    if (lost.length > 0) throw inputError(lost);
     const parsed = await tool.parse(input);
     const declared = typeof tool.effect === 'function' ? tool.effect(parsed) : tool.effect;
     const effect = isEffect(declared) ? declared : 'write';

@@ -32,7 +32,7 @@ it.each([
   [() => defineTool({ name: 'no spaces', inputSchema: {}, run }), /name must be 1 to 64 letters/],
   [() => defineTool({ name: 'grep', inputSchema: {}, effect: 'readonly', run }), /^effect of tool "grep" must be/],
   [withSchema(undefined), /"grep": inputSchema must be a Standard Schema or a JSON Schema/],
-  [withSchema(z.union([z.object({ a: z.string() }), z.object({})])), /inputSchema cannot have anyOf at its root/],
+  [withSchema(z.union([z.string(), z.number()])), /inputSchema must describe an object/],
   [withSchema(z.object({ when: z.date() })), /inputSchema cannot be written as JSON Schema/],
   [
     withSchema({ type: 'object', properties: { a: { type: 'strng' } } }),

@@ -2,7 +2,8 @@ import type { Client } from '@modelcontextprotocol/client';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../../integration.ts';
 
-export type McpClient = Pick<Client, 'request' | 'callTool' | 'getServerCapabilities'>;
+export type McpClient = Pick<Client, 'request' | 'callTool' | 'getServerCapabilities'> &
+  Partial<Pick<Client, 'getProtocolEra'>>;
 
 interface Page {
   tools: unknown[];
@@ -38,7 +39,8 @@ export async function listTools(client: McpClient, signal: AbortSignal | undefin
     const params = cursor === undefined ? {} : { cursor };
     const { tools, nextCursor } = await client.request({ method: 'tools/list', params }, page, { signal });
     // Some servers send their last page again and again, such as with an empty cursor. The client stops there too.
-    const isRepeat = nextCursor === cursor && JSON.stringify(tools) === JSON.stringify(pages.at(-1));
+    const isRepeat =
+      cursor !== undefined && nextCursor === cursor && JSON.stringify(tools) === JSON.stringify(pages.at(-1));
     if (isRepeat) return pages.flat();
     pages.push(tools);
     if (nextCursor === undefined) return pages.flat();

@@ -1,5 +1,5 @@
 import { ConfigurationError } from '../../index.ts';
-import { isRecord, type JsonSchema } from '../../integration.ts';
+import { isRecord, type JsonSchema, refusedInputNames } from '../../integration.ts';
 
 const LONGEST_NAME = 64;
 const HASH_BYTES = 5;
@@ -25,17 +25,15 @@ export async function safeName(own: string, prefix: string | undefined): Promise
   return `${safe.slice(0, LONGEST_NAME - hash.length - 1)}_${hash}`;
 }
 
-const INPUT_NAME = /^[\w.-]{1,64}$/;
-
 const renameKeys = (record: object, names: ReadonlyMap<string, string>): Record<string, unknown> =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [names.get(key) ?? key, value]));
 
-/** The API rejects a whole request for one input named like `filter[id]` or `$top`. `restore` gives the server's names back. */
+/** `defineTool` would refuse such names, and the host cannot change a server's. `restore` gives the server's names back. */
 export async function withSafeInputNames(
   own: JsonSchema,
 ): Promise<{ schema: JsonSchema; restore: (input: unknown) => unknown }> {
   const { properties, required } = own;
-  const unsafe = Object.keys(properties ?? {}).filter((key) => !INPUT_NAME.test(key));
+  const unsafe = refusedInputNames(own);
   if (!isRecord(properties) || unsafe.length === 0) return { schema: own, restore: (input) => input };
   const pairs = await Promise.all(unsafe.map(async (key) => [key, await safeName(key, undefined)] as const));
   const [safe, original] = [new Map(pairs), new Map(pairs.map(([from, to]) => [to, from]))];

@@ -1,19 +1,33 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { IMAGE_TYPES, isRecord, type ResultContent } from '../../integration.ts';
+import {
+  IMAGE_TYPES,
+  isRecord,
+  isTooDeep,
+  mediaBlock,
+  recogniseMedia,
+  type ResultContent,
+  TOO_DEEP,
+} from '../../integration.ts';
 
 type ResultBlock = Exclude<ResultContent, string>[number];
 
+const MEDIA_TYPES = [...IMAGE_TYPES, 'application/pdf'] as const;
 const TEXT_TYPES = /^text\/|[/+](json|xml|yaml)$/;
 
 const text = (words: string): ResultBlock => ({ type: 'text', text: words });
 
 function fromBytes(data: string, mimeType: string | undefined): ResultBlock {
   const type = mimeType?.split(';')[0]?.trim().toLowerCase() ?? 'unknown';
-  const imageType = IMAGE_TYPES.find((known) => known === type);
-  if (imageType) return { type: 'image', source: { type: 'base64', media_type: imageType, data } };
-  if (type === 'application/pdf') return { type: 'document', source: { type: 'base64', media_type: type, data } };
+  const labelled = MEDIA_TYPES.find((known) => known === type);
+  const media = recogniseMedia(data) ?? (labelled && mediaBlock(labelled, data));
+  if (media) return media;
   if (!TEXT_TYPES.test(type)) return text(`[Content of type ${type} was left out, because the model cannot read it.]`);
-  return text(new TextDecoder().decode(Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0))));
+  const charset = /;\s*charset="?([\w-]+)/i.exec(mimeType ?? '')?.[1] ?? 'utf-8';
+  try {
+    return text(new TextDecoder(charset, { fatal: true }).decode(Uint8Array.fromBase64(data)));
+  } catch {
+    return text(`[Content of type ${type} was left out, because it cannot be read as ${charset}.]`);
+  }
 }
 
 function fromBlock(block: ContentBlock): ResultBlock[] {
@@ -54,9 +68,10 @@ function repeatsContent({ content, structuredContent }: CallToolResult): boolean
   });
 }
 
-export function toContent(result: CallToolResult): ResultContent {
+export function toContent(result: CallToolResult): ResultBlock[] {
+  if (isTooDeep(result.structuredContent)) throw new Error(`The tool ran, but its structured content ${TOO_DEEP}.`);
   const blocks = result.content.flatMap(fromBlock);
   const addsData = result.structuredContent !== undefined && !repeatsContent(result);
   if (addsData) blocks.push(text(JSON.stringify(result.structuredContent)));
-  return blocks.length > 0 ? blocks : '';
+  return blocks.length > 0 ? blocks : [text('')];
 }

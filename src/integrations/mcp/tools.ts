@@ -1,11 +1,21 @@
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import type { Tool as McpTool } from '@modelcontextprotocol/client';
 import { ConfigurationError, defineTool, type Effect, type Tool } from '../../index.ts';
-import { describeError, isRecord, jsonSchemaCheck, LONGEST_DELAY_MS } from '../../integration.ts';
+import {
+  describeError,
+  isRecord,
+  isTooDeep,
+  jsonSchemaCheck,
+  readJsonSchema,
+  TOO_DEEP,
+  withoutForeignPatterns,
+  withPlainRoot,
+} from '../../integration.ts';
+import { callTool } from './call.ts';
+import { checkHeaders } from './headers.ts';
 import { listTools, type McpClient } from './listing.ts';
 import { checkPrefix, safeName, withSafeInputNames } from './names.ts';
 import { toContent } from './result.ts';
-import { toCurrentDraft, withPlainRoot } from './schema.ts';
 
 export interface SkippedTool {
   /** The server's name for it. */
@@ -28,9 +38,6 @@ export interface McpToolsOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** The client would give up after 60 s. The loop has its own time limit, so the client gets the longest that a timer takes. */
-const NO_TIMEOUT_MS = LONGEST_DELAY_MS;
-
 const warn = ({ name, reason }: SkippedTool): void =>
   console.warn(`The MCP tool ${JSON.stringify(name)} was left out: ${JSON.stringify(reason)}`);
 
@@ -43,15 +50,25 @@ function effectOf({ annotations }: McpTool, trusted: boolean | undefined): Effec
   return annotations?.idempotentHint === true ? 'idempotent' : 'write';
 }
 
+/** A pattern that JavaScript cannot compile is left to the server. */
+function checkable({ $schema: _, ...schema }: Record<string, unknown>, field: string): Record<string, unknown> {
+  return withoutForeignPatterns(readJsonSchema(schema, field));
+}
+
 async function toTool(
   client: McpClient,
   own: McpTool,
   name: string,
   { trusted, timeoutMs }: McpToolsOptions,
 ): Promise<Tool> {
-  if (own.execution?.taskSupport === 'required') throw new Error('It can be called only as an MCP task.');
+  if (own.execution?.taskSupport === 'required')
+    throw new Error('It can be called only as an MCP task of protocol 2025-11-25, which the client does not run.');
   if (!isRecord(own.inputSchema)) throw new Error('It has no input schema.');
-  const exact = toCurrentDraft(own.inputSchema);
+  if (client.getProtocolEra?.() === 'modern') checkHeaders(own.inputSchema);
+  const exact = checkable(Object.assign({ type: 'object' }, own.inputSchema), 'inputSchema');
+  // The client's own check would drop the result, and the model could not tell that the tool had run.
+  const { outputSchema, ...definition } = own;
+  const checkOutput = isRecord(outputSchema) ? jsonSchemaCheck(checkable(outputSchema, 'outputSchema')) : undefined;
   const { schema: inputSchema, restore } = await withSafeInputNames(withPlainRoot(exact));
   const check = jsonSchemaCheck(exact);
   const tool = defineTool({
@@ -60,11 +77,15 @@ async function toTool(
     inputSchema,
     effect: effectOf(own, trusted),
     timeoutMs,
-    async run(input, { signal, progress }) {
-      const options = { signal, onprogress: progress, timeout: NO_TIMEOUT_MS, toolDefinition: own };
-      const result = await client.callTool({ name: own.name, arguments: input }, options);
-      if (result.isError) throw new ToolError(toContent(result));
-      return toContent(result);
+    async run(input, context) {
+      const result = await callTool(client, { name: own.name, arguments: input }, definition, context);
+      const content = toContent(result);
+      if (result.isError) throw new ToolError(content);
+      await checkOutput?.(result.structuredContent ?? null).catch((error) => {
+        const text = `The tool ran, but the result below does not fit its output schema:\n${describeError(error)}`;
+        throw new ToolError([{ type: 'text', text }, ...content]);
+      });
+      return content;
     },
   });
   return {
@@ -86,7 +107,9 @@ export async function mcpTools(client: McpClient, options: McpToolsOptions = {})
   const claims = new Map<string, Map<string, McpTool>>();
   for (const entry of await listTools(client, signal)) {
     if (!isNamed(entry)) onSkip({ name: '', reason: 'It has no name.' });
-    else if (include(entry.name)) {
+    else if (!include(entry.name)) continue;
+    else if (isTooDeep(entry)) onSkip({ name: entry.name, reason: `Its definition ${TOO_DEEP}.` });
+    else {
       const name = await safeName(entry.name, prefix);
       claims.set(name, (claims.get(name) ?? new Map()).set(JSON.stringify(entry), entry));
     }

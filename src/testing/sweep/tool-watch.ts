@@ -34,18 +34,21 @@ export class ToolWatch {
 
   #watched(tool: AnyTool): AnyTool {
     if (!('run' in tool)) return tool;
+    const name = 'name' in tool ? tool.name : tool.type;
     const run = async (...args: unknown[]): Promise<unknown> => {
       const running = (async () => Reflect.apply(tool.run, tool, args))();
       this.hasRun = true;
       this.#running.add(running);
-      this.#onStep(`tool ${tool.name} starts`);
+      this.#onStep(`tool ${name} starts`);
       try {
         return await running;
       } finally {
         this.#running.delete(running);
-        this.#onStep(`tool ${tool.name} ends`);
+        this.#onStep(`tool ${name} ends`);
       }
     };
-    return { ...tool, run };
+    // A toolset is an instance, whose definition and methods a copy would lose.
+    const own = 'name' in tool ? {} : { toJSON: () => JSON.parse(JSON.stringify(tool)), close: tool.close?.bind(tool) };
+    return { ...tool, ...own, run };
   }
 }

@@ -1,11 +1,13 @@
-import { isRecord, type JsonSchema } from '../../integration.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
+import type { JsonSchema } from './json-schema.ts';
 
 /** Keywords whose values are data, and keywords whose keys are names. Anything else holds schemas or plain values. */
-const DATA = ['const', 'default', 'enum', 'examples'];
+const DATA = ['const', 'default', 'enum', 'example', 'examples', 'dependentRequired'];
 const MAPS = ['properties', 'patternProperties', '$defs', 'definitions', 'dependentSchemas', 'dependencies'];
 const COMBINATORS = ['allOf', 'anyOf', 'oneOf'];
 const BOUNDS = { exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' };
 const RULE = 'inputRule';
+const CURRENT_DRAFT = 'https://json-schema.org/draft/2020-12/schema';
 
 const mapValues = (record: JsonSchema, change: (value: unknown, key: string) => unknown): JsonSchema =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
@@ -32,12 +34,60 @@ function compiles(pattern: string): boolean {
   }
 }
 
-/** Most servers write draft-07, and the API rejects a whole request for one schema that is not valid as draft 2020-12. */
-export const toCurrentDraft = (root: JsonSchema): JsonSchema =>
+/** The first pattern of this one schema that is in another language's syntax. Checking by it would fail every input. */
+export const foreignPattern = ({ pattern, patternProperties }: JsonSchema): string | undefined =>
+  [pattern, ...Object.keys(patternProperties ?? {})].filter((p) => typeof p === 'string').find((p) => !compiles(p));
+
+/** For a tool that checks its own input. */
+export const withoutForeignPatterns = (root: JsonSchema): JsonSchema =>
   rewrite(root, (schema) => {
-    delete schema.$schema;
+    if (foreignPattern({ pattern: schema.pattern })) delete schema.pattern;
+    if (foreignPattern(schema)) {
+      delete schema.patternProperties;
+      delete schema.additionalProperties;
+      delete schema.unevaluatedProperties;
+    }
+  });
+
+/** OpenAPI's `nullable` means nothing to JSON Schema. */
+function allowNull(schema: JsonSchema): void {
+  if ([...COMBINATORS, '$ref', 'const', 'not'].some((keyword) => keyword in schema)) {
+    const { description, $defs, definitions, ...rest } = schema;
+    for (const key of Object.keys(rest)) delete schema[key];
+    schema.anyOf = [rest, { type: 'null' }];
+    return;
+  }
+  if (schema.type !== undefined) schema.type = [...new Set([schema.type, 'null'].flat())];
+  if (Array.isArray(schema.enum)) schema.enum = [...new Set([...schema.enum, null])];
+}
+
+/** Draft 3 has `required: true` on the property itself. */
+function gatherRequired(schema: JsonSchema): void {
+  const { properties, required = [] } = schema;
+  const names: unknown[] = [];
+  for (const [name, property] of Object.entries(isRecord(properties) ? properties : {})) {
+    if (!isRecord(property) || typeof property.required !== 'boolean') continue;
+    if (property.required) names.push(name);
+    delete property.required;
+  }
+  if (Array.isArray(required) && required.length + names.length > 0)
+    schema.required = [...new Set([...required, ...names])];
+}
+
+/** The API rejects a whole request for one schema that is not valid as draft 2020-12, and most are written in another. */
+export const toCurrentDraft = ({ nullable: _, ...root }: JsonSchema): JsonSchema =>
+  rewrite(root, (schema) => {
+    // Some languages write a keyword that is not set as null.
+    for (const key of Object.keys(schema))
+      if (schema[key] === null && key !== 'const' && key !== 'default') delete schema[key];
+    if (schema.$schema !== CURRENT_DRAFT) delete schema.$schema;
+    if (typeof schema.$id === 'string' && schema.$id.startsWith('#')) {
+      if (/^#[a-z_][\w.-]*$/i.test(schema.$id)) schema.$anchor = schema.$id.slice(1);
+      delete schema.$id;
+    }
     if (Array.isArray(schema.items)) {
-      Object.assign(schema, { prefixItems: schema.items, items: schema.additionalItems ?? true });
+      if (schema.items.length > 0) schema.prefixItems = schema.items;
+      schema.items = schema.additionalItems ?? true;
       delete schema.additionalItems;
     }
     if (typeof schema.$ref === 'string') schema.$ref = schema.$ref.replace(/\/items(?=\/\d+(\/|$))/g, '/prefixItems');
@@ -45,13 +95,10 @@ export const toCurrentDraft = (root: JsonSchema): JsonSchema =>
       if (schema[exclusive] === true && bound in schema) schema[exclusive] = schema[bound];
       if (typeof schema[exclusive] === 'boolean') delete schema[exclusive];
     }
-    // A pattern in another language's syntax would fail every input here. The server still checks it.
-    if (typeof schema.pattern === 'string' && !compiles(schema.pattern)) delete schema.pattern;
-    if (isRecord(schema.patternProperties) && !Object.keys(schema.patternProperties).every(compiles)) {
-      delete schema.patternProperties;
-      delete schema.additionalProperties;
-      delete schema.unevaluatedProperties;
-    }
+    gatherRequired(schema);
+    const { nullable } = schema;
+    if (typeof nullable === 'boolean') delete schema.nullable;
+    if (nullable === true) allowNull(schema);
   });
 
 function definitionAt(root: JsonSchema, ref: unknown): unknown {
@@ -69,6 +116,13 @@ function partsOf(root: JsonSchema, keywords: readonly string[]): JsonSchema[] {
   }
   return [...parts];
 }
+
+export const hasPlainRoot = (root: JsonSchema): boolean => ![...COMBINATORS, '$ref'].some((keyword) => keyword in root);
+
+export const describesObject = (root: JsonSchema): boolean =>
+  root.type === undefined
+    ? partsOf(root, COMBINATORS).some(({ type, properties }) => type === 'object' || isRecord(properties))
+    : [root.type].flat().includes('object');
 
 function mergedProperties(parts: readonly JsonSchema[]): JsonSchema {
   const choices = new Map<string, Map<string, unknown>>();
@@ -90,7 +144,7 @@ function mergedProperties(parts: readonly JsonSchema[]): JsonSchema {
  * combinators to a definition that the model can still read. It lets more through, so input is checked by the original.
  */
 export function withPlainRoot(original: JsonSchema): JsonSchema {
-  if (![...COMBINATORS, '$ref'].some((keyword) => keyword in original)) return { type: 'object', ...original };
+  if (hasPlainRoot(original)) return original;
   const root = rewrite(original, (schema) => {
     if (typeof schema.$ref === 'string')
       schema.$ref = schema.$ref.replace(/^#(?=\/(all|any|one)Of\/)/, `#/$$defs/${RULE}`);
