@@ -52,9 +52,9 @@ export const withoutForeignPatterns = (root: JsonSchema): JsonSchema =>
 /** OpenAPI's `nullable` means nothing to JSON Schema. */
 function allowNull(schema: JsonSchema): void {
   if ([...COMBINATORS, '$ref', 'const', 'not'].some((keyword) => keyword in schema)) {
-    const { description, $defs, definitions, ...rest } = schema;
-    for (const key of Object.keys(rest)) delete schema[key];
-    schema.anyOf = [rest, { type: 'null' }];
+    const rules = Object.entries(schema).filter(([key]) => !['description', '$defs', 'definitions'].includes(key));
+    for (const [key] of rules) delete schema[key];
+    schema.anyOf = [Object.fromEntries(rules), { type: 'null' }];
     return;
   }
   if (schema.type !== undefined) schema.type = [...new Set([schema.type, 'null'].flat())];
@@ -75,8 +75,9 @@ function gatherRequired(schema: JsonSchema): void {
 }
 
 /** The API rejects a whole request for one schema that is not valid as draft 2020-12, and most are written in another. */
-export const toCurrentDraft = ({ nullable: _, ...root }: JsonSchema): JsonSchema =>
-  rewrite(root, (schema) => {
+export const toCurrentDraft = (root: JsonSchema): JsonSchema =>
+  // Input is an object, whatever the root says of null.
+  rewrite({ ...root, nullable: false }, (schema) => {
     // Some languages write a keyword that is not set as null.
     for (const key of Object.keys(schema))
       if (schema[key] === null && key !== 'const' && key !== 'default') delete schema[key];

@@ -27,7 +27,7 @@ it.each([
     withOptions({ output: z.object({ tags: z.record(z.string(), z.number()) }) }),
     /^output cannot have an object with free keys/,
   ],
-  [withOptions({ output: z.object({ anything: z.any() }) }), /^output cannot be used as the API's output format/],
+  [withOptions({ output: z.object({ anything: z.any() }) }), /^output cannot be enforced by the API/],
   [withOptions({ output: z.string() }), 'output must describe an object.'],
   [() => defineTool({ name: 'no spaces', inputSchema: {}, run }), /name must be 1 to 64 letters/],
   [() => defineTool({ name: 'grep', inputSchema: {}, effect: 'readonly', run }), /^effect of tool "grep" must be/],

@@ -83,6 +83,8 @@ describe('the listing', () => {
       { name: 'bare' },
       plain('list', { inputSchema: { type: 'array' } }),
       plain('dangling', { inputSchema: { type: 'object', properties: { a: { $ref: '#/nowhere' } } } }),
+      plain('outside', { inputSchema: { type: 'object', properties: { a: { $ref: 'other.json#/Foo' } } } }),
+      plain('deep', { inputSchema: JSON.parse(`${'{"not":'.repeat(20_000)}{}${'}'.repeat(20_000)}`) }),
       plain('task', { execution: { taskSupport: 'required' } }),
       plain('twin', { description: 'One' }),
       plain('twin', { description: 'Another' }),
@@ -98,9 +100,11 @@ describe('the listing', () => {
     expect(skipped.map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
       [
         /^: .*no name/,
+        /^deep: .*nested more than/,
         /^bare: .*no input schema/,
         /^list: .*an object/,
         /^dangling: .*at nothing/,
+        /^outside: .*outside the schema/,
         /^task: .*MCP task/,
         /^twin: /,
         /^twin: /,
@@ -183,6 +187,13 @@ describe('schemas', () => {
     });
   });
 
+  it('with nullable take null', async () => {
+    const inputSchema = { type: 'object', properties: { a: { type: 'string', nullable: true } } };
+    const { client, sent } = await connect([{ name: 'set', inputSchema }]);
+    await run(await mcpTools(client), [{ a: null }, { a: 1 }]);
+    expect(sent('tools/call').map((params) => params.arguments)).toEqual([{ a: null }]);
+  });
+
   it("leave a pattern for names in another language's syntax to the server", async () => {
     const inputSchema = { type: 'object', patternProperties: { '^(?P<n>x)': {} }, additionalProperties: false };
     const { client, sent } = await connect([{ name: 'set', inputSchema }]);
@@ -242,6 +253,16 @@ describe('a call', () => {
     ['nothing', { content: [] }, '(no output)'],
     ['annotated text', { content: [{ ...text('hi'), annotations: { priority: 1 } }] }, [text('hi')]],
     ['an image', { content: [image], structuredContent: { content: [image] } }, [imageBlock]],
+    [
+      'a mislabelled image',
+      { content: [{ ...image, mimeType: 'application/octet-stream', data: '/9j/4AAQ' }] },
+      [{ type: 'image', source: { type: 'base64', media_type: 'image/jpeg', data: '/9j/4AAQ' } }],
+    ],
+    [
+      'text in another charset',
+      { content: [resource({ mimeType: 'text/csv; charset=ISO-8859-1', blob: '6Q==' })] },
+      [header, text('é')],
+    ],
     ['an image of another type', { content: [{ ...image, mimeType: 'image/svg' }] }, [leftOut('image/svg')]],
     ['audio', { content: [{ type: 'audio', mimeType: 'audio/wav', data: 'AAAA' }] }, [leftOut('audio/wav')]],
     [
@@ -287,7 +308,7 @@ describe('a call', () => {
     const outputSchema = { type: 'object', required: ['id'] };
     const { client } = await connect([plain('get', { outputSchema })], () => ({ content: [], structuredContent: {} }));
     expect((await run(await mcpTools(client))).results).toMatchObject([
-      { is_error: true, content: expect.stringMatching(/output schema/) },
+      { is_error: true, content: expect.stringMatching(/^The tool ran.*output schema.*\{\}$/s) },
     ]);
   });
 

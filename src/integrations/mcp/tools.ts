@@ -5,8 +5,10 @@ import {
   describeError,
   isRecord,
   isTooDeep,
+  type JsonSchema,
   jsonSchemaCheck,
   readJsonSchema,
+  resultText,
   TOO_DEEP,
   withoutForeignPatterns,
   withPlainRoot,
@@ -51,8 +53,8 @@ function effectOf({ annotations }: McpTool, trusted: boolean | undefined): Effec
 }
 
 /** A pattern that JavaScript cannot compile is left to the server. */
-function checkable({ $schema: _, ...schema }: Record<string, unknown>, field: string): Record<string, unknown> {
-  return withoutForeignPatterns(readJsonSchema(schema, field));
+function checkable(schema: JsonSchema, field: string): JsonSchema {
+  return withoutForeignPatterns(readJsonSchema({ ...schema, $schema: undefined }, field));
 }
 
 async function toTool(
@@ -83,7 +85,7 @@ async function toTool(
       if (result.isError) throw new ToolError(content);
       await checkOutput?.(result.structuredContent ?? null).catch((error) => {
         const text = `The tool ran, but the result below does not fit its output schema:\n${describeError(error)}`;
-        throw new ToolError([{ type: 'text', text }, ...content]);
+        throw new ToolError(`${text}\n\n${resultText(content)}`);
       });
       return content;
     },
