@@ -16,6 +16,8 @@ export interface QueuedPrompt {
 export interface ApprovalRequest {
   toolUseId: string;
   name: string;
+  /** `browser` or `computer`, if `name` is that of a toolset's member. */
+  toolsetName?: string;
   input: unknown;
   /** The policy's reason for asking. */
   message?: string;

@@ -29,6 +29,7 @@ export const mustAsk = ({ approval, verdict, asked }: CallContext): boolean =>
 export const approvalRequest = ({ call, verdict }: CallContext): ApprovalRequest => ({
   toolUseId: call.id,
   name: call.name,
+  ...(call.toolset_name && { toolsetName: call.toolset_name }),
   input: call.input,
   ...(verdict?.message && { message: verdict.message }),
 });

@@ -9,6 +9,7 @@ import type { RunInput } from '../contract/settings.ts';
 import { UNKNOWN_TRAITS } from '../tool-call/decisions.ts';
 import type { LedgerCall, TurnAsking, TurnStep } from './contract.ts';
 import { isUnsettled, onlyReadsUpTo, reusableResult } from './schedule.ts';
+import { endsSequenceOf, followsFailure } from './toolset-order.ts';
 
 type Report<TType> = Extract<CallReport, { type: TType }>;
 
@@ -69,6 +70,8 @@ export function admitStoredCalls(step: TurnStep): void {
       spawn(step, { key: addCall(step, call, {}), call, started, asked: approvalOf(round, call.id) !== undefined });
     }
   }
+  const doomed = step.context.calls.filter(({ call }) => round && followsFailure(round, call));
+  cancelCalls(step, 'sibling', doomed);
 }
 
 export function noteQueued(step: TurnStep, { key, traits, needsReply }: Report<'call.queued'>): void {
@@ -108,7 +111,12 @@ export function noteOutcome(step: TurnStep, { key, outcome }: Report<'call.settl
 
 export function cancelSiblings(step: TurnStep, { key, outcome }: Report<'call.settled'>): void {
   const { calls } = step.context;
-  cancelCalls(step, 'sibling', calls.slice(outcome.cancels === 'later' ? calls.findIndex((c) => c.key === key) : 0));
+  const at = calls.findIndex((c) => c.key === key);
+  const failed = calls[at];
+  const dependants = outcome.cancels
+    ? calls.slice(outcome.cancels === 'later' ? at : 0)
+    : calls.slice(at).filter(({ call }) => failed && endsSequenceOf(failed, call));
+  cancelCalls(step, 'sibling', dependants);
 }
 
 /** Takes calls out of the reply. Only reads can have started, so their actors are stopped without a grace period. */

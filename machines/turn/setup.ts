@@ -20,6 +20,7 @@ import * as ledger from './ledger.ts';
 import * as recovery from './recovery.ts';
 import * as reply from './reply.ts';
 import { type CallKind, callsWaitForStore, hasOpenCalls, nextCall, onlyApprovalsAreOpen } from './schedule.ts';
+import { endsSequenceOf, hasToolsetCalls } from './toolset-order.ts';
 
 const { act, actOn } = stepActions<TurnContext, TurnEvent>(({ events, entries }) =>
   events.length + entries.length > 0 ? [sendParent({ type: 'turn.output', events, entries } satisfies TurnReport)] : [],
@@ -47,7 +48,12 @@ export const turnSetup = setup({
     resumesRound: ({ context }) => context.round !== undefined,
 
     isFallbackBlock: ({ event }) => event.type === 'model.block' && event.block.type === 'fallback',
-    isCallAfterFailedSibling: (args) => isCall(args) && args.context.calls.some(({ outcome }) => outcome?.cancels),
+    isCallAfterFailedSibling: (args) =>
+      isCall(args) &&
+      args.context.calls.some(
+        (earlier) =>
+          earlier.outcome?.cancels || (args.event.type === 'model.block' && endsSequenceOf(earlier, args.event.block)),
+      ),
     isCall,
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
     stopForbidsCalls: ({ event }) => event.type === 'model.done' && !reply.allowsCalls(event.stopReason),
@@ -60,7 +66,10 @@ export const turnSetup = setup({
     mayStart: ({ context }, kind: CallKind) => nextCall[kind](context) !== undefined,
     onlyApprovalsAreOpen: ({ context }) => onlyApprovalsAreOpen(context),
     callsCanGoOn: not('onlyApprovalsAreOpen'),
-    cancelsSiblings: ({ event }) => event.type === 'call.settled' && event.outcome.cancels !== undefined,
+    cancelsSiblings: ({ context, event }) =>
+      event.type === 'call.settled' &&
+      (event.outcome.cancels !== undefined ||
+        (event.outcome.result?.is_error === true && hasToolsetCalls(context.calls))),
 
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
     needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),
