@@ -1,7 +1,9 @@
 import type { BetaMessage, BetaRawContentBlockDelta } from '@anthropic-ai/sdk/resources/beta';
 import type { ApiUsage } from '../../machines/contract/events.ts';
+import { isTooDeep } from '../../machines/messages/depth.ts';
 import { type Block, isRecord, type StreamEvent, wellFormed } from '../../machines/messages/messages.ts';
 import type { Draft, ReplyEnd } from '../../machines/turn/contract.ts';
+import { parseExactly, TOO_DEEP_INPUT, withoutDoubtfulNumbers } from './exact-input.ts';
 
 /** The stream broke the protocol in a way that leaves the reply in doubt. */
 export class MalformedReply extends Error {
@@ -71,12 +73,21 @@ function applyUnknownDelta(fields: Fields, delta: Fields): void {
 }
 
 /** Strict on purpose: a lenient parser would turn half an input into a call that looks whole. */
-function parseInput(json: string): unknown {
+function parseInput(json: string, isOurs: boolean): unknown {
   try {
-    return JSON.parse(json);
+    return isOurs ? parseExactly(json) : JSON.parse(json);
   } catch {
     return undefined;
   }
+}
+
+function inputOf(fields: Fields, json: string): unknown {
+  // A server's call has run already, on the numbers that the model wrote.
+  const isOurs = fields.type === 'tool_use';
+  const isStreamed = /\S/.test(json);
+  const input = isStreamed ? parseInput(json, isOurs) : (fields.input ?? {});
+  if (isTooDeep(input)) return TOO_DEEP_INPUT;
+  return isOurs && !isStreamed ? withoutDoubtfulNumbers(input) : input;
 }
 
 /** Empty text says nothing, and thinking without its signature was cut and cannot be sent back. */
@@ -86,7 +97,7 @@ function finish(fields: unknown, json = ''): FinishedBlock[] {
   if (fields.type === 'tool_use' && !(typeof fields.name === 'string' && fields.name))
     throw new MalformedReply('a call has no name');
   if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [{ block: wellFormed(fields) }];
-  const input = /\S/.test(json) ? parseInput(json) : (fields.input ?? {});
+  const input = inputOf(fields, json);
   const block = wellFormed({ ...fields, input: isRecord(input) ? input : {} });
   return [isRecord(input) ? { block } : { block, malformed: true }];
 }

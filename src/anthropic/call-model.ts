@@ -1,3 +1,4 @@
+import type { Anthropic } from '@anthropic-ai/sdk';
 import type { BetaMessage, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Subscriber } from 'rxjs';
 import { afterPendingReads } from '#platform';
@@ -7,6 +8,8 @@ import { Observable } from './platform/observable.ts';
 import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';
+import { withoutDeepInput } from './exact-input.ts';
+import { exactNumbers } from './exact-response.ts';
 import { LiveBatch } from './live-batch.ts';
 import { uniqueCallIds } from './unique-ids.ts';
 
@@ -72,10 +75,13 @@ class Attempt {
     if (!this.#bodyEnded) this.#controller.abort();
   }
 
+  #options(): Anthropic.RequestOptions {
+    return { signal: this.#controller.signal, maxRetries: 0, middleware: [exactNumbers] };
+  }
+
   async #readStream(): Promise<void> {
     const { client, params } = this.#call;
-    const { signal } = this.#controller;
-    const events = await client.beta.messages.create({ ...params, stream: true }, { signal, maxRetries: 0 });
+    const events = await client.beta.messages.create({ ...params, stream: true }, this.#options());
     this.#accepted = true;
     for await (const event of events) {
       // After an abort the SDK still hands over what it had decoded.
@@ -91,7 +97,7 @@ class Attempt {
 
   async #readWhole(): Promise<void> {
     const { client, params } = this.#call;
-    const options = { signal: this.#controller.signal, maxRetries: 0, timeout: plainTimeout(this.#call) };
+    const options = { ...this.#options(), timeout: plainTimeout(this.#call) };
     const message: BetaMessage = await client.beta.messages.create({ ...params, stream: false }, options);
     this.#accepted = this.#bodyEnded = true;
     if (isRecord(message) && isRecord(message.error)) {
@@ -111,7 +117,7 @@ class Attempt {
       this.#ttftMs = Math.round(performance.now() - this.#startedAt);
     }
     const blocks = this.#assembler.take(event);
-    this.#batch.add(event);
+    this.#batch.add(isDelta ? event : withoutDeepInput(event));
     if (blocks?.length) this.#announce(blocks);
     else if (this.#batch.isFull) this.#flush();
     if (!isDelta) this.#watchForEnd();

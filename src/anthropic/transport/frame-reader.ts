@@ -1,4 +1,5 @@
 import { APIConnectionTimeoutError } from '@anthropic-ai/sdk';
+import { withExactEvents } from '../exact-response.ts';
 import type { BodyQueue } from './body-queue.ts';
 import { joinDeltaRuns } from './delta-run.ts';
 import { untouchedQueue } from './response.ts';
@@ -42,7 +43,7 @@ export async function* readFrames(
       const bytes = rest.length > 0 ? Buffer.concat([rest, more]) : more;
       const blank = bytes.lastIndexOf('\n\n');
       const end = blank < 0 ? 0 : blank + 2;
-      const { events, unread } = parseFrames(joinDeltaRuns(bytes.toString('utf8', 0, end)));
+      const { events, unread } = parseFrames(withExactEvents(joinDeltaRuns(bytes.toString('utf8', 0, end))));
       rest = unread ? Buffer.concat([Buffer.from(unread), bytes.subarray(end)]) : bytes.subarray(end);
       for (const event of events) yield event;
       if (unread || rest.length > MOST_UNFINISHED_BYTES || rest.includes('\r')) break;

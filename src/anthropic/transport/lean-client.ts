@@ -1,5 +1,6 @@
 import { Anthropic, type APIPromise, type ClientOptions } from '@anthropic-ai/sdk';
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
+import { exactNumbers } from '../exact-response.ts';
 import { readFrames } from './frame-reader.ts';
 import { hasImmutableField, JsonBody } from './json-body.ts';
 import { leanFetch } from './lean-fetch.ts';
@@ -37,7 +38,11 @@ export class LeanClient extends Anthropic {
     const { body, middleware, fetchOptions } = options;
     // Middleware, a host's fetch and a host's dispatcher all expect a JSON body to be a string.
     const hostSeesBody =
-      !this.#ownsFetch || this.middleware.length || middleware?.length || this.fetchOptions || fetchOptions;
+      !this.#ownsFetch ||
+      this.middleware.length ||
+      middleware?.some((step) => step !== exactNumbers) ||
+      this.fetchOptions ||
+      fetchOptions;
     if (hostSeesBody || !hasImmutableField(body)) return super.buildRequest(options, attempt);
     // Not a copy: the SDK notes under this very object that a cached token was used, to drop the token after a 401.
     options.body = {};

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { sourceOf } from '../exact-response.ts';
 import { BodyQueue } from './body-queue.ts';
 import { decodersFor } from './decoders.ts';
 import type { WireRequest } from './exchange.ts';
@@ -12,7 +13,9 @@ const droppedBodies = /* @__PURE__ */ new FinalizationRegistry((queue: BodyQueue
 
 /** The queue behind a body that nothing has read, cloned or replaced. */
 export function untouchedQueue({ body, bodyUsed }: Response): BodyQueue | undefined {
-  return body && !body.locked && !bodyUsed ? queues.get(body) : undefined;
+  if (!body || body.locked || bodyUsed) return undefined;
+  const source = sourceOf(body);
+  return source ? untouchedQueue(source) : queues.get(body);
 }
 
 /** What `fetch` would give for `reply`. It does not hold the request's body. */
