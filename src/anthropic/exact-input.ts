@@ -20,10 +20,11 @@ function canonical(literal: string): string {
 }
 
 /** A tool may print a number or make a bigint of it, and a whole number must come out the same both ways. */
-const isExact = (value: number, source: string): boolean =>
-  Number.isFinite(value) &&
-  canonical(String(value)) === canonical(source) &&
-  (!/^-?\d+$/.test(source) || BigInt(value) === BigInt(source));
+function isExact(value: number, source: string): boolean {
+  if (Math.abs(value) <= Number.MAX_SAFE_INTEGER && String(value) === source) return true;
+  if (!Number.isFinite(value) || canonical(String(value)) !== canonical(source)) return false;
+  return !/^-?\d+$/.test(source) || BigInt(value) === BigInt(source);
+}
 
 const LONGEST_QUOTE = 80;
 

@@ -1,12 +1,18 @@
 import { BetaAbstractComputerToolset20260801 } from '@anthropic-ai/sdk/helpers/beta/toolsets';
 import { expect, it, vi } from 'vitest';
 import { createAgent, memoryStore } from '../../src/index.ts';
-import { pause, toolUse } from '../../src/testing/index.ts';
+import { faultSweep, pause, toolUse } from '../../src/testing/index.ts';
 import { latch, ofType, open, resultsIn, tool } from '../support/session.ts';
 
 const member = (name, input = {}, family = 'browser') => ({ type: 'tool_use', name, input, toolset_name: family });
 const NEVER_STARTED = expect.stringMatching(/^Never started.*another call/);
 const said = (events) => resultsIn(events).map(({ content }) => content[0].text ?? content);
+
+class Desktop extends BetaAbstractComputerToolset20260801 {
+  screenshot() {
+    return { data: 'iVBORw0KGgoAAAAN' };
+  }
+}
 
 function browser(more = {}) {
   const log = [];
@@ -65,11 +71,6 @@ it('stops after an error that an earlier actor stored', async () => {
 });
 
 it("runs a subclass of the SDK's toolset, names it in an approval request, and closes it", async () => {
-  class Desktop extends BetaAbstractComputerToolset20260801 {
-    screenshot() {
-      return { data: 'iVBORw0KGgoAAAAN' };
-    }
-  }
   const desktop = new Desktop();
   const close = vi.spyOn(desktop, 'close');
   const { actor, ask, model } = await open([[member('screenshot', {}, 'computer')], 'Done'], {
@@ -83,6 +84,14 @@ it("runs a subclass of the SDK's toolset, names it in an approval request, and c
   expect(model.requests[0].tools).toMatchObject([desktop.toJSON()]);
   actor.stop();
   await vi.waitFor(() => expect(close).toHaveBeenCalledOnce());
+});
+
+it('runs under the fault sweep', async () => {
+  const script = [[member('screenshot', {}, 'computer')], 'Done'];
+  const screenshot = vi.spyOn(Desktop.prototype, 'screenshot');
+  const setup = () => ({ agent: { model: 'm', tools: [new Desktop()] }, observe: () => [] });
+  expect((await faultSweep({ prompt: 'Look', script, setup, faults: ['cut', 'crash'] })).findings).toEqual([]);
+  expect(screenshot).toHaveBeenCalled();
 });
 
 it.each([
