@@ -14,7 +14,9 @@ export const wantsCompaction = ({ run, inbox }: AgentContext): boolean =>
 
 export function isOverThreshold({ compactedAt }: AgentContext, { measure }: Preparation): boolean {
   const { tokens, threshold, window, cannotFit } = measure;
-  return tokens > threshold && tokens > compactedAt + window * REGROWTH && !cannotFit;
+  // A threshold, and the history with it, can be far smaller than that share of the window.
+  const regrowth = Math.min(window * REGROWTH, compactedAt / 2);
+  return tokens > threshold && tokens > compactedAt + regrowth && !cannotFit;
 }
 
 export const fitsAfter = ({ compaction }: Run, { shrinkage, savesBytes }: CompactionOutput): boolean =>

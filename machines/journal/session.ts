@@ -3,7 +3,8 @@ import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } fro
 import {
   blocksOf,
   type Container,
-  isThinking,
+  isPausedReply,
+  isSignedThinking,
   isToolResult,
   isToolUse,
   type Message,
@@ -179,10 +180,20 @@ function changeRound(draft: Draft, entry: RoundEntry): void {
   session.used = { ...session.used, turns: session.used.turns + 1 };
 }
 
+/** Whether an open call has run elsewhere is unknown, so only one that is safe to repeat will run here. */
+function seed(session: Session, { messages }: Entry<'seeded'>): void {
+  const open = messages.at(-1)?.content.filter(isToolUse) ?? [];
+  session.messages = [...messages];
+  session.request = [messages.findLastIndex(isPrompt)].filter((at) => at >= 0);
+  session.work = 'open';
+  if (open.length > 0) session.round = { calls: open.map((call) => ({ call, started: 'idempotent' })), approvals: [] };
+  else if (isPausedReply(messages.findLast(({ role }) => role !== 'system'))) session.stopReason = 'pause_turn';
+}
+
 function edit(session: Session, { edit }: Entry<'edited'>): void {
   session.messages = editedHistory(session.messages, edit);
   session.request = edit.request;
-  session.staleThinking &&= session.messages.some(({ content }) => content.some(isThinking));
+  session.staleThinking &&= session.messages.some(({ content }) => content.some(isSignedThinking));
   if (edit.tokens !== undefined) session.size = { tokens: edit.tokens, messages: session.messages.length };
 }
 
@@ -192,10 +203,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
     case 'claimed':
       return;
     case 'seeded':
-      session.messages = [...entry.messages];
-      session.request = [entry.messages.findLastIndex(isPrompt)].filter((at) => at >= 0);
-      session.work = 'open';
-      return;
+      return seed(session, entry);
     case 'configured':
       session.config = { ...session.config, ...entry.config };
       session.staleThinking ||= entry.config.system !== undefined || entry.config.tools !== undefined;
@@ -242,7 +250,7 @@ export const isPause = (stopReason: string | undefined): boolean =>
   stopReason === 'pause_turn' || stopReason === 'compaction';
 
 export function hasUnfinishedWork(session: Session): boolean {
-  const last = session.messages.at(-1);
+  const last = session.messages.findLast(({ role }) => role !== 'system');
   if (session.round) return true;
   if (session.work === 'done' || !last) return false;
   return last.role !== 'assistant' || replyWasCut(session) || isPause(session.stopReason);

@@ -1,6 +1,7 @@
 import type {
   BetaContentBlockParam,
   BetaRawMessageStreamEvent,
+  BetaSystemMessageParam,
   BetaTextBlockParam,
   BetaToolResultBlockParam,
   BetaToolUseBlockParam,
@@ -16,7 +17,7 @@ export type SystemPrompt = string | BetaTextBlockParam[];
 export const IMAGE_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp'] as const;
 
 /** A message of the history. Content is always a list, so that adding a cache marker changes no other byte. */
-export interface Message {
+export interface Message extends Pick<BetaSystemMessageParam, 'clear_at' | 'output_config'> {
   role: 'user' | 'assistant' | 'system';
   content: Block[];
 }
@@ -44,6 +45,14 @@ export const isToolResult = (block: Block): block is ToolResultBlock => block.ty
 
 export const isThinking = (block: Block): boolean => block.type === 'thinking' || block.type === 'redacted_thinking';
 
+/** Thinking that is valid only while all before it is unchanged. A gateway's has no signature, and is bound to nothing. */
+export const isSignedThinking = (block: Block): boolean =>
+  block.type === 'redacted_thinking' || (block.type === 'thinking' && Boolean(block.signature));
+
+/** A system message can do without content, if it sets the effort. */
+export const saysSomething = ({ content, output_config: config }: Message): boolean =>
+  content.length > 0 || Object.values(config ?? {}).some((value) => value != null);
+
 export const isBlank = (block: { type: string; text?: string }): boolean =>
   block.type === 'text' && !/\S/.test(block.text ?? '');
 
@@ -58,6 +67,12 @@ export const serverCallId = (block: Block): string | undefined =>
 /** Every server tool has its own result type, and new ones appear, so the field decides. */
 export const serverResultId = (block: Block): string | undefined =>
   block.type !== 'tool_result' && 'tool_use_id' in block ? block.tool_use_id : undefined;
+
+/** The API goes on with a last reply that ends in a server tool's work or in its own summary. */
+export function isPausedReply(message: Message | undefined): boolean {
+  const last = message?.role === 'assistant' ? message.content.at(-1) : undefined;
+  return last !== undefined && (last.type === 'compaction' || Boolean(serverCallId(last) ?? serverResultId(last)));
+}
 
 /** The ids of the server calls among `blocks` that have no result there. */
 export function openServerCalls(blocks: Iterable<Block>, open: Set<string> = new Set()): Set<string> {

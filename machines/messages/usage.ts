@@ -14,11 +14,22 @@ export interface Spend extends Tokens {
   /** The part of `cache_creation_input_tokens` that is kept for an hour, which costs more. */
   cacheWrite1hTokens?: number;
   webSearches?: number;
+  /** It ran in fast mode. */
+  fast?: true;
+  /** Inference was kept in the United States. */
+  usOnly?: true;
+  /** A refusal that the API does not charge for. */
+  unbilled?: true;
+  /** Where the counts are a sum over a reply's server calls: about how large one of its prompts was. */
+  innerPromptTokens?: number;
 }
 
 export interface Usage extends Tokens {
   byModel: Record<string, Tokens>;
 }
+
+export const promptTokensOf = (counts: { [Key in keyof Tokens]?: number | null }): number =>
+  (counts.input_tokens ?? 0) + (counts.cache_creation_input_tokens ?? 0) + (counts.cache_read_input_tokens ?? 0);
 
 export const NO_TOKENS: Tokens = {
   input_tokens: 0,

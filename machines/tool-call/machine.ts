@@ -37,7 +37,7 @@ export const toolCallMachine = callSetup.createMachine({
         input: toValidate,
         onDone: [
           {
-            guard: 'writeStartedBefore',
+            guard: { type: 'writeStartedBefore', params: output },
             target: 'settled',
             actions: [{ type: 'noteValidation', params: output }, 'answerUnknownAfterCrash'],
           },

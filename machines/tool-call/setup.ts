@@ -74,7 +74,8 @@ export const callSetup = setup({
   },
   guards: {
     startedBefore: ({ context }) => context.started !== undefined,
-    writeStartedBefore: ({ context }) => context.started === 'write',
+    writeStartedBefore: ({ context: { started } }, validation: Validation) =>
+      started === 'write' || (started !== undefined && validation.ok && validation.traits.effect === 'write'),
     isInvalid: (_, validation: Validation) => !validation.ok,
     needsVerdict: ({ context }) => context.settings.hasPolicy && !context.verdict,
     policyDenies: (_, verdict: Verdict) => verdict.decision === 'deny',

@@ -30,6 +30,10 @@ export interface Draft {
 }
 
 export interface ReplyEnd {
+  /** Set when `usage` is a sum over server calls: about how large one of the prompts was. */
+  innerPromptTokens?: number | undefined;
+  /** The models that refused before another took the reply over. */
+  handovers?: { from: string; category: string | null }[] | undefined;
   model: string;
   stopReason: string;
   usage: ApiUsage;

@@ -7,7 +7,8 @@ const LONGEST_WAIT_MS = 60_000;
 const JITTER = 0.25;
 
 /** Some stop reasons void the reply that they end. */
-export function failureOfStop({ stopReason, stopDetails, usage, usedMcpServers }: ReplyEnd): Failure | undefined {
+export function failureOfStop(end: ReplyEnd): Failure | undefined {
+  const { stopReason, stopDetails, usage, usedMcpServers } = end;
   if (stopReason === 'refusal') {
     const message = stopDetails?.explanation ?? 'The model declined to answer.';
     return { kind: 'refusal', message, ...(stopDetails?.category && { code: stopDetails.category }) };
@@ -17,7 +18,7 @@ export function failureOfStop({ stopReason, stopDetails, usage, usedMcpServers }
     return { kind: 'unexpected_stop', code: stopReason, message };
   }
   if (stopReason !== 'model_context_window_exceeded') return undefined;
-  const window = conversationSize(usage);
+  const window = conversationSize(end);
   return {
     kind: 'prompt_too_long',
     code: stopReason,

@@ -16,7 +16,7 @@ import { isPause } from '../journal/session.ts';
 import { NO_TOKENS } from '../messages/usage.ts';
 import type { ModelEvent, ReplyEnd, TurnContext, TurnStep } from './contract.ts';
 import { nextUuid, retractCalls, tombstone } from './ledger.ts';
-import { conversationSize, spendsOf } from './spend.ts';
+import { conversationSize, type Metered, spendsOf } from './spend.ts';
 
 type BlockEvent = Extract<ModelEvent, { type: 'model.block' }>;
 
@@ -73,9 +73,9 @@ export function disownEarlierBlocks(step: TurnStep): void {
   retract(step, synthesised.discarded, (block) => disowned.includes(block.type) || isOpen(block));
 }
 
-export function chargeUsage(step: TurnStep, usage: ReplyEnd['usage']): void {
+export function chargeUsage(step: TurnStep, reply: Metered): void {
   const { context } = step;
-  for (const spend of spendsOf(usage, context.model).map((spend) => context.resources.price(spend))) {
+  for (const spend of spendsOf(reply, context.model).map((spend) => context.resources.price(spend))) {
     step.entries.push({ type: 'spent', spend });
     if (context.budgetUsd !== undefined) context.budgetUsd -= spend.costUsd ?? 0;
   }
@@ -83,9 +83,9 @@ export function chargeUsage(step: TurnStep, usage: ReplyEnd['usage']): void {
 }
 
 /** Under a cap, a whole reply that reports no tokens is recorded without a cost, which stops the run as a missing price does. */
-export function chargeReply(step: TurnStep, { usage }: ReplyEnd): void {
+export function chargeReply(step: TurnStep, end: ReplyEnd): void {
   const { context, entries } = step;
-  chargeUsage(step, usage);
+  chargeUsage(step, end);
   if (context.budgetUsd === undefined || entries.length > 0) return;
   entries.push({ type: 'spent', spend: { model: context.model, ...NO_TOKENS } });
 }
@@ -138,7 +138,7 @@ export const retractAllCalls = (step: TurnStep): void => retract(step, synthesis
 export function recordReply(step: TurnStep, end: ReplyEnd): void {
   const { model, stopReason, usage } = end;
   trimEnd(step, isPause(stopReason) || step.context.blocks.map(blockOf).some(isToolUse));
-  record(step, end, conversationSize(usage));
+  record(step, end, conversationSize(end));
   step.events.push({ type: 'reply', runId: step.context.runId, model, stopReason, usage });
 }
 

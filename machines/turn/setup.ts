@@ -99,7 +99,7 @@ export const turnSetup = setup({
     recordReply: actOn('model.done', reply.recordReply),
     keepPartialReply: act(reply.keepPartialReply),
     chargeAttempt: act((step, _, event) =>
-      reply.chargeUsage(step, event.type === 'model.done' ? event.usage : (step.context.draft?.usage ?? {})),
+      reply.chargeUsage(step, event.type === 'model.done' ? event : { usage: step.context.draft?.usage ?? {} }),
     ),
 
     admitCall: actOn('model.block', (step, { block, malformed }) => {

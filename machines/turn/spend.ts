@@ -1,5 +1,12 @@
 import type { ApiUsage } from '../contract/events.ts';
-import type { Spend } from '../messages/usage.ts';
+import { promptTokensOf, type Spend } from '../messages/usage.ts';
+import type { ReplyEnd } from './contract.ts';
+
+/** A whole reply, or the usage so far of one that broke off. */
+export type Metered = Pick<ReplyEnd, 'usage'> & Partial<ReplyEnd>;
+
+/** The categories in which a refusal before any output costs nothing. */
+const FREE_REFUSALS: unknown[] = ['cyber', 'cryptanalysis', 'general_harms', null];
 
 type Counts = Pick<
   ApiUsage,
@@ -18,23 +25,41 @@ function toSpend(counts: Counts, model: string): Spend {
   };
 }
 
-const totalOf = (spend: Spend): number =>
-  spend.input_tokens + spend.cache_creation_input_tokens + spend.cache_read_input_tokens + spend.output_tokens;
+const totalOf = (spend: Spend): number => promptTokensOf(spend) + spend.output_tokens;
+
+function refusedForFree({ stopReason, stopDetails, handovers }: Metered, spend: Spend, isLast: boolean): boolean {
+  if (spend.output_tokens > 0) return false;
+  if (isLast) return stopReason === 'refusal' && FREE_REFUSALS.includes(stopDetails?.category ?? null);
+  return FREE_REFUSALS.includes(handovers?.find(({ from }) => from === spend.model)?.category);
+}
 
 /** The totals leave out compaction, advisors and models that refused, so the iterations count where there are any. */
-export function spendsOf(usage: ApiUsage, model: string): Spend[] {
-  const [first, ...rest] = usage.iterations?.length
-    ? usage.iterations.map((part) => toSpend(part, ('model' in part && part.model) || model))
-    : [toSpend(usage, model)];
+export function spendsOf(reply: Metered, model: string): Spend[] {
+  const { usage, innerPromptTokens } = reply;
+  const { iterations, speed, inference_geo: geo } = usage;
   const webSearches = usage.server_tool_use?.web_search_requests;
-  return first ? [{ ...first, ...(webSearches && { webSearches }) }, ...rest].filter(totalOf) : [];
+  const spends = iterations?.length
+    ? iterations.map((part) => toSpend(part, ('model' in part && part.model) || model))
+    : [{ ...toSpend(usage, model), ...(innerPromptTokens && { innerPromptTokens }) }];
+  return spends
+    .map(
+      (spend, at): Spend => ({
+        ...spend,
+        ...(at === spends.length - 1 && webSearches ? { webSearches } : undefined),
+        ...(speed === 'fast' && iterations?.[at]?.type !== 'advisor_message' && { fast: true }),
+        ...(geo === 'us' && { usOnly: true }),
+        ...(refusedForFree(reply, spend, at === spends.length - 1) && { unbilled: true }),
+      }),
+    )
+    .filter(totalOf);
 }
 
 /** The size of the conversation with this reply, or nothing if the usage does not tell. */
-export function conversationSize(usage: ApiUsage): number | undefined {
+export function conversationSize({ usage, innerPromptTokens }: Metered): number | undefined {
   const sampled = usage.iterations?.findLast(({ type }) => type === 'message' || type === 'fallback_message');
   // The totals of a reply with server calls add up one prompt for each call, which would overstate the size.
-  if (!sampled && Object.values(usage.server_tool_use ?? {}).some(Boolean)) return undefined;
+  const isSum = innerPromptTokens !== undefined || Object.values(usage.server_tool_use ?? {}).some(Boolean);
+  if (isSum && !sampled) return undefined;
   const spend = toSpend(sampled ?? usage, '');
-  return totalOf(spend) > spend.output_tokens ? totalOf(spend) : undefined;
+  return promptTokensOf(spend) > 0 ? totalOf(spend) : undefined;
 }

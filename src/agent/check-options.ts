@@ -1,5 +1,6 @@
 import { isRecord } from '../../machines/messages/messages.ts';
 import { LONGEST_DELAY_MS } from '../../machines/contract/settings.ts';
+import { toSpec } from '../anthropic/models.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { CompactionOptions } from '../history/options.ts';
 import type { AgentOptions } from './options.ts';
@@ -14,6 +15,15 @@ const LOOP_PARAMS = {
   tools: 'tools',
   max_tokens: 'maxTokens',
   stream: 'streamingFallback',
+};
+
+/** With what to do instead. The loop sends the same `params` with every request, and these need one of their own. */
+const UNUSABLE_PARAMS = {
+  resumption:
+    "A stopped reply would need its token. Give the client the SDK's betaAutoResumeMiddleware, which turns resumption on",
+  compaction: 'Every request would return only a summary. Send the compact event, or use context_management',
+  thread: 'Every request holds the whole history, so that it can be retried. Use store to keep a session',
+  fallback_credit_token: "A token is good for one request. Use fallbacks, or the SDK's betaRefusalFallbackMiddleware",
 };
 
 const must =
@@ -86,6 +96,9 @@ const params: Rule = (value, field) => {
   if (!isRecord(value)) return 'an object';
   const clash = Object.entries(LOOP_PARAMS).find(([key]) => key in value);
   if (clash) throw new ConfigurationError(`${field}.${clash[0]} is set by the loop. Use ${clash[1]}`);
+  const isOn = (given: unknown): boolean => given != null && !(isRecord(given) && given.type === 'disabled');
+  const unusable = Object.entries(UNUSABLE_PARAMS).find(([key]) => isOn(value[key]));
+  if (unusable) throw new ConfigurationError(`${field}.${unusable[0]} cannot work in the loop. ${unusable[1]}`);
   return undefined;
 };
 
@@ -143,4 +156,9 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
   cache: oneOf('5m', '1h', false),
 };
 
-export const checkOptions = (options: unknown): undefined => check(fields(OPTIONS, ['model']), options, 'options');
+export function checkOptions(options: AgentOptions): void {
+  check(fields(OPTIONS, ['model']), options, 'options');
+  const all = [options, ...[options.fallbackModel ?? []].flat().map(toSpec)];
+  if (options.output !== undefined && all.some(({ params }) => params?.output_format ?? params?.output_config?.format))
+    throw new ConfigurationError('output and a format in params both set the form of the answer. Keep one of them');
+}

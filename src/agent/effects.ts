@@ -27,6 +27,7 @@ import type {
 } from '../../machines/tool-call/contract.ts';
 import type { ModelEvent, ModelRequest } from '../../machines/turn/contract.ts';
 import { callModel } from '../anthropic/call-model.ts';
+import { indexOf } from '../anthropic/history-index.ts';
 import { knownWindow } from '../anthropic/models.ts';
 import { buildRequest } from '../anthropic/request.ts';
 import { compactHistory } from '../history/compact.ts';
@@ -35,7 +36,7 @@ import type { ContextWorld } from '../history/options.ts';
 import { prepareRequest } from '../history/prepare.ts';
 import { toVerdict } from '../tools/policy.ts';
 import { callInfo, startTool } from '../tools/run-tool.ts';
-import { toolFor } from '../tools/toolset.ts';
+import { type Toolset, toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
 import type { RequestConfig } from './factories.ts';
 import { resourcesOf } from './resources.ts';
@@ -44,13 +45,21 @@ const DEFAULT_TOOL_TIMEOUT_MS = 600_000;
 
 const requestConfig = (input: RunInput): RequestConfig => resourcesOf(input).requestConfig(input.settings.overrides);
 
+/** The model can still call a tool that a system message has removed. */
+function offeredTools(input: RunInput): Toolset {
+  const { toolset } = requestConfig(input);
+  const { removedTools } = indexOf(resourcesOf(input).snapshot.context.session.messages);
+  return removedTools.size === 0 ? toolset : new Map([...toolset].filter(([name]) => !removedTools.has(name)));
+}
+
 function contextWorld(input: HistoryInput, signal: AbortSignal): ContextWorld {
   const { session, model } = input;
   const { config, facts } = resourcesOf(input);
-  const { toolset, overhead } = requestConfig(input);
+  const { toolset, tools, overhead } = requestConfig(input);
   return {
     options: config.options.compaction ?? {},
     overhead,
+    tools,
     maxTokens: config.specFor(model).maxTokens,
     windowOf: (name) => {
       const { contextWindow } = config.specFor(name, name !== model);
@@ -134,6 +143,7 @@ export const effects = {
       client,
       params: buildRequest(input, setup),
       history: input.messages,
+      container: input.container,
       stream: input.stream,
       ready: gate.ready,
     });
@@ -141,7 +151,7 @@ export const effects = {
 
   validateInput: fromPromise<Validation, ValidationInput>(async ({ input }) => {
     const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = resourcesOf(input).config.options;
-    return validateCall(input, requestConfig(input).toolset, toolTimeoutMs);
+    return validateCall(input, offeredTools(input), toolTimeoutMs);
   }),
   authorize: fromPromise<Verdict, ValidCall>(async ({ input, signal }) => {
     const { config, facts } = resourcesOf(input);

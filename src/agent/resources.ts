@@ -8,9 +8,7 @@ import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
 import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
-import { readMessages } from '../history/read-messages.ts';
-import { repairHistory } from '../history/repair.ts';
-import { withoutThinking } from '../history/rounds.ts';
+import { importHistory } from '../history/import.ts';
 import { lastAppends, noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
 import type { AgentSnapshot } from './create-agent.ts';
@@ -26,9 +24,8 @@ export function resourcesOf({ resources }: { resources: Resources }): SessionRes
   throw new TypeError('This actor was not made from the result of createAgent().');
 }
 
-function seedFrom(messages: unknown): { entries: JournalEntry[]; repairs: string[] } {
-  const { messages: repaired, changes } = repairHistory(readMessages(messages ?? []));
-  const seeded = changes.length > 0 ? withoutThinking(repaired) : repaired;
+function seedFrom(messages: unknown, model: string): { entries: JournalEntry[]; repairs: string[] } {
+  const { messages: seeded, changes } = importHistory(messages ?? [], model);
   return { entries: seeded.length > 0 ? [{ type: 'seeded', messages: seeded }] : [], repairs: changes };
 }
 
@@ -53,7 +50,7 @@ export class SessionResources implements Resources {
     this.#actor = actor;
     this.#facts = facts;
     this.#factories = new Factories(config, facts);
-    this.#seed = seedFrom(messages);
+    this.#seed = seedFrom(messages, config.options.model);
     this.followers = new Followers(actor);
   }
 
@@ -106,7 +103,7 @@ export class SessionResources implements Resources {
         EMPTY_SESSION,
         records.flatMap(({ entries }) => entries),
       );
-      if (records.length > 0) this.#seed = seedFrom([]);
+      if (records.length > 0) this.#seed = { entries: [], repairs: [] };
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...this.#seed.entries];
       const start = { position: records.length, preamble };
       this.#journal = new JournalWriter(store, sessionId, start, (failure) =>

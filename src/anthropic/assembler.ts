@@ -1,7 +1,14 @@
 import type { BetaMessage, BetaRawContentBlockDelta } from '@anthropic-ai/sdk/resources/beta';
 import type { ApiUsage } from '../../machines/contract/events.ts';
 import { isTooDeep } from '../../machines/messages/depth.ts';
-import { type Block, isRecord, type StreamEvent, wellFormed } from '../../machines/messages/messages.ts';
+import {
+  type Block,
+  isRecord,
+  serverResultId,
+  type StreamEvent,
+  wellFormed,
+} from '../../machines/messages/messages.ts';
+import { promptTokensOf } from '../../machines/messages/usage.ts';
 import type { Draft, ReplyEnd } from '../../machines/turn/contract.ts';
 import { parseExactly, TOO_DEEP_INPUT, withoutDoubtfulNumbers } from './exact-input.ts';
 
@@ -90,10 +97,11 @@ function inputOf(fields: Fields, json: string): unknown {
   return isOurs && !isStreamed ? withoutDoubtfulNumbers(input) : input;
 }
 
-/** Empty text says nothing, and thinking without its signature was cut and cannot be sent back. */
+/** An empty block says nothing. Thinking that has text is kept with no signature too, since gateways want theirs back. */
 function finish(fields: unknown, json = ''): FinishedBlock[] {
   if (!isBlock(fields)) throw new MalformedReply('a content block has no type');
-  if ((fields.type === 'text' && !fields.text) || (fields.type === 'thinking' && !fields.signature)) return [];
+  if ((fields.type === 'text' && !fields.text) || (fields.type === 'thinking' && !fields.signature && !fields.thinking))
+    return [];
   if (fields.type === 'tool_use' && !(typeof fields.name === 'string' && fields.name))
     throw new MalformedReply('a call has no name');
   if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [{ block: wellFormed(fields) }];
@@ -115,6 +123,10 @@ export class Assembler {
   #ended = false;
   #stopped = false;
   #droppedLastBlock = false;
+  #serverResults = 0;
+  /** The size of the prompt, as a reply that streams tells it before any server call. */
+  #firstPromptTokens = 0;
+  readonly #handovers: NonNullable<ReplyEnd['handovers']> = [];
 
   get draft(): Draft {
     const text = this.#parts[0]?.fields.text;
@@ -139,6 +151,8 @@ export class Assembler {
         ? { id: container.id, ...(container.expires_at && { expires_at: container.expires_at }) }
         : undefined,
       droppedLastBlock: this.#droppedLastBlock,
+      innerPromptTokens: this.#innerPromptTokens(),
+      handovers: this.#handovers,
     };
   }
 
@@ -187,6 +201,19 @@ export class Assembler {
     this.#ended ||= Boolean(delta?.stop_reason);
   }
 
+  /** The model is asked again after each server result, or after several that came together. */
+  #innerPromptTokens(): number | undefined {
+    if (this.#serverResults === 0) return undefined;
+    return Math.max(this.#firstPromptTokens, Math.ceil(promptTokensOf(this.#usage) / (this.#serverResults + 1)));
+  }
+
+  #noteForUsage(block: Block): void {
+    if (serverResultId(block)) this.#serverResults++;
+    if (block.type !== 'fallback') return;
+    const category = isRecord(block.trigger) ? block.trigger.category : undefined;
+    this.#handovers.push({ from: block.from?.model, category: typeof category === 'string' ? category : null });
+  }
+
   #started(): Partial<BetaMessage> {
     if (!this.#message) throw new MalformedReply('it did not begin with message_start');
     return this.#message;
@@ -202,6 +229,8 @@ export class Assembler {
     this.#usage = message.usage ?? {};
     this.#droppedLastBlock = Boolean(message.incomplete_content?.length);
     const blocks = content.flatMap((block) => finish(block));
+    for (const { block } of blocks) this.#noteForUsage(block);
+    if (blocks.length === 0) this.#firstPromptTokens = promptTokensOf(this.#usage);
     this.#nextIndex = blocks.length;
     return blocks;
   }
@@ -211,6 +240,7 @@ export class Assembler {
     if (!isBlock(block)) throw new MalformedReply('a content block has no type');
     if (index < this.#nextIndex) throw new MalformedReply(`block ${index} began twice`);
     if (block.type === 'fallback') this.#model = block.to.model;
+    this.#noteForUsage(block);
     this.#parts.push({ index, fields: { ...block }, json: '', closed: false });
     this.#nextIndex = index + 1;
     this.#hasStreamedBlocks = true;

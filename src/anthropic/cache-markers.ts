@@ -1,5 +1,5 @@
 import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
-import { isThinking, type Message } from '../../machines/messages/messages.ts';
+import { isThinking, isToolResult, isToolUse, type Message } from '../../machines/messages/messages.ts';
 import { indexOf } from './history-index.ts';
 import { type Markable, type Marker, type Spot, spotsIn } from './marker-spots.ts';
 
@@ -27,17 +27,39 @@ const hostSpots = ({ tools, system, messages }: Prompt): Spot[] => [
   ...indexOf(messages).spots,
 ];
 
+/** The API refuses a marker on thinking, on a call that code made or its result, and in a message that clears. */
+function takesMarker({ tools, messages }: Prompt, [section, at]: Spot['place']): boolean {
+  if (section < 0) return section === SYSTEM || tools.every((tool, index) => index !== at || isLoaded(tool));
+  const message = messages[section];
+  const block = message?.content[at];
+  if (!block || isThinking(block) || message.clear_at === 'next_user_message') return false;
+  const id = isToolUse(block) ? block.id : isToolResult(block) ? block.tool_use_id : '';
+  return !indexOf(messages).callIdsFromCode.has(id);
+}
+
+/** The last block that takes a marker, in the user's messages up to the one at `from`. */
+function lastPlace(prompt: Prompt, from: number): Spot['place'] {
+  for (let at = from; at >= 0; at--) {
+    const message = prompt.messages[at];
+    if (message?.role !== 'user') continue;
+    const item = message.content.findLastIndex((_, index) => takesMarker(prompt, [at, index]));
+    if (item >= 0) return [at, item];
+  }
+  return [from, -1];
+}
+
 /** In order of worth: the end of the prompt, the end of the last request if it is out of reach, the fixed prefix. */
-function wantedPlaces({ tools, system, messages }: Prompt, endIsMarked: boolean): Spot['place'][] {
-  const endOf = (at: number): Spot['place'] => [at, messages[at]?.content.findLastIndex((b) => !isThinking(b)) ?? -1];
+function wantedPlaces(prompt: Prompt, endIsMarked: boolean): Spot['place'][] {
+  const { tools, system, messages } = prompt;
   const last = messages.findLastIndex(({ role }) => role === 'user');
   const reply = messages.findLastIndex(({ role }, at) => role === 'assistant' && at < last);
   const before = messages.findLastIndex(({ role }, at) => role === 'user' && at < reply);
   const blocksSince = messages.slice(before + 1).reduce((sum, { content }) => sum + content.length, 0);
   const lastTool = tools.findLastIndex(isLoaded);
+  const [end, lastEnd] = [lastPlace(prompt, last), lastPlace(prompt, before)];
   const places: Spot['place'][] = [
-    ...(endIsMarked ? [] : [endOf(last)]),
-    ...(blocksSince > LOOKBACK ? [endOf(before)] : []),
+    ...(endIsMarked ? [] : [end]),
+    ...(blocksSince > LOOKBACK && lastEnd[0] !== end[0] ? [lastEnd] : []),
     system.length > 0 ? [SYSTEM, system.length - 1] : [TOOLS, lastTool],
   ];
   return places.filter(([, item]) => item >= 0);
@@ -71,7 +93,8 @@ function setMarker(prompt: Prompt, [section, at, inner]: Spot['place'], marker: 
  */
 export function withCacheMarkers(prompt: Prompt, ttl: CacheTtl | false, topLevel: Marker | null | undefined): Prompt {
   const room = MOST_MARKERS - (topLevel ? 1 : 0);
-  const host = hostSpots(prompt);
+  const given = hostSpots(prompt);
+  const host = given.filter(({ place }) => takesMarker(prompt, place));
   // Markers in prompts and results pile up as the history grows, and the oldest are worth least.
   const surplus = host.filter(({ place }) => place[0] >= 0).slice(0, Math.max(0, host.length - room));
   const kept = host.filter((spot) => !surplus.includes(spot));
@@ -83,7 +106,8 @@ export function withCacheMarkers(prompt: Prompt, ttl: CacheTtl | false, topLevel
   const spots = [...kept, ...own].sort(byPlace);
   // The API wants every one-hour marker before any five-minute one.
   const lastLong = topLevel?.ttl === '1h' ? spots.length : spots.findLastIndex((spot) => spot.marker.ttl === '1h');
-  let result = surplus.reduce((sofar, { place }) => setMarker(sofar, place, undefined), prompt);
+  const dropped = given.filter((spot) => !kept.includes(spot));
+  let result = dropped.reduce((sofar, { place }) => setMarker(sofar, place, undefined), prompt);
   for (const [at, spot] of spots.entries()) {
     if (at < lastLong) result = setMarker(result, spot.place, { ...spot.marker, ttl: '1h' });
     else if (own.includes(spot)) result = setMarker(result, spot.place, spot.marker);

@@ -2,7 +2,13 @@ import type { Anthropic } from '@anthropic-ai/sdk';
 import type { BetaMessage, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Subscriber } from 'rxjs';
 import { afterPendingReads } from '#platform';
-import { type Block, isRecord, type Message, type StreamEvent } from '../../machines/messages/messages.ts';
+import {
+  type Block,
+  type Container,
+  isRecord,
+  type Message,
+  type StreamEvent,
+} from '../../machines/messages/messages.ts';
 import type { Draft, ModelEvent } from '../../machines/turn/contract.ts';
 import { Observable } from './platform/observable.ts';
 import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
@@ -11,6 +17,7 @@ import type { Client } from './client.ts';
 import { withoutDeepInput } from './exact-input.ts';
 import { exactNumbers } from './exact-response.ts';
 import { LiveBatch } from './live-batch.ts';
+import { secondTry } from './second-try.ts';
 import { uniqueCallIds } from './unique-ids.ts';
 
 export interface ModelCall {
@@ -18,6 +25,8 @@ export interface ModelCall {
   params: MessageCreateParamsBase;
   /** The history that `params` holds. */
   history: readonly Message[];
+  /** The container of the session's last reply, as opposed to one that the host names. */
+  container?: Container | undefined;
   stream: boolean;
   /** Returns a promise while a consumer is too far behind for more to be read. */
   ready(): Promise<void> | undefined;
@@ -62,7 +71,11 @@ class Attempt {
       // XState loses events that an observable sends while it is being subscribed to.
       await Promise.resolve();
       if (this.#subscriber.closed) return;
-      await (this.#call.stream ? this.#readStream() : this.#readWhole());
+      await this.#read(this.#call.params).catch((error) => {
+        const params = this.#accepted ? undefined : secondTry(error, this.#call);
+        if (!params) throw error;
+        return this.#read(params);
+      });
       this.#assembler.noteEndOfBody();
       this.#conclude(undefined);
     } catch (error) {
@@ -79,8 +92,12 @@ class Attempt {
     return { signal: this.#controller.signal, maxRetries: 0, middleware: [exactNumbers] };
   }
 
-  async #readStream(): Promise<void> {
-    const { client, params } = this.#call;
+  #read(params: MessageCreateParamsBase): Promise<void> {
+    return this.#call.stream ? this.#readStream(params) : this.#readWhole(params);
+  }
+
+  async #readStream(params: MessageCreateParamsBase): Promise<void> {
+    const { client } = this.#call;
     const events = await client.beta.messages.create({ ...params, stream: true }, this.#options());
     this.#accepted = true;
     for await (const event of events) {
@@ -95,8 +112,8 @@ class Attempt {
     this.#bodyEnded = true;
   }
 
-  async #readWhole(): Promise<void> {
-    const { client, params } = this.#call;
+  async #readWhole(params: MessageCreateParamsBase): Promise<void> {
+    const { client } = this.#call;
     const options = { ...this.#options(), timeout: plainTimeout(this.#call) };
     const message: BetaMessage = await client.beta.messages.create({ ...params, stream: false }, options);
     this.#accepted = this.#bodyEnded = true;
@@ -171,6 +188,7 @@ class Attempt {
       const secrets = [
         client.apiKey,
         client.authToken,
+        client.accessToken,
         ...(params.mcp_servers ?? []).map((s) => s.authorization_token),
       ];
       const cause = error ?? new MalformedReply('it ended before its stop reason');

@@ -6,4 +6,5 @@ export interface Client {
   timeout?: number;
   apiKey?: unknown;
   authToken?: unknown;
+  accessToken?: unknown;
 }

@@ -1,9 +1,10 @@
 import type { BetaJSONOutputFormat, BetaMessageParam } from '@anthropic-ai/sdk/resources/beta';
-import type { Container } from '../../machines/messages/messages.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { type CacheTtl, type Prompt, withCacheMarkers } from './cache-markers.ts';
 import type { ModelCall } from './call-model.ts';
+import { containerParam, runsCode } from './container.ts';
 import { DEFAULT_MAX_TOKENS, type ModelSpec, type RequestParams } from './models.ts';
+import { keyOfTool } from './tool-mentions.ts';
 import { markImmutable } from './transport/immutable.ts';
 
 export interface RequestSetup extends Omit<Prompt, 'messages'> {
@@ -12,9 +13,20 @@ export interface RequestSetup extends Omit<Prompt, 'messages'> {
   format: BetaJSONOutputFormat | undefined;
 }
 
-function containerParam(own: RequestParams['container'], last: Container | undefined): RequestParams['container'] {
-  if (!last || Date.parse(last.expires_at ?? '') <= Date.now()) return own;
-  return own && typeof own === 'object' ? { ...own, id: last.id } : last.id;
+/** Under this beta an MCP server has no entry in `tools`. */
+const MCP_WITHOUT_TOOLSETS = 'mcp-client-2025-04-04';
+
+/** `params` are written for the agent's own tools, and the API refuses those that need one which `configure` removed. */
+function forTools(params: RequestParams, tools: Prompt['tools']): RequestParams {
+  const has = (key: string): boolean => tools.some((tool) => keyOfTool(tool) === key);
+  const { tool_choice: choice, mcp_servers: servers, betas } = params;
+  const kept = servers?.filter(({ name }) => has(name) || betas?.includes(MCP_WITHOUT_TOOLSETS));
+  return {
+    ...params,
+    tool_choice: choice?.type === 'tool' && !has(choice.name) ? undefined : choice,
+    mcp_servers: kept?.length ? kept : undefined,
+    container: tools.some(runsCode) ? params.container : undefined,
+  };
 }
 
 /** A summary is free text, and calls no tool. The tools stay in the request, or the cache and the thinking would be lost. */
@@ -23,24 +35,26 @@ function forSummary(params: RequestParams, hasTools: boolean): RequestParams {
   return {
     ...params,
     stop_sequences: undefined,
+    output_format: undefined,
     output_config: Object.keys(outputConfig).length > 0 ? outputConfig : undefined,
     tool_choice: hasTools ? { type: 'none' } : undefined,
   };
 }
 
 export function buildRequest(
-  { model, messages, container, purpose }: ModelRequest,
+  { model, messages, container, purpose, settings }: ModelRequest,
   setup: RequestSetup,
 ): ModelCall['params'] {
   const { spec, cache, format } = setup;
   const own = { ...spec.params, ...(format && { output_config: { ...spec.params?.output_config, format } }) };
-  const params = purpose === 'summary' ? forSummary(own, setup.tools.length > 0) : own;
+  const usable = settings.overrides.tools ? forTools(own, setup.tools) : own;
+  const params = purpose === 'summary' ? forSummary(usable, setup.tools.length > 0) : usable;
   const prompt = withCacheMarkers({ tools: setup.tools, system: setup.system, messages }, cache, params.cache_control);
   return {
     ...params,
     // An empty list would be sent as an empty header, which the API rejects.
     betas: params.betas?.length ? params.betas : undefined,
-    container: containerParam(params.container, container),
+    container: containerParam(params.container, container, setup.tools, messages),
     model,
     max_tokens: spec.maxTokens ?? DEFAULT_MAX_TOKENS,
     ...(prompt.tools.length > 0 ? { tools: markImmutable([...prompt.tools]) } : { tool_choice: undefined }),

@@ -10,6 +10,7 @@ import { withoutOlderMedia } from './media.ts';
 import type { ContextWorld } from './options.ts';
 import { collapse, type Goal, microcompact, snip, truncate } from './steps.ts';
 import { planSummary, type SummaryBrief, withSummary } from './summary.ts';
+import { withStandingOrders } from './system-messages.ts';
 
 /** The share of its model's window that a summary request may fill. Each overflow of its own halves it. */
 const SUMMARY_REQUEST_SHARE = 0.85;
@@ -94,10 +95,11 @@ export async function compactHistory(input: CompactionInput, world: ContextWorld
   });
   let next: Message[];
   try {
-    next =
+    const shrunk =
       own && step !== 'truncate'
         ? await runHostStep(own, [], messages, goal, world)
         : builtIn(input, messages, goal, world);
+    next = withStandingOrders(messages, shrunk);
   } catch (error) {
     return failed(`The host's step failed: ${describeError(error)}`);
   }

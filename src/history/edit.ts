@@ -1,8 +1,11 @@
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { HistoryEdit } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
+import { withoutDependents } from './dependents.ts';
 import { historyTokens, tokensFrom } from './estimate.ts';
-import { isServerSummary, withoutThinking } from './rounds.ts';
+import { offerTo } from './missing-tools.ts';
+import { isServerSummary, withoutSignedThinking } from './rounds.ts';
 
 export const requestOf = ({ messages, request }: Session): Message[] => request.flatMap((at) => messages[at] ?? []);
 
@@ -35,21 +38,40 @@ function toParts(before: readonly Message[], after: readonly Message[]): History
   return parts;
 }
 
-/** The edit that turns the session's history into `next`, without the thinking that the change makes stale. */
-export function editTo(
+interface Edited {
+  edit: HistoryEdit;
+  /** What else had to change. */
+  repairs: string[];
+}
+
+/** The edit that turns the session's history into `next`, without all that the change makes stale or leaves dangling. */
+export function reviseTo(
   session: Session,
   next: readonly Message[],
-  overhead: number,
+  { overhead, tools }: { overhead: number; tools?: readonly BetaToolUnion[] },
   request: readonly Message[] = requestOf(session),
-): HistoryEdit {
-  const differsAt = next.findIndex((message, at) => message !== session.messages[at]);
-  const same = differsAt < 0 ? next.length : differsAt;
-  const messages = [...next.slice(0, same), ...withoutThinking(next.slice(same))];
+): Edited {
+  const { messages: whole, changes: repairs } = withoutDependents(
+    session.messages,
+    next,
+    tools && offerTo(session, tools),
+  );
+  const differsAt = whole.findIndex((message, at) => message !== session.messages[at]);
+  const same = differsAt < 0 ? whole.length : differsAt;
+  const messages = [...whole.slice(0, same), ...withoutSignedThinking(whole.slice(same))];
   const edit = {
     parts: toParts(session.messages, messages),
     request: request.map((m) => messages.indexOf(m)).filter((at) => at >= 0),
   };
-  if (same >= (session.size?.messages ?? 0)) return edit;
+  if (same >= (session.size?.messages ?? 0)) return { edit, repairs };
   const tokens = (overhead + historyTokens(countedPart(messages, []))) * scaleOf(session, overhead);
-  return { ...edit, tokens: Math.ceil(tokens) };
+  return { edit: { ...edit, tokens: Math.ceil(tokens) }, repairs };
 }
+
+/** The same, for a change that leaves the tools as they are. */
+export const editTo = (
+  session: Session,
+  next: readonly Message[],
+  overhead: number,
+  request?: readonly Message[],
+): HistoryEdit => reviseTo(session, next, { overhead }, request).edit;

@@ -5,6 +5,12 @@ import { readMessages } from './read-messages.ts';
 import { repairHistory } from './repair.ts';
 import type { Goal } from './steps.ts';
 
+const keyOf = ({ role, content, output_config, clear_at }: Message): string =>
+  JSON.stringify([role, content, output_config, clear_at]);
+
+const whoseTurn = (messages: readonly Message[]): string | undefined =>
+  messages.findLast(({ role }) => role !== 'system')?.role;
+
 /**
  * Runs a host's step on a copy of `messages`, which follow `before`. Messages that come back unchanged are swapped for
  * the originals, so that an edit stores only what changed. Throws if the result cannot be used.
@@ -24,14 +30,14 @@ export async function runHostStep(
   // Equal messages are matched from the end, where the request is.
   const originals = new Map<string, Message[]>();
   for (const message of messages) {
-    const key = JSON.stringify([message.role, message.content]);
+    const key = keyOf(message);
     originals.set(key, [...(originals.get(key) ?? []), message]);
   }
-  const restore = (message: Message): Message =>
-    originals.get(JSON.stringify([message.role, message.content]))?.pop() ?? message;
-  const next = repairHistory([...before, ...returned.toReversed().map(restore).reverse()]).messages;
+  const restore = (message: Message): Message => originals.get(keyOf(message))?.pop() ?? message;
+  const isHosts = (message: Message): boolean => !messages.includes(message) && !before.includes(message);
+  const next = repairHistory([...before, ...returned.toReversed().map(restore).reverse()], { isHosts }).messages;
   if (!goal.request.every((message) => next.includes(message)))
     throw new Error("it dropped or changed the user's latest request");
-  if (next.at(-1)?.role !== messages.at(-1)?.role) throw new Error('it changed whose turn it is');
-  return next;
+  if (whoseTurn(next) !== whoseTurn([...before, ...messages])) throw new Error('it changed whose turn it is');
+  return [...next];
 }

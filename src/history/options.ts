@@ -1,3 +1,4 @@
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { Message } from '../../machines/messages/messages.ts';
 import type { ModelSpec } from '../anthropic/models.ts';
 
@@ -44,6 +45,7 @@ export interface ContextWorld {
   options: CompactionOptions;
   /** The estimated tokens of the system prompt and the tools. */
   overhead: number;
+  tools: readonly BetaToolUnion[];
   maxTokens: number;
   windowOf(model: string): number;
   isRead(toolName: string): boolean;

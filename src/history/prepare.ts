@@ -3,12 +3,13 @@ import { describeError } from '../../machines/contract/failure.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { applyEntries, awaitsServerResult, isPrompt, type Session } from '../../machines/journal/session.ts';
 import { capResults } from './budget.ts';
-import { editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
+import { requestOf, reviseTo, scaleOf, sizeOf } from './edit.ts';
 import { historyTokens } from './estimate.ts';
 import { runHostStep } from './host-step.ts';
+import { missingTools } from './missing-tools.ts';
 import type { ContextWorld } from './options.ts';
-import { repairHistory } from './repair.ts';
-import { startOfUnsent, withoutThinking } from './rounds.ts';
+import { startOfUnsent, withoutSignedThinking } from './rounds.ts';
+import { misplacedIn } from './system-messages.ts';
 
 /** Compacting to well below the threshold makes it rare. */
 const TARGET_SHARE = 0.65;
@@ -37,9 +38,15 @@ function measure(session: Session, window: number, { options, overhead, maxToken
   return { tokens, window, threshold, target, cannotFit, newPromptTokens: historyTokens(newPrompts) };
 }
 
-/** A run that stopped at a pause leaves a reply that the API takes only as the last message. */
-function promptFollowsUnfinishedReply(messages: readonly Message[], unsentFrom: number): boolean {
-  return messages.slice(unsentFrom).some(isPrompt) && awaitsServerResult(messages.slice(0, unsentFrom));
+/** A prompt cannot follow a paused reply or a system message, and `configure` or a deploy can take a tool away. */
+function needsRepair(messages: readonly Message[], unsentFrom: number, { tools }: ContextWorld): boolean {
+  const unsent = messages.slice(unsentFrom);
+  const hasPrompt = unsent.some(isPrompt);
+  return (
+    (hasPrompt && awaitsServerResult(messages.slice(0, unsentFrom))) ||
+    (hasPrompt && misplacedIn(messages.slice(Math.max(0, unsentFrom - 1))).length > 0) ||
+    missingTools(messages, tools).length > 0
+  );
 }
 
 async function withinBudget(
@@ -79,17 +86,17 @@ export async function prepareRequest({ session, model }: HistoryInput, world: Co
   const unsentFrom = startOfUnsent(session.messages);
   const { messages: budgeted, error } = await withinBudget(session, unsentFrom, window, world);
   const wasCapped = budgeted !== session.messages && budgeted.some((message, at) => message !== session.messages[at]);
-  const repaired = promptFollowsUnfinishedReply(budgeted, unsentFrom) ? repairHistory(budgeted) : undefined;
-  if (!wasCapped && !repaired && !session.staleThinking && !error) return { measure: measure(session, window, world) };
+  const isBroken = needsRepair(budgeted, unsentFrom, world);
+  if (!wasCapped && !isBroken && !session.staleThinking && !error) return { measure: measure(session, window, world) };
 
-  const next = repaired?.messages ?? budgeted;
-  const edit = editTo(session, session.staleThinking ? withoutThinking(next) : next, world.overhead);
+  const next = session.staleThinking ? withoutSignedThinking(budgeted) : budgeted;
+  const { edit, repairs } = reviseTo(session, next, world);
   const after = measure(applyEntries(session, [{ type: 'edited', edit }]), window, world);
   const sizes = { tokensBefore: sizeOf(session, world.overhead), tokensAfter: after.tokens };
   return {
     edit,
     measure: after,
-    repairs: repaired?.changes,
+    repairs,
     shrinkage: wasCapped || error ? { step: 'budget', ...sizes, error } : undefined,
   };
 }

@@ -8,19 +8,33 @@ import {
   isToolUse,
   type Message,
   openServerCalls,
+  saysSomething,
   serverCallId,
   serverResultId,
   type ToolResultBlock,
 } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
 import { isPrompt } from '../../machines/journal/session.ts';
+import { isToolChange } from '../anthropic/tool-mentions.ts';
 import { acceptableId } from '../anthropic/unique-ids.ts';
 import { toResultContent } from '../tools/result-content.ts';
 import { mapBlocks } from './rounds.ts';
+import { misplacedIn, moveSystemMessages } from './system-messages.ts';
+
+export interface Repair {
+  messages: readonly Message[];
+  changes: string[];
+}
+
+interface Leeway {
+  /** The calls of a reply that ends the history get no result, since the session takes them up. */
+  leavesCallsOpen?: boolean;
+  /** Tells a message that the host has just written from one that the API has accepted before. */
+  isHosts?: ((message: Message) => boolean) | undefined;
+}
 
 type Report = (change: string) => undefined;
 
-const SYSTEM_BLOCKS = ['text', 'tool_addition', 'tool_removal'];
 const UNANSWERED =
   'Outcome unknown: the history holds no result for this call. Check what it changed before you repeat it.';
 
@@ -39,9 +53,8 @@ function cleanBlock(block: Block, role: Message['role'], report: Report): Block 
   if (isBlank(block)) return report('Removed a blank text block.');
   if (role === 'assistant' ? fromUser : fromModel)
     return report(`Removed a ${block.type} block from a ${role} message.`);
-  if (role === 'system' && !SYSTEM_BLOCKS.includes(block.type))
+  if (role === 'system' && block.type !== 'text' && !isToolChange(block))
     return report(`Removed a ${block.type} block from a system message.`);
-  if (block.type === 'thinking' && !block.signature) return report('Removed thinking that has no signature.');
   if (isToolResult(block)) return cleanResult(block, report);
   if (isToolUse(block) && !isRecord(block.input)) {
     report(`Replaced the input of ${block.id}, which is no object.`);
@@ -63,8 +76,10 @@ function exchangesOf(messages: readonly Message[]): { replies: Message[]; rest: 
 }
 
 /** Gives each call a valid id and one result, in a message of results right after its reply. */
-function pairCalls(messages: readonly Message[], report: Report): Message[] {
+function pairCalls(messages: readonly Message[], { leavesCallsOpen }: Leeway, report: Report): Message[] {
   const ids = new Set<string>();
+  /** Calls of async tools, which a later message may answer again. */
+  const running = new Set<string>();
   return exchangesOf(messages).flatMap(({ replies, rest }) => {
     const offered = blocksOf(rest).filter(isToolResult);
     const results: ToolResultBlock[] = [];
@@ -77,22 +92,33 @@ function pairCalls(messages: readonly Message[], report: Report): Message[] {
         const [found] = at < 0 ? [] : offered.splice(at, 1);
         ids.add(id);
         if (found) results.push(call === block ? found : { ...found, tool_use_id: id });
-        else results.push(report(`Answered the call ${id}, which had no result.`) ?? errorResult(call, UNANSWERED));
+        else if (rest.length > 0 || !leavesCallsOpen)
+          results.push(report(`Answered the call ${id}, which had no result.`) ?? errorResult(call, UNANSWERED));
         return call;
       }),
     );
-    for (const stray of offered) report(`Removed a result for ${stray.tool_use_id}, which answers no open call.`);
+    for (const { tool_use_id: id, status } of results) if (status === 'running') running.add(id);
+    for (const late of offered) {
+      const id = late.tool_use_id;
+      if (running.delete(id)) results.push(late);
+      else report(`Removed a result for ${id}, which answers no open call.`);
+      if (late.status === 'running' && results.includes(late)) running.add(id);
+    }
     const [first] = rest;
     const leading = blocksOf(rest).slice(0, results.length);
     if (blocksOf(rest).some(isToolResult) && !leading.every(isToolResult))
       report('Moved results ahead of other content.');
     const isInPlace =
-      first?.content.length === results.length && results.every((result) => first.content.includes(result));
+      first?.role === 'user' &&
+      first.content.length === results.length &&
+      results.every((result) => first.content.includes(result));
     const answers: Message[] = isInPlace ? [first] : [{ role: 'user', content: results }];
     const others = rest.map((message) => mapBlocks(message, (block) => (isToolResult(block) ? undefined : block)));
     const joined: Message[] =
-      results.length > 0 && paired.length > 1 ? [{ role: 'assistant', content: blocksOf(paired) }] : paired;
-    return [...joined, ...answers, ...others].filter(({ content }) => content.length > 0);
+      paired.length > 1 && blocksOf(paired).some(isToolUse)
+        ? [{ role: 'assistant', content: blocksOf(paired) }]
+        : paired;
+    return [...joined, ...answers, ...others].filter(saysSomething);
   });
 }
 
@@ -127,36 +153,56 @@ function trimThinking(message: Message, report: Report): Message {
   return mapBlocks(message, (block, at) => (at > end ? report('Removed thinking from the end of a reply.') : block));
 }
 
-/** A system message goes after a user message, and not right before another. Elsewhere its text becomes the user's. */
-function placeSystemMessages(messages: readonly Message[], report: Report): Message[] {
-  return messages.map((message, at) => {
-    const isPlaced = messages[at - 1]?.role === 'user' && messages[at + 1]?.role === 'assistant';
-    if (message.role !== 'system' || isPlaced) return message;
-    return (
-      report('Turned a misplaced system message into a user message.') ?? { role: 'user', content: message.content }
+/** A host's misplaced text becomes the user's, which every model takes. Any other system message moves, and keeps its force. */
+function placeSystemMessages(
+  messages: readonly Message[],
+  isHosts: Leeway['isHosts'],
+  report: Report,
+): readonly Message[] {
+  const misplaced = misplacedIn(messages);
+  if (misplaced.length === 0) return messages;
+  const isText = (message: Message): boolean => !message.output_config && !message.content.some(isToolChange);
+  const demoted = misplaced.filter((message) => isHosts?.(message) && isText(message));
+  if (demoted.length > 0) {
+    return messages.map((message) =>
+      demoted.includes(message)
+        ? (report('Turned a misplaced system message into a user message.') ?? {
+            role: 'user',
+            content: message.content,
+          })
+        : message,
     );
-  });
+  }
+  const moved = moveSystemMessages(messages, misplaced);
+  if (moved.some((message, at) => message !== messages[at]))
+    report('Moved a system message to where the API takes it.');
+  return moved;
 }
 
-/**
- * A history that the API accepts, and what that took. The same input always gives the same result, and messages that
- * need no change are kept as they are. The caller removes the thinking that a change makes stale.
- */
-export function repairHistory(messages: readonly Message[]): { messages: Message[]; changes: string[] } {
+/** Pairs calls with results and puts each message where it may stand. Messages that need no change are kept as they are. */
+export function restoreStructure(messages: readonly Message[], leeway: Leeway = {}): Repair {
   const changes: string[] = [];
   const report: Report = (change) => void changes.push(change);
-  const hasContent = ({ content }: Message): boolean => content.length > 0;
-  if (!messages.every(hasContent)) report('Removed empty messages.');
-  const clean = messages
-    .map((message) => mapBlocks(message, (block) => cleanBlock(block, message.role, report)))
-    .filter(hasContent);
-  const closed = closeServerCalls(pairCalls(clean, report), report);
+  const closed = closeServerCalls(pairCalls(messages.filter(saysSomething), leeway, report), report);
   const trimmed = closed.map((message, at) =>
     closed[at + 1]?.role === 'assistant' ? message : trimThinking(message, report),
   );
-  const placed = placeSystemMessages(trimmed.filter(hasContent), report);
+  const placed = placeSystemMessages(trimmed.filter(saysSomething), leeway.isHosts, report);
   if (changes.length === 0) return { messages: placed, changes };
   // One change can call for another, as when a system message becomes a prompt after an open server call.
-  const again = repairHistory(placed);
+  const again = restoreStructure(placed, leeway);
   return { messages: again.messages, changes: [...changes, ...again.changes] };
+}
+
+/**
+ * Makes what a host wrote into a history that the API accepts, always in the same way. The caller removes the thinking
+ * that a change makes stale.
+ */
+export function repairHistory(messages: readonly Message[], leeway: Leeway): Repair {
+  const changes: string[] = [];
+  const report: Report = (change) => void changes.push(change);
+  if (!messages.every(saysSomething)) report('Removed empty messages.');
+  const clean = messages.map((message) => mapBlocks(message, (block) => cleanBlock(block, message.role, report)));
+  const restored = restoreStructure(clean, { isHosts: () => true, ...leeway });
+  return { messages: restored.messages, changes: [...changes, ...restored.changes] };
 }

@@ -1,4 +1,12 @@
-import { type Block, isThinking, type Message, openServerCalls, userText } from '../../machines/messages/messages.ts';
+import {
+  type Block,
+  isSignedThinking,
+  isThinking,
+  type Message,
+  openServerCalls,
+  saysSomething,
+  userText,
+} from '../../machines/messages/messages.ts';
 import { isPrompt } from '../../machines/journal/session.ts';
 import { historyTokens } from './estimate.ts';
 
@@ -41,10 +49,14 @@ export function mapBlocks(message: Message, change: (block: Block, at: number) =
   return isSame ? message : { ...message, content };
 }
 
-export const withoutThinking = (messages: readonly Message[]): Message[] =>
-  messages
-    .map((message) => mapBlocks(message, (block) => (isThinking(block) ? undefined : block)))
-    .filter(({ content }) => content.length > 0);
+const without =
+  (goes: (block: Block) => boolean) =>
+  (messages: readonly Message[]): Message[] =>
+    messages.map((message) => mapBlocks(message, (block) => (goes(block) ? undefined : block))).filter(saysSomething);
+
+export const withoutThinking = without(isThinking);
+
+export const withoutSignedThinking = without(isSignedThinking);
 
 /** The API's own summary, which stands for everything before it. */
 export const isServerSummary = (block: Block): boolean =>

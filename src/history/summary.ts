@@ -1,9 +1,9 @@
 import type { SummaryPlan } from '../../machines/agent/contract.ts';
 import { blocksOf, isToolResult, isToolUse, type Message } from '../../machines/messages/messages.ts';
 import { capBlocks, capResults, fairCap } from './budget.ts';
+import { withoutDependents } from './dependents.ts';
 import { historyTokens } from './estimate.ts';
-import { repairHistory } from './repair.ts';
-import { isNote, note, roundsOf, startOfRecent, withoutThinking } from './rounds.ts';
+import { isNote, note, roundsOf, startOfRecent, withoutSignedThinking } from './rounds.ts';
 import { type Goal, RECENT_SHARE } from './steps.ts';
 
 const WHAT_TO_KEEP =
@@ -45,7 +45,7 @@ function squeezed(head: readonly Message[], tokens: number): Message[] {
     head.map((message) => historyTokens([message])),
     tokens,
   );
-  return withoutThinking(head).map((message) => {
+  return withoutSignedThinking(head).map((message) => {
     if (historyTokens([message]) <= share) return message;
     return message.content.some(isToolResult)
       ? capResults(message, undefined, { perResult: share, total: share })
@@ -64,7 +64,7 @@ export function planSummary(messages: readonly Message[], goal: Goal, brief: Sum
   const room = brief.room - historyTokens([ask]);
   const head = oldestThatFit(old, goal, room);
   // The question is a prompt, which cannot follow a server call that is still open.
-  const { messages: asked, changes } = repairHistory([
+  const { messages: asked, changes } = withoutDependents(head, [
     ...(historyTokens(head) > room ? squeezed(head, room) : head),
     ask,
   ]);
@@ -72,7 +72,7 @@ export function planSummary(messages: readonly Message[], goal: Goal, brief: Sum
     model: brief.model,
     keepFrom: head.length,
     isPartial: head.length < old.length,
-    messages: changes.length > 0 ? withoutThinking(asked) : asked,
+    messages: changes.length > 0 ? withoutSignedThinking(asked) : [...asked],
   };
 }
 

@@ -76,7 +76,7 @@ test.each([
     actor.stop();
     // Only the API can tell that a signature is forged or a block's type unknown, and the loop then removes that block.
     expect(model.rejected.filter((rule) => !/signature|Input tag 'novel_block'/.test(rule))).toEqual([]);
-    expect(brokenEventRules(events)).toEqual([]);
+    expect(brokenEventRules(events, { resumed: messages.at(-1)?.role === 'assistant' })).toEqual([]);
     expect(events.at(-1).reason).toBe('completed');
   });
   await fc.assert(property, runs(100));

@@ -208,6 +208,28 @@ describe('compaction', () => {
     expect((await session.ask('Go')).result.text).toBe('Fine');
   });
 
+  it('honours a threshold that is a small part of the window', async () => {
+    const options = { contextWindow: 1_000_000, compaction: { threshold: 5_000 }, tools: [pages(1_000)] };
+    const { ask, model } = await open(reader(20), options);
+    await ask('Go');
+    expect(Math.max(...model.requests.map((request) => JSON.stringify(request).length / 4))).toBeLessThan(7_000);
+  });
+
+  it('does not take usage that is summed over server calls for the size', async () => {
+    const work = [
+      { type: 'server_tool_use', id: 'srvtoolu_1', name: 'bash_code_execution', input: {} },
+      { type: 'bash_code_execution_tool_result', tool_use_id: 'srvtoolu_1', content: {} },
+    ];
+    const { ask } = await open(
+      [reply([...work, 'Made'], { usage: { input_tokens: 320_000 } }), 'Changed'],
+      {},
+      { input: { messages: chat(5, 500) } },
+    );
+    await ask('Make it');
+    const events = await ask('Change it');
+    expect([steps(events), events.result.text]).toEqual([[], 'Changed']);
+  });
+
   it('does not ask for a summary again until the history has grown', async () => {
     const options = {
       contextWindow: 100_000,

@@ -83,6 +83,17 @@ const PLATFORMS = {
   },
 };
 
+it("retries Bedrock's 424, and reports its request id", async () => {
+  const init = { status: 424, headers: { 'x-amzn-requestid': 'aws-1' } };
+  const server = await serve({ fetch: async () => Response.json({ message: 'The model failed' }, init) });
+  const client = PLATFORMS.Bedrock.client(server.baseURL);
+  const actor = createActor(createAgent({ model: 'm', client, retryDelayMs: 1, maxRetries: 2 })).start();
+  onTestFinished(() => (actor.stop(), server.close()));
+  const events = await collect(query(actor, 'Go'));
+  expect(ofType(events, 'retry')).toHaveLength(2);
+  expect(events.at(-1).error).toMatchObject({ status: 424, requestId: 'aws-1' });
+});
+
 describe.each(Object.entries(PLATFORMS))('the %s client', (_, platform) => {
   const [main, spare] = platform.models;
 

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
 import { callModel } from '../../src/anthropic/call-model.ts';
 import { query } from '../../src/index.ts';
-import { faults, incomplete, pause, ping, reply, text, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
+import { faults, incomplete, pause, ping, text, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
 import { blocksIn, CLIENTS, latch, never, ofType, open, outline, resultsIn, tool } from '../support/session.ts';
 
 const start = (message = {}) => ({
@@ -245,14 +245,5 @@ describe('assembly', () => {
     const { ask } = await open([['One.', ' ', 'Two.'], 'Fine']);
     expect((await ask('Hi')).result.text).toBe('One. Two.');
     expect((await ask('Again')).result.reason).toBe('completed');
-  });
-
-  it('names the container of the last reply until it expires', async () => {
-    const container = (id, ms) => ({
-      message: { container: { id, expires_at: new Date(Date.now() + ms).toISOString() } },
-    });
-    const { ask, model } = await open([reply('A', container('live', 60_000)), reply('B', container('gone', -1)), 'C']);
-    for (const prompt of ['1', '2', '3']) await ask(prompt);
-    expect(model.requests.map((request) => request.container)).toEqual([undefined, 'live', undefined]);
   });
 });
