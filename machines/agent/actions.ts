@@ -13,10 +13,12 @@ import type {
   AgentStep,
   CompactionOutput,
   Deferred,
+  Mend,
   Preparation,
   Restored,
   Revision,
 } from './contract.ts';
+import * as diagnosis from './diagnosis.ts';
 import { howItEnded, waitingPrompt } from './follow.ts';
 import { changeRun, record, tell } from './record.ts';
 import * as run from './run.ts';
@@ -41,6 +43,8 @@ function replay({ actions }: AgentStep, [first, ...rest]: Deferred[]): void {
   if (rest.length > 0) actions.push(raise(() => ({ type: 'replay.wait', rest })));
 }
 
+const isConfigure = ({ type }: Deferred): boolean => type === 'configure';
+
 export const actions = {
   defer: actOn(COMMANDS, ({ context }, command) => {
     context.inbox = [...context.inbox, command];
@@ -50,11 +54,17 @@ export const actions = {
     step.actions.push(raise(() => ({ type: 'replay.next', rest }))),
   ),
   replayNext: actOn('replay.next', (step, { rest }) => replay(step, rest)),
+  replayConfiguration: act((step) => replay(step, take(step, isConfigure))),
+  refuseConfiguration: act((step, error: unknown) => {
+    for (const command of take(step, isConfigure)) commands.refuse(step, command, toFailure(error));
+  }),
   withdrawDeferred: actOn('withdraw', (step, { uuid }) =>
     take(step, (early) => (early.type === 'prompt' || early.type === 'follow') && early.uuid === uuid),
   ),
   dropDeferred: act((step) => {
-    for (const command of take(step)) if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
+    for (const command of take(step, (it) => !isConfigure(it))) {
+      if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
+    }
   }),
   refuseDeferred: act((step, error: unknown) => {
     for (const command of take(step, ({ type }) => WORK.includes(type)))
@@ -87,6 +97,10 @@ export const actions = {
     const uuid = waitingPrompt(session, command) ?? session.queue[0]?.uuid;
     if (uuid) tell(step, command.uuid, { type: 'joined', uuid });
   }),
+  tellHeld: act((step) => {
+    const { session, run } = step.context;
+    for (const { uuid } of session.queue) tell(step, uuid, { type: 'held', behind: run.reason });
+  }),
   tellTaken: actOn('follow', (step, { uuid }) => tell(step, uuid, { type: 'taken', runId: step.context.run.id })),
   tellHowItEnded: actOn('follow', (step, command) =>
     tell(step, command.uuid, howItEnded(step.context.session, command)),
@@ -96,7 +110,7 @@ export const actions = {
   beginResumedRun: act((step) => run.beginRun(step, 'converse')),
   beginCompactionRun: act((step) => run.beginRun(step, 'compact')),
   answerOpenRound: act(run.answerOpenRound),
-  abortTurn: actOn(['run.stop', 'store.failed'], (step, event) => {
+  abortTurn: actOn(['run.stop', 'store.failed', 'turn.output'], (step, event) => {
     const cause = event.type === 'run.stop' ? event.cause : 'failure';
     step.actions.push(sendTo('turn', { type: 'abort', cause } satisfies TurnEvent));
   }),
@@ -106,6 +120,8 @@ export const actions = {
     const message = `maxCostUsd cannot be kept: "${step.context.run.unpriced}" answered with no usage, or has no known price. Check the gateway, or add the model to prices.`;
     changeRun(step, { failure: { kind: 'configuration', message } });
   }),
+  noteHungStore: act((step) => changeRun(step, { failure: run.HUNG_STORE })),
+  noteRepeating: act((step) => changeRun(step, { failure: afterTurn.REPEATING })),
   forgetFailure: act((step) => changeRun(step, { failure: undefined })),
   endAs: act((step, reason: ResultReason) => changeRun(step, { reason })),
   endAsFailed: act((step) => changeRun(step, { reason: run.reasonOfFailure(step.context.run) })),
@@ -127,16 +143,31 @@ export const actions = {
   countPause: act((step) => changeRun(step, { pauses: step.context.run.pauses + 1 })),
   withholdTurnFailure: act((step) => changeRun(step, { failure: step.context.run.last?.failure })),
   withholdOutputLimit: act((step) => changeRun(step, { failure: afterTurn.OUTPUT_LIMIT })),
+  withholdEmptyReply: act((step) => changeRun(step, { failure: afterTurn.EMPTY_REPLY })),
   noteUnexpectedStop: act((step) => changeRun(step, { failure: afterTurn.unexpectedStop(step.context.run) })),
   countRecovery: act(afterTurn.countRecovery),
   askToContinue: act(afterTurn.askToContinue),
+  warnOfRepeats: act(afterTurn.warnOfRepeats),
   learnFromOverflow: act(afterTurn.learnFromOverflow),
+
+  beginDiagnosis: act(diagnosis.beginDiagnosis),
+  endDiagnosis: act((step) => changeRun(step, { diagnosis: undefined })),
+  noteTrial: act((step, trial: Mend) => diagnosis.changeDiagnosis(step, () => ({ trial }))),
+  noteProbeVerdict: act((step, { failure }: TurnOutput) => diagnosis.noteVerdict(step, failure)),
+  noteRetryVerdict: act((step) => diagnosis.noteVerdict(step, step.context.run.failure)),
+  noteProbeFailure: act((step, { failure }: TurnOutput) => changeRun(step, { failure })),
+  storeTrial: act(diagnosis.storeTrial),
+  withholdFirstRefusal: act((step) => changeRun(step, { failure: step.context.run.diagnosis?.failure })),
+  withholdAsOverflow: act((step) => {
+    const failure = step.context.run.diagnosis?.failure;
+    changeRun(step, { failure: failure && { ...failure, kind: 'prompt_too_long' } });
+  }),
   applyMend: act((step, revision: Revision) => compaction.revise(step, revision)),
 
   notePreparation: act<Preparation>(compaction.notePreparation),
   beginCompaction: act<CompactionTrigger>(compaction.beginCompaction),
   noteCompactionStep: act<CompactionOutput>(compaction.noteCompactionStep),
-  relaySummaryCost: actOn('turn.output', compaction.relaySummaryCost),
+  relayCost: actOn('turn.output', compaction.relayCost),
   noteSummary: act<TurnOutput>(compaction.noteSummary),
   noteSummaryOverflow: act(compaction.noteSummaryOverflow),
   noteSummaryFailure: act<TurnOutput>(compaction.noteSummaryFailure),

@@ -1,8 +1,9 @@
 import type { Failure, FailureKind } from '../contract/failure.ts';
 import { type Message, userText } from '../messages/messages.ts';
-import { isPause } from '../journal/session.ts';
+import { hasNoReply, isPause } from '../journal/session.ts';
 import type { PhaseReport, TurnOutput } from '../turn/contract.ts';
-import type { AgentStep, Recovery, Run } from './contract.ts';
+import type { AgentContext, AgentStep, Recovery, Run } from './contract.ts';
+import { historyMayBeAtFault } from './diagnosis.ts';
 import { chosenModel, currentModel } from './run.ts';
 import { changeRun, nextUuid, record } from './record.ts';
 
@@ -13,15 +14,15 @@ const RECOVERIES: Partial<Record<FailureKind, Recovery>> = {
   max_tokens: 'continue',
   prompt_too_long: 'compact',
   request_too_large: 'compact',
-  media_refused: 'replaceMedia',
-  stale_thinking: 'stripThinking',
+  empty_reply: 'continue',
+  refusal: 'repair',
 };
 
-export const MOST_TRIES: Record<Recovery, number> = { continue: 3, compact: 3, replaceMedia: 4, stripThinking: 1 };
+const MOST_TRIES: Record<Recovery, number> = { continue: 3, compact: 3, repair: 4 };
 
 /** The one decision on a withheld failure: it gets this recovery or, with none, is released. */
 export function recoveryFor({ failure, recoveries }: Run): Recovery | undefined {
-  const recovery = failure?.paths ? 'replaceMedia' : failure && RECOVERIES[failure.kind];
+  const recovery = historyMayBeAtFault(failure) ? 'repair' : failure && RECOVERIES[failure.kind];
   return recovery && (recoveries[recovery] ?? 0) < MOST_TRIES[recovery] ? recovery : undefined;
 }
 
@@ -37,6 +38,23 @@ export const mayGoOnAfterPause = ({ last, pauses }: Run): boolean =>
 export const OUTPUT_LIMIT: Failure = {
   kind: 'max_tokens',
   message: 'The reply kept reaching the output limit. Raise maxTokens, or ask for less.',
+};
+
+export const EMPTY_REPLY: Failure = {
+  kind: 'empty_reply',
+  message: 'The model kept ending its reply with no answer and no call.',
+};
+
+/** A reply that goes on after a pause or a cut may have nothing to add. */
+export const saidNothing = ({ last, text, answerFrom }: Run): boolean =>
+  last?.reply?.isEmpty === true && (last.reply.stopReason === 'tool_use' || text.slice(answerFrom).trim() === '');
+
+export const REPEATS_BEFORE_NOTE = 4;
+export const MOST_REPEATS = 10;
+
+export const REPEATING: Failure = {
+  kind: 'repeating',
+  message: `The model made the same calls, with the same results, ${MOST_REPEATS} times in a row. If a tool is meant for that, set polls on it.`,
 };
 
 export function unexpectedStop({ last, pauses }: Run): Failure {
@@ -72,16 +90,26 @@ export function countTurn(step: AgentStep): void {
   step.context.serial += 1;
 }
 
-function continuation(stopReason: string | undefined, cutCall: string | undefined): string {
+function continuation({ session: { stopReason }, run }: AgentContext): string {
+  const cutCall = run.last?.cutCall;
+  if (run.failure?.kind === 'empty_reply')
+    return 'Your last reply ended with no answer and no call. Give your answer, or make the call.';
   if (stopReason === 'aborted') return 'Your last reply was interrupted. Go on from where it ends.';
   return cutCall
     ? `Your last reply reached the output limit inside a call to "${cutCall}", which did not run. Do that work in smaller calls.`
     : 'Your last reply reached the output limit. Go on from exactly where it ends, in smaller pieces, without repeating it. A call that it had not finished did not run.';
 }
 
-export function askToContinue(step: AgentStep): void {
-  const { session, run } = step.context;
-  const text = continuation(session.stopReason, run.last?.cutCall);
+export const askToContinue = (step: AgentStep): void => addNote(step, continuation(step.context));
+
+export function warnOfRepeats(step: AgentStep): void {
+  addNote(
+    step,
+    `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row, with the same results. Try something else, or say what is in the way.`,
+  );
+}
+
+function addNote(step: AgentStep, text: string): void {
   const uuid = nextUuid(step);
   record(step, { type: 'noted', uuid, text });
   const message = { role: 'user' as const, content: userText(text).content };
@@ -103,9 +131,8 @@ function bytesFollowTokens(messages: readonly Message[]): boolean {
 export function learnFromOverflow(step: AgentStep): void {
   const { session, run } = step.context;
   const { failure, measure } = run;
-  const requestIsNew = session.messages.slice(session.request[0]).every(({ role }) => role === 'user');
   const before = { messages: session.messages, request: session.request, tokens: failure?.tokens ?? measure.tokens };
-  if (requestIsNew) changeRun(step, { beforeOverflow: run.beforeOverflow ?? before });
+  if (hasNoReply(session)) changeRun(step, { beforeOverflow: run.beforeOverflow ?? before });
   if (!failure || (failure.kind === 'request_too_large' && !bytesFollowTokens(session.messages))) return;
   const guess = measure.newPromptTokens > measure.tokens * 0.05 ? 0 : Math.floor(measure.tokens * 0.9);
   const window = failure.window ?? (guess >= SMALLEST_WINDOW ? guess : undefined);

@@ -1,5 +1,7 @@
 import type { ConfigureCommand, PromptCommand, PromptContent } from '../contract/commands.ts';
 import { describeError } from '../contract/failure.ts';
+import { isTooDeep, TOO_DEEP } from '../messages/depth.ts';
+import { relabelMedia } from '../messages/media.ts';
 import { type Block, isBlank, isBlock, isRecord, plainCopy, wellFormed } from '../messages/messages.ts';
 import type { AgentChartEvent } from './contract.ts';
 
@@ -10,7 +12,7 @@ const isOptionalString = (value: unknown): boolean => value === undefined || typ
 
 export function promptBlocks(content: PromptContent): Block[] {
   if (typeof content === 'string') return [{ type: 'text', text: wellFormed(content) }];
-  return plainCopy(content)
+  return relabelMedia(plainCopy([...content]))
     .filter((block) => !isBlank(block))
     .map((block) => (block.type === 'text' && block.citations?.length ? { ...block, citations: null } : block));
 }
@@ -31,7 +33,9 @@ function problemWithPrompt({ content, delivery, id, uuid }: PromptCommand): stri
   return blocks.every(isBlank) ? '"content" is blank' : undefined;
 }
 
-function problemWithConfig({ model, system, tools }: ConfigureCommand): string | undefined {
+function problemWithConfig({ type: _, model, system, tools, ...others }: ConfigureCommand): string | undefined {
+  const [unknown] = Object.keys(others);
+  if (unknown) return `"${unknown}" is not one of model, system and tools`;
   if (!isOptionalString(model) || model === '') return '"model" must be a model id';
   if (!isOptionalString(system) && !(Array.isArray(system) && system.every(isBlock))) {
     return '"system" must be a string or a list of text blocks';
@@ -42,18 +46,22 @@ function problemWithConfig({ model, system, tools }: ConfigureCommand): string |
   return repeated && `"tools" has two tools named "${repeated}"`;
 }
 
+/** The part of a command that is stored as the host gave it. */
+function dataOf(command: AgentChartEvent): unknown {
+  if (command.type === 'approve') return command.input;
+  if (command.type === 'configure') return command.system;
+  return command.type === 'prompt' ? command.content : undefined;
+}
+
 /** Commands come from host code, and a throw in an action would kill the actor. */
 export function problemWith(command: AgentChartEvent): string | undefined {
   try {
-    if (command.type === 'approve') JSON.stringify(command.input);
+    const data = dataOf(command);
+    if (isTooDeep(data)) return `it holds a cycle, or ${TOO_DEEP}`;
+    if (typeof data !== 'string') JSON.stringify(data);
     if (command.type === 'deny' && !isOptionalString(command.message)) return '"message" must be a string';
-    if (command.type === 'configure') {
-      JSON.stringify(command.system);
-      return problemWithConfig(command);
-    }
-    if (command.type !== 'prompt') return undefined;
-    if (typeof command.content !== 'string') JSON.stringify(command.content);
-    return problemWithPrompt(command);
+    if (command.type === 'configure') return problemWithConfig(command);
+    return command.type === 'prompt' ? problemWithPrompt(command) : undefined;
   } catch (error) {
     return `it is not JSON (${describeError(error)})`;
   }

@@ -8,7 +8,7 @@ import { approvalOf } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
 import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
-import type { AgentStep, Deferred } from './contract.ts';
+import type { AgentChartEvent, AgentContext, AgentStep, Deferred } from './contract.ts';
 import { nextUuid, record, tell } from './record.ts';
 
 /** A command that cannot be carried out is answered as a run of its own, which has only a result. */
@@ -18,8 +18,13 @@ export function refuse(step: AgentStep, command: Deferred, error: Failure): void
   step.events.push({ type: 'result', runId, reason: 'error', text: '', usage: NO_USAGE, turnCount: 0, error });
 }
 
+export function problemIn({ resources }: AgentContext, command: AgentChartEvent): string | undefined {
+  const tools = command.type === 'configure' && command.tools;
+  return problemWith(command) ?? (tools && resources.knowsTools() ? resources.problemWithTools(tools) : undefined);
+}
+
 export function refuseInvalid(step: AgentStep, command: Deferred): void {
-  const message = `The ${command.type} event was not accepted: ${problemWith(command)}.`;
+  const message = `The ${command.type} event was not accepted: ${problemIn(step.context, command)}.`;
   refuse(step, command, { kind: command.type === 'prompt' ? 'invalid_prompt' : 'configuration', message });
 }
 

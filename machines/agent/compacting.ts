@@ -1,7 +1,7 @@
 import { output } from '../contract/effect.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
-import { endAs, fails, stopsTurn } from './transitions.ts';
+import { asideFails, endAs, fails, stopsTurn } from './transitions.ts';
 
 const noteStep = { type: 'noteCompactionStep', params: output } as const;
 const doneIfItFits = { guard: { type: 'fits', params: output }, target: 'compacted', actions: noteStep } as const;
@@ -67,8 +67,8 @@ export const compacting = agentSetup.createStateConfig({
         src: 'turn',
         input: inputs.summaryTurn,
         onDone: [
-          { guard: 'isStopping', target: '#finishing', actions: endAs('aborted_streaming') },
-          { guard: { type: 'failedWith', params: 'store' }, target: '#releasing' },
+          ...asideFails,
+          { guard: { type: 'ranOutOfRequests', params: output }, target: '#finishing', actions: endAs('max_requests') },
           {
             guard: { type: 'summaryOverflowed', params: output },
             target: 'autocompacting',
@@ -83,7 +83,7 @@ export const compacting = agentSetup.createStateConfig({
         ],
         onError: fails,
       },
-      on: { 'turn.output': { actions: 'relaySummaryCost' }, ...stopsTurn },
+      on: { 'turn.output': { actions: 'relayCost' }, ...stopsTurn },
     },
     checking: {
       description: 'Only a history that the API has refused is cut without a summary',

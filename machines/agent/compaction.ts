@@ -97,8 +97,8 @@ export function noteSummaryFailure(step: AgentStep, { failure, reply }: TurnOutp
   noteCompactionStep(step, { shrinkage: { step: 'autocompact', tokensBefore: tokens, tokensAfter: tokens, error } });
 }
 
-/** A summary is no part of the conversation: only what it costs, and why it takes long, leave its turn. */
-export function relaySummaryCost(step: AgentStep, { events, entries }: TurnReport): void {
+/** A summary or a probe is no part of the conversation: only what it costs, and why it takes long, leave its turn. */
+export function relayCost(step: AgentStep, { events, entries }: TurnReport): void {
   record(step, ...entries.filter(({ type }) => type === 'spent'));
   step.events.push(...events.filter(({ type }) => type === 'retry' || type === 'fallback'));
 }

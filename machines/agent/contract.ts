@@ -75,6 +75,8 @@ export interface Revision {
 
 export interface Preparation extends Revision {
   measure: Measure;
+  /** How many times in a row the last rounds have come, unchanged. */
+  repeats?: number;
 }
 
 export interface SummaryPlan {
@@ -112,7 +114,22 @@ export interface CompactionOutput extends Revision {
 
 export interface MendInput extends HistoryInput {
   failure: Failure | undefined;
-  isLastTry: boolean;
+  verdicts: Diagnosis['verdicts'];
+}
+
+/** What to do next about a refused request. The `edit` of a probe is never stored, and that of a retry once it is accepted. */
+export interface Mend extends Revision {
+  next: 'probe' | 'retry' | 'compact' | 'fail';
+  /** The history to try. */
+  messages?: Message[];
+}
+
+export interface Diagnosis {
+  /** Why the request was first refused. */
+  failure: Failure;
+  /** For each history that has been tried, why it was refused, or nothing if it was accepted. */
+  verdicts: readonly (Failure | undefined)[];
+  trial?: Mend;
 }
 
 export interface FinishInput {
@@ -121,7 +138,7 @@ export interface FinishInput {
   answer: string | undefined;
 }
 
-export type Recovery = 'continue' | 'compact' | 'replaceMedia' | 'stripThinking';
+export type Recovery = 'continue' | 'compact' | 'repair';
 
 export interface Run {
   id: string;
@@ -138,6 +155,7 @@ export interface Run {
   measure: Measure;
   compaction: Compaction;
   last?: TurnOutput | undefined;
+  diagnosis?: Diagnosis | undefined;
   pauses: number;
   /** The session when a new request first overflowed, in case that request is what cannot fit. */
   beforeOverflow?: (Pick<Session, 'messages' | 'request'> & { tokens: number }) | undefined;

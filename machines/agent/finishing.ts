@@ -38,7 +38,16 @@ export const finishing = agentSetup.createStateConfig({
       },
       initial: 'waiting',
       states: {
-        waiting: { always: { guard: 'isCancelled', target: 'hurrying' } },
+        waiting: {
+          always: [
+            { guard: 'isCancelled', target: 'hurrying' },
+            { guard: 'isHandingOver', target: 'handingOver' },
+          ],
+        },
+        handingOver: {
+          description: 'Another actor can go on only from what is stored, so a store that hangs is a failure',
+          after: { closeWait: { actions: ['noteHungStore', 'endAsFailed', 'endRun'] } },
+        },
         hurrying: {
           description: 'A store that hangs must not hold up a cancel',
           after: { cancelGrace: { actions: 'endRun' } },

@@ -1,5 +1,5 @@
+import { hasNoReply } from '../journal/session.ts';
 import type { TurnInput } from '../turn/contract.ts';
-import { MOST_TRIES } from './after-turn.ts';
 import type { AgentContext, CompactionInput, FinishInput, HistoryInput, MendInput } from './contract.ts';
 import { currentModel, remainingBudget, remainingFallbacks } from './run.ts';
 
@@ -19,8 +19,8 @@ export const compactionStep =
 
 export const mending = ({ context }: Args): MendInput => ({
   ...history({ context }),
-  failure: context.run.failure,
-  isLastTry: context.run.recoveries.replaceMedia === MOST_TRIES.replaceMedia,
+  failure: context.run.diagnosis?.failure,
+  verdicts: context.run.diagnosis?.verdicts ?? [],
 });
 
 export const turn = ({ context }: Args): TurnInput => ({
@@ -30,13 +30,16 @@ export const turn = ({ context }: Args): TurnInput => ({
   seed: context.seed,
   serial: context.serial,
   purpose: 'reply',
-  messages: context.session.messages,
+  isFirst: hasNoReply(context.session),
+  messages: context.run.diagnosis?.trial?.messages ?? context.session.messages,
   container: context.session.container,
   model: currentModel(context),
   fallbackModels: remainingFallbacks(context),
   budgetUsd: remainingBudget(context),
   round: context.session.round,
 });
+
+export const probeTurn = (args: Args): TurnInput => ({ ...turn(args), purpose: 'probe', fallbackModels: [] });
 
 export function summaryTurn({ context }: Args): TurnInput {
   const main = turn({ context });

@@ -2,7 +2,7 @@ import { error, output, resources } from '../contract/effect.ts';
 import { newRun } from './run.ts';
 import { running } from './running.ts';
 import { agentSetup } from './setup.ts';
-import { defers, ignoresRepeated, noteError, refusesInvalid } from './transitions.ts';
+import { defers, ignoresRepeated, noteError, refusesInvalid, waitsForTools } from './transitions.ts';
 
 const triesAgain = { target: 'restoring', actions: 'defer' } as const;
 
@@ -31,10 +31,29 @@ const atRest = {
   approve: resumesOnAnswer,
   deny: resumesOnAnswer,
   abort: { guard: 'cancelsOpenCalls', target: 'running', actions: ['beginResumedRun', 'abortNewRun'] },
-  configure: [refusesInvalid, { actions: 'configure' }],
+  configure: [refusesInvalid, { ...waitsForTools, target: 'makingTools' }, { actions: 'configure' }],
   withdraw: { actions: 'withdrawPrompt' },
   close: 'closing',
 } as const;
+
+const closesAnyway = { closeWait: { target: '#agent.closed', actions: 'noteHungStore' } } as const;
+
+/** Commands wait, in order. `close` does not wait for ever. */
+const commandsWait = agentSetup.createStateConfig({
+  initial: 'waiting',
+  states: { waiting: { on: { close: { target: 'closingSoon', ...defers } } }, closingSoon: { after: closesAnyway } },
+  on: {
+    prompt: defers,
+    continue: defers,
+    follow: defers,
+    compact: defers,
+    approve: defers,
+    deny: defers,
+    abort: defers,
+    configure: defers,
+    withdraw: { actions: ['withdrawDeferred', 'defer'] },
+  },
+});
 
 /** One session: its history, its waiting prompts, and one run at a time. */
 export const agentMachine = agentSetup.createMachine({
@@ -57,7 +76,7 @@ export const agentMachine = agentSetup.createMachine({
       always: [{ guard: 'hasNoStore', target: 'idle' }, { target: 'restoring' }],
     },
     restoring: {
-      description: 'Read the journal. Commands wait, in order',
+      description: 'Read the journal',
       tags: 'restoring',
       invoke: {
         id: 'load',
@@ -69,18 +88,7 @@ export const agentMachine = agentSetup.createMachine({
           actions: [noteError, { type: 'refuseDeferred', params: error }, 'replayDeferred'],
         },
       },
-      on: {
-        prompt: defers,
-        continue: defers,
-        follow: defers,
-        compact: defers,
-        approve: defers,
-        deny: defers,
-        abort: defers,
-        configure: defers,
-        close: defers,
-        withdraw: { actions: ['withdrawDeferred', 'defer'] },
-      },
+      ...commandsWait,
     },
     unreadable: {
       description: 'The journal could not be read. The next command tries again',
@@ -98,6 +106,18 @@ export const agentMachine = agentSetup.createMachine({
       },
     },
     idle: { description: 'Ready for a prompt', tags: 'idle', on: atRest },
+    makingTools: {
+      description: 'Run the factories, so that a `configure` can be checked against their tools',
+      tags: 'preparing',
+      invoke: {
+        id: 'factories',
+        src: 'makeTools',
+        input: resources,
+        onDone: { target: 'ended', actions: 'replayDeferred' },
+        onError: { target: 'ended', actions: [{ type: 'refuseConfiguration', params: error }, 'replayDeferred'] },
+      },
+      ...commandsWait,
+    },
     takingPrompt: {
       description: 'The first waiting prompt begins a run. Calls that were left open get a result, and do not run',
       entry: ['beginPromptRun', 'answerOpenRound', 'deliverPrompt'],
@@ -124,6 +144,7 @@ export const agentMachine = agentSetup.createMachine({
         onDone: { target: 'closed', actions: 'forgetFailure' },
         onError: { target: 'closed', actions: noteError },
       },
+      after: closesAnyway,
     },
     closed: { type: 'final', tags: 'closed' },
   },

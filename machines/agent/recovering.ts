@@ -1,33 +1,16 @@
 import { output, resources } from '../contract/effect.ts';
 import type { Recovery } from './contract.ts';
 import * as inputs from './inputs.ts';
+import { repairing } from './repairing.ts';
 import { agentSetup } from './setup.ts';
 import { fails } from './transitions.ts';
 
 const notePreparation = { type: 'notePreparation', params: output } as const;
 
-const recoversBy = (
-  params: Recovery,
-): { guard: { type: 'recoversBy'; params: Recovery }; actions: 'countRecovery' } => ({
-  guard: { type: 'recoversBy', params },
-  actions: 'countRecovery',
-});
-
-const mends = {
-  src: 'mendHistory',
-  input: inputs.mending,
-  onDone: [
-    {
-      guard: { type: 'editsHistory', params: output },
-      target: '#preparing',
-      actions: { type: 'applyMend', params: output },
-    },
-    { target: '#releasing' },
-  ],
-  onError: fails,
-} as const;
+const recoversBy = (params: Recovery): { type: 'recoversBy'; params: Recovery } => ({ type: 'recoversBy', params });
 
 export const recovering = agentSetup.createStateConfig({
+  id: 'recovering',
   description: 'A failure is withheld from the host while its cause is mended',
   tags: 'recovering',
   initial: 'choosing',
@@ -35,21 +18,21 @@ export const recovering = agentSetup.createStateConfig({
     choosing: {
       description: 'Each recovery has a limited number of tries',
       always: [
-        { ...recoversBy('continue'), target: 'continuing' },
-        { ...recoversBy('compact'), target: 'overflowing' },
-        { ...recoversBy('replaceMedia'), target: 'replacingMedia' },
-        { ...recoversBy('stripThinking'), target: 'strippingThinking' },
+        { guard: 'trialWasRefused', target: 'repairing', actions: 'noteRetryVerdict' },
+        { guard: recoversBy('continue'), target: 'continuing', actions: 'countRecovery' },
+        { guard: recoversBy('compact'), target: 'overflowing', actions: 'countRecovery' },
+        { guard: recoversBy('repair'), target: 'repairing', actions: ['countRecovery', 'beginDiagnosis'] },
         { target: '#releasing' },
       ],
     },
     continuing: {
-      description: 'The reply stopped short, so a note asks the model to go on',
+      description: 'The reply stopped short or said nothing, so a note asks the model to go on',
       entry: 'askToContinue',
       invoke: { id: 'noteFlush', src: 'flushJournal', input: resources, onDone: '#preparing', onError: fails },
     },
     overflowing: {
       description: 'The prompt was too long. Learn the real window, and measure again',
-      entry: 'learnFromOverflow',
+      entry: ['endDiagnosis', 'learnFromOverflow'],
       invoke: {
         id: 'remeasure',
         src: 'prepareRequest',
@@ -62,13 +45,6 @@ export const recovering = agentSetup.createStateConfig({
         onError: fails,
       },
     },
-    replacingMedia: {
-      description: 'Replace refused media with a note, for good',
-      invoke: { id: 'mediaMend', ...mends },
-    },
-    strippingThinking: {
-      description: 'Remove thinking that the API no longer accepts, for good',
-      invoke: { id: 'thinkingMend', ...mends },
-    },
+    repairing,
   },
 });

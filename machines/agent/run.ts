@@ -1,6 +1,6 @@
 import { isFailure, type ResultReason } from '../contract/result-reason.ts';
 import type { ResultEvent } from '../contract/events.ts';
-import type { FailureKind } from '../contract/failure.ts';
+import type { Failure, FailureKind } from '../contract/failure.ts';
 import type { Work } from '../journal/entries.ts';
 import { errorResult, synthesised } from '../messages/results.ts';
 import { approvalOf, type Round, type StoredCall, unannouncedCalls } from '../journal/round.ts';
@@ -65,12 +65,20 @@ export function answerOpenRound(step: AgentStep): void {
   }
 }
 
+export const HUNG_STORE: Failure = {
+  kind: 'store',
+  code: 'timeout',
+  message:
+    'The store, or a tool that was being made or closed, did not answer within closeWaitMs. The last entries may not be stored.',
+};
+
 const REASONS: Partial<Record<FailureKind, ResultReason>> = {
   max_tokens: 'max_output_tokens',
   prompt_too_long: 'prompt_too_long',
   request_too_large: 'prompt_too_long',
   refusal: 'refusal',
   over_budget: 'max_budget',
+  over_requests: 'max_requests',
 };
 
 export const reasonOfFailure = ({ failure }: Run): ResultReason => (failure && REASONS[failure.kind]) ?? 'error';

@@ -1,5 +1,5 @@
 import { agentSetup } from './setup.ts';
-import { defers, ignoresRepeated, queuesPrompt, refusesInvalid } from './transitions.ts';
+import { defers, ignoresRepeated, queuesPrompt, refusesInvalid, waitsForTools } from './transitions.ts';
 import { work } from './work.ts';
 
 const storesAnswer = [refusesInvalid, { guard: 'answersPendingApproval', actions: 'recordAnswer' }] as const;
@@ -47,10 +47,16 @@ const queue = agentSetup.createStateConfig({
       on: {
         abort: { guard: { type: 'abortsFor', params: 'interrupt' }, target: 'flowing' },
         'run.queued': 'flowing',
-        'run.ended': '#agent.ended',
+        'run.ended': [
+          { guard: 'isHandingOver', target: '#agent.ended' },
+          { target: '#agent.ended', actions: 'tellHeld' },
+        ],
       },
     },
-    closing: { description: 'Prompts stay in the journal, for the next actor', on: { 'run.ended': '#agent.closing' } },
+    closing: {
+      description: 'Prompts stay in the journal, for the next actor',
+      on: { 'run.ended': [{ guard: 'storeHangs', target: '#agent.closed' }, { target: '#agent.closing' }] },
+    },
   },
 });
 
@@ -68,7 +74,7 @@ export const running = agentSetup.createStateConfig({
     ],
     approve: storesAnswer,
     deny: storesAnswer,
-    configure: [refusesInvalid, { actions: 'configure' }],
+    configure: [refusesInvalid, waitsForTools, { actions: 'configure' }],
     withdraw: { actions: ['withdrawPrompt', 'withdrawDeferred'] },
     continue: { guard: 'isStopping', ...defers },
     follow: [

@@ -12,9 +12,9 @@ import type { TurnOutput } from '../turn/contract.ts';
 import { turnMachine } from '../turn/machine.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
-import { mayGoOnAfterPause, recoveryFor } from './after-turn.ts';
-import { problemWith } from './check-command.ts';
-import { nextWorkIsPrompt } from './commands.ts';
+import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
+import { historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
+import { nextWorkIsPrompt, problemIn } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
   AgentChartEvent,
@@ -25,14 +25,14 @@ import type {
   CompactionOutput,
   FinishInput,
   HistoryInput,
+  Mend,
   MendInput,
   Preparation,
   Recovery,
   Restored,
-  Revision,
 } from './contract.ts';
 import { isOver, isOvertaken, waitingPrompt } from './follow.ts';
-import { budgetIsSpent, compactedInVain, currentModel } from './run.ts';
+import { budgetIsSpent, compactedInVain, currentModel, HUNG_STORE } from './run.ts';
 
 export const agentSetup = setup({
   types: {} as {
@@ -45,11 +45,12 @@ export const agentSetup = setup({
   },
   actors: {
     holdSession: callbackEffect<EventObject, Resources>('holdSession'),
+    makeTools: promiseEffect<void, Resources>('makeTools'),
     loadSession: promiseEffect<Restored, Resources>('loadSession'),
     startRun: promiseEffect<void, HistoryInput>('startRun'),
     prepareRequest: promiseEffect<Preparation, HistoryInput>('prepareRequest'),
     compactHistory: promiseEffect<CompactionOutput, CompactionInput>('compactHistory'),
-    mendHistory: promiseEffect<Revision, MendInput>('mendHistory'),
+    mendHistory: promiseEffect<Mend, MendInput>('mendHistory'),
     flushJournal: promiseEffect<void, Resources>('flushJournal'),
     finishRun: promiseEffect<unknown, FinishInput>('finishRun'),
     closeSession: promiseEffect<void, Resources>('closeSession'),
@@ -57,12 +58,17 @@ export const agentSetup = setup({
   },
   delays: {
     cancelGrace: ({ context }) => context.settings.cancelGraceMs,
+    closeWait: ({ context }) => context.settings.closeWaitMs,
     // No wait is needed, but a state that is left at once would never show in a snapshot.
     nextTick: 0,
   },
   guards: {
     hasNoStore: ({ context }) => !context.settings.hasStore,
-    isInvalid: ({ event }) => problemWith(event) !== undefined,
+    isInvalid: ({ context, event }) => problemIn(context, event) !== undefined,
+    namesUnknownTools: ({ context, event }) =>
+      event.type === 'configure' &&
+      (event.tools !== undefined || context.inbox.some(({ type }) => type === 'configure')) &&
+      !context.resources.knowsTools(),
     isRepeated: ({ context, event }) =>
       event.type === 'prompt' && event.id !== undefined && context.session.promptIds.includes(event.id),
     interrupts: ({ event }) => event.type === 'prompt' && event.delivery === 'interrupt',
@@ -103,6 +109,10 @@ export const agentSetup = setup({
     callsWereOpen: ({ context }) => context.run.last?.callsWereOpen === true,
     turnFailed: ({ context }) => context.run.last?.failure !== undefined,
     replyWasCut: ({ context }) => context.run.last?.reply?.stopReason === 'max_tokens',
+    saidNothing: ({ context }) => saidNothing(context.run),
+    keepsRepeating: ({ context }, { repeats = 0 }: Preparation) => repeats >= MOST_REPEATS && context.run.turnCount > 0,
+    beginsToRepeat: ({ context }, { repeats }: Preparation) =>
+      repeats === REPEATS_BEFORE_NOTE && context.run.task === 'converse',
     madeCalls: ({ context }) => context.run.last?.hadCalls === true,
     mayGoOnAfterPause: ({ context }) => mayGoOnAfterPause(context.run),
     stoppedUnexpectedly({ context }) {
@@ -114,7 +124,17 @@ export const agentSetup = setup({
     recoversBy: ({ context }, recovery: Recovery) => recoveryFor(context.run) === recovery,
     failedWith: ({ context }, kind: FailureKind) => context.run.failure?.kind === kind,
     compactedInVain: ({ context }) => compactedInVain(context),
-    editsHistory: (_, { edit }: Revision) => edit !== undefined,
+    reachedLimit: ({ context }) => !isFailure(context.run.reason),
+    ranOutOfRequests: (_, { failure }: TurnOutput) => failure?.kind === 'over_requests',
+    storeHangs: ({ context }) => context.run.failure === HUNG_STORE,
+
+    plans: (_, { next, mend }: { next: Mend['next']; mend: Mend }) => mend.next === next,
+    replyBegins: ({ event }) => event.type === 'turn.output' && showsAcceptance(event),
+    trialIsAccepted: ({ context, event }) =>
+      context.run.diagnosis !== undefined && event.type === 'turn.output' && showsAcceptance(event),
+    trialWasRefused: ({ context: { run } }) => run.diagnosis !== undefined && historyMayBeAtFault(run.failure),
+    gaveNoVerdict: (_, { failure }: TurnOutput) =>
+      failure !== undefined && !historyMayBeAtFault(failure) && failure.kind !== 'prompt_too_long',
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
     isOverThreshold: ({ context }, preparation: Preparation) => compaction.isOverThreshold(context, preparation),
@@ -132,7 +152,11 @@ export const agentSetup = setup({
         : run.compaction.trigger === 'overflow' && !run.compaction.gained,
     onlyCompacts: ({ context }) => context.run.task === 'compact',
 
-    workIsDone: ({ context: { run } }) => run.reason === 'completed' || run.reason === 'refusal',
+    // Without its prompt, a run that was refused has nothing to continue with.
+    workIsDone: ({ context: { run, session } }) =>
+      run.reason === 'completed' ||
+      run.reason === 'refusal' ||
+      (run.diagnosis !== undefined && session.request.length === 0),
     outputIsInvalid: (_, error: unknown) => toFailure(error).kind === 'invalid_output',
     runWasAborted: ({ context }) => context.run.reason.startsWith('aborted'),
     runFailed: ({ context }) => isFailure(context.run.reason),

@@ -17,6 +17,15 @@ export const ignoresRepeated = { guard: 'isRepeated', actions: 'tellRepeated' } 
 
 export const queuesPrompt = { actions: ['enqueuePrompt', 'releaseQueue'] } as const;
 
+/** A summary or a probe has ended early, for a reason that ends the run. */
+export const asideFails = [
+  { guard: 'isStopping', target: '#finishing', actions: endAs('aborted_streaming') },
+  { guard: { type: 'failedWith', params: 'store' }, target: '#releasing' },
+] as const;
+
+/** Tool names can be checked only once a factory has made the tools. */
+export const waitsForTools = { guard: 'namesUnknownTools', ...defers } as const;
+
 /** A turn has results to synthesise before it ends, so it is told to stop, and is waited for. */
 export const stopsTurn = {
   'run.stop': { actions: 'abortTurn' },

@@ -15,6 +15,7 @@ const forwardsAnswer = [
 
 /** The states inside follow the `turn` actor, which decides. They are here to be the agent's phase. */
 export const turn = agentSetup.createStateConfig({
+  id: 'turnOfRun',
   description: 'One request with its retries, and the calls of its reply',
   entry: 'countTurn',
   invoke: {
@@ -32,7 +33,10 @@ export const turn = agentSetup.createStateConfig({
     onError: { target: 'releasing', actions: ['answerOpenRound', noteError] },
   },
   on: {
-    'turn.output': { actions: 'takeTurnOutput' },
+    'turn.output': [
+      { guard: 'trialIsAccepted', actions: ['storeTrial', 'endDiagnosis', 'takeTurnOutput'] },
+      { actions: 'takeTurnOutput' },
+    ],
     'turn.asking': [{ guard: 'isAnsweredAlready', actions: 'forwardAnswer' }, { actions: 'announceRequest' }],
     approve: forwardsAnswer,
     deny: forwardsAnswer,

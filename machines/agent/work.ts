@@ -17,6 +17,7 @@ export const work = agentSetup.createStateConfig({
     starting: {
       description: 'Claim the session, store the prompt, and make the client and the tools',
       tags: 'preparing',
+      exit: 'replayConfiguration',
       invoke: {
         id: 'start',
         src: 'startRun',
@@ -47,6 +48,17 @@ export const work = agentSetup.createStateConfig({
           { guard: 'lacksPrice', target: 'releasing', actions: [notePreparation, 'noteUnknownPrice'] },
           { guard: 'budgetIsSpent', target: 'finishing', actions: [notePreparation, endAs('max_budget')] },
           {
+            guard: { type: 'keepsRepeating', params: output },
+            target: 'releasing',
+            actions: [notePreparation, 'noteRepeating'],
+          },
+          {
+            guard: { type: 'beginsToRepeat', params: output },
+            target: 'preparing',
+            reenter: true,
+            actions: [notePreparation, 'warnOfRepeats'],
+          },
+          {
             guard: 'wantsCompaction',
             target: 'compacting.autocompacting',
             actions: [notePreparation, 'takeCompactCommand', { type: 'beginCompaction', params: 'manual' }],
@@ -72,6 +84,7 @@ export const work = agentSetup.createStateConfig({
         { guard: { type: 'failedWith', params: 'store' }, target: 'releasing' },
         { guard: 'turnFailed', target: 'recovering', actions: 'withholdTurnFailure' },
         { guard: 'replyWasCut', target: 'recovering', actions: 'withholdOutputLimit' },
+        { guard: 'saidNothing', target: 'recovering', actions: 'withholdEmptyReply' },
         { guard: 'madeCalls', target: 'preparing', actions: 'forgetPausesAndCuts' },
         { guard: 'mayGoOnAfterPause', target: 'preparing', actions: 'countPause' },
         { guard: 'stoppedUnexpectedly', target: 'releasing', actions: 'noteUnexpectedStop' },
@@ -99,7 +112,7 @@ export const work = agentSetup.createStateConfig({
       description: 'The failure reaches the host, in the result',
       entry: 'endAsFailed',
       always: [
-        { guard: { type: 'failedWith', params: 'over_budget' }, target: 'finishing' },
+        { guard: 'reachedLimit', target: 'finishing' },
         { guard: 'compactedInVain', target: 'finishing', actions: ['undoCompaction', 'holdQueue'] },
         { target: 'finishing', actions: 'holdQueue' },
       ],

@@ -10,12 +10,16 @@ export type FailureKind =
   | 'request_too_large'
   | 'media_refused'
   | 'stale_thinking'
-  // These end the run.
+  | 'empty_reply'
   | 'rejected'
+  // These end the run.
   | 'refusal'
   | 'unexpected_stop'
   | 'outcome_unknown'
+  | 'write_still_running'
+  | 'repeating'
   | 'over_budget'
+  | 'over_requests'
   | 'earlier_run'
   | 'invalid_prompt'
   | 'invalid_output'

@@ -5,6 +5,8 @@ export type Fate =
   /** That run's events answer it. */
   | { type: 'taken'; runId: string }
   | { type: 'withdrawn' }
+  /** The run ahead of it was cancelled or has failed, so it will not run unless the host goes on. */
+  | { type: 'held'; behind: ResultReason }
   /** The session has seen the prompt's id, and ignores the prompt. */
   | { type: 'repeated' }
   /** It shares the fate of that prompt, which has yet to run. */

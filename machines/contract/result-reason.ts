@@ -4,6 +4,7 @@ export type ResultReason =
   | 'aborted_tools'
   | 'max_turns'
   | 'max_budget'
+  | 'max_requests'
   | 'max_output_tokens'
   | 'prompt_too_long'
   | 'refusal'

@@ -10,6 +10,12 @@ export interface Resources {
   /** Adds `costUsd` where prices are in use and the model has one. */
   price(spend: Spend): Spend;
   random(): number;
+  /** Whether this run, and those above a sub-agent's, may make another request. */
+  hasRequestsLeft(): boolean;
+  countRequest(): void;
+  /** False until a `tools` factory has run. */
+  knowsTools(): boolean;
+  problemWithTools(tools: readonly unknown[]): string | undefined;
   tell(uuid: string, fate: Fate): void;
 }
 
@@ -30,6 +36,7 @@ export interface Settings {
   retryServerWrites: boolean;
   maxConcurrency: number;
   cancelGraceMs: number;
+  closeWaitMs: number;
   lingeringWriteWaitMs: number;
   hasPolicy: boolean;
   hasStore: boolean;

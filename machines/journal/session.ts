@@ -77,6 +77,10 @@ const INCOMPLETE_KEPT = 100;
 
 export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
 
+/** The model has yet to reply to the latest request. */
+export const hasNoReply = ({ messages, request }: Session): boolean =>
+  messages.findLastIndex(({ role }) => role === 'assistant') < (request[0] ?? 0);
+
 /** While a server call is open, the API takes nothing but results from the user. */
 export const awaitsServerResult = (messages: readonly Message[]): boolean =>
   openServerCalls(blocksOf(messages.slice(messages.findLastIndex(isPrompt) + 1))).size > 0;

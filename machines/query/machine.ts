@@ -29,12 +29,21 @@ export const queryMachine = querySetup.createMachine({
     waiting: {
       description: 'The prompt waits for a run',
       entry: 'sendPrompt',
-      on: { ...untilTaken, repeated: 'joining' },
+      on: { ...untilTaken, repeated: 'joining', held: { target: 'withdrawing', actions: 'endAsHeld' } },
+    },
+    withdrawing: {
+      description: 'Nothing would start the prompt, unless a `continue` that was sent earlier takes it first',
+      entry: 'withdraw',
+      on: { taken: untilTaken.taken, withdrawn: 'ended' },
     },
     joining: {
       description: 'With no prompt, or one whose id the session has seen, the agent says which run to follow',
       entry: 'askToFollow',
-      on: { ...untilTaken, over: { target: 'ended', actions: 'endAsBefore' } },
+      on: {
+        ...untilTaken,
+        held: { target: 'ended', actions: 'endAsHeld' },
+        over: { target: 'ended', actions: 'endAsBefore' },
+      },
     },
     following: {
       description: "The run's events go to the consumer. After a cancel its result still comes",

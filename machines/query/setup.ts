@@ -50,6 +50,12 @@ export const querySetup = setup({
       assertEvent(event, 'dead');
       return { result: ownResult(context, { reason: 'error', error: event.error }) };
     }),
+    endAsHeld: assign(({ context, event }) => {
+      assertEvent(event, 'held');
+      const message = `The prompt did not run, because the run before it ended as "${event.behind}". Send it again.`;
+      const failed = { reason: 'error', error: { kind: 'earlier_run', message } } as const;
+      return { result: ownResult(context, isFailure(event.behind) ? failed : {}) };
+    }),
     endAsBefore: assign(({ context, event }) => {
       assertEvent(event, 'over');
       const { reason, text } = event;

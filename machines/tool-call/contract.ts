@@ -1,3 +1,4 @@
+import type { Failure } from '../contract/failure.ts';
 import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../messages/messages.ts';
 import type { CancelCause } from '../messages/results.ts';
@@ -83,6 +84,8 @@ export interface Outcome {
   /** The tool ran to a result of its own, on the model's input. */
   genuine?: boolean;
   cancels?: 'siblings' | 'later' | undefined;
+  /** The run cannot go on after this round. */
+  failure?: Failure;
 }
 
 /** What a call tells its turn. */

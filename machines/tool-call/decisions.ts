@@ -40,6 +40,16 @@ export const refused = ({ call, cancelsSiblings, started }: CallContext, text: s
   cancels: cancelsSiblings ? 'later' : undefined,
 });
 
+/** The host is told, so that a write that never ends cannot quietly keep all later ones from running. */
+export const blocked = (context: CallContext): Outcome => ({
+  ...refused(context, synthesised.blocked),
+  cancels: 'later',
+  failure: {
+    kind: 'write_still_running',
+    message: `"${context.call.name}" did not run, because an earlier write ignores its signal and has not ended. Check that write: the next run will not wait for it.`,
+  },
+});
+
 export function cancelledBeforeStart({ call, started }: CallContext, cause: CancelCause): Outcome {
   if (cause === 'background') return {};
   if (started === 'write') return { result: errorResult(call, synthesised.unknownAfterCrash) };

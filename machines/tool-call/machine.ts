@@ -130,7 +130,7 @@ export const toolCallMachine = callSetup.createMachine({
       },
     },
     awaitingEarlierWrites: {
-      description: 'Wait a bounded time for writes that outlived their cancellation',
+      description: 'Wait a bounded time for writes that outlived their cancellation. If one goes on, the run fails',
       invoke: {
         id: 'lingering',
         src: 'awaitLingeringWrites',

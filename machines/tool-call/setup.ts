@@ -17,6 +17,7 @@ import type {
 } from './contract.ts';
 import {
   approvalRequest,
+  blocked,
   cancelledBeforeStart,
   finished,
   interrupted,
@@ -149,7 +150,7 @@ export const callSetup = setup({
         synthesised.denied((!event.answer.approved && event.answer.message) || 'The user declined it.'),
       );
     }),
-    answerBlocked: conclude((context) => refused(context, synthesised.blocked)),
+    answerBlocked: conclude(blocked),
     answerNeverStarted: conclude((context, event) =>
       cancelledBeforeStart(context, event.type === 'cancel' ? event.cause : 'failure'),
     ),

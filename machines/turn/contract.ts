@@ -9,7 +9,7 @@ import type { Phase } from '../contract/phase.ts';
 import type { Step } from '../contract/step.ts';
 import type { AnswerEvent, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
 
-export type Purpose = 'reply' | 'summary';
+export type Purpose = 'reply' | 'summary' | 'probe';
 
 /** The input of the `model` actor. */
 export interface ModelRequest extends RunInput {
@@ -17,6 +17,8 @@ export interface ModelRequest extends RunInput {
   messages: readonly Message[];
   container: Container | undefined;
   purpose: Purpose;
+  /** The latest prompt has had no reply yet. */
+  isFirst: boolean;
   stream: boolean;
 }
 
@@ -73,6 +75,8 @@ export interface TurnInput extends RunInput {
   seed: string;
   serial: number;
   purpose: Purpose;
+  /** The latest prompt has had no reply yet. */
+  isFirst: boolean;
   messages: readonly Message[];
   container: Container | undefined;
   model: string;
@@ -110,6 +114,8 @@ export interface ReusableRead {
 export interface RecordedReply {
   stopReason: string;
   text: string;
+  /** It has nothing that the history could keep, or says that it has calls and has none. */
+  isEmpty?: boolean;
   /** How much of `text` came before the reply's last call or server result, if it has one. */
   leadLength?: number | undefined;
 }
@@ -117,7 +123,8 @@ export interface RecordedReply {
 export interface TurnContext extends TurnInput {
   uuidsUsed: number;
   retries: number;
-  overloads: number;
+  /** How often in a row the model has had no capacity. */
+  shortages: number;
   failure: Failure | undefined;
   delayMs: number;
   draft: Draft | undefined;

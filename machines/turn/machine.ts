@@ -3,7 +3,7 @@ import { turnSetup } from './setup.ts';
 import { tools } from './tools.ts';
 import { publish, relaysReports, report } from './transitions.ts';
 
-const streamsAgain = { target: 'attempt', actions: report('streaming') } as const;
+const streamsAgain = { target: 'starting', actions: report('streaming') } as const;
 
 /** One request with its retries, and the calls of the reply that counts. */
 export const turnMachine = turnSetup.createMachine({
@@ -13,7 +13,7 @@ export const turnMachine = turnSetup.createMachine({
     ...input,
     uuidsUsed: 0,
     retries: 0,
-    overloads: 0,
+    shortages: 0,
     failure: undefined,
     delayMs: 0,
     draft: undefined,
@@ -29,14 +29,15 @@ export const turnMachine = turnSetup.createMachine({
     cutCall,
     hadCalls: calls.length > 0,
     callsWereOpen,
-    failure,
+    failure: failure ?? calls.find(({ outcome }) => outcome?.failure)?.outcome?.failure,
   }),
   initial: 'starting',
   states: {
     starting: {
-      description: 'Take up the open calls of a stored reply, or make a request',
+      description: 'Take up the open calls of a stored reply, or make a request if the run may',
       always: [
         { guard: 'resumesRound', target: 'attempt.model.finished', actions: 'admitStoredCalls' },
+        { guard: 'requestsAreSpent', target: 'failed', actions: 'noteRequestsSpent' },
         { target: 'attempt' },
       ],
     },

@@ -6,8 +6,8 @@ import { publish, report } from './transitions.ts';
 const request =
   (stream: boolean) =>
   ({ context }: { context: TurnContext }): ModelRequest => {
-    const { resources, settings, runId, model, messages, container, purpose } = context;
-    return { resources, settings, runId, model, messages, container, purpose, stream };
+    const { resources, settings, runId, model, messages, container, purpose, isFirst } = context;
+    return { resources, settings, runId, model, messages, container, purpose, isFirst, stream };
   };
 
 const modelEnds = {
@@ -43,7 +43,7 @@ export const model = turnSetup.createStateConfig({
   states: {
     streaming: {
       description: 'The model writes, and each block is announced as it closes',
-      entry: 'announceStream',
+      entry: ['countRequest', 'announceStream'],
       invoke: { id: 'stream', src: 'model', input: request(true), ...modelEnds },
       on: { abort },
     },
@@ -53,6 +53,7 @@ export const model = turnSetup.createStateConfig({
         report('streamingFallback'),
         'countRetry',
         { type: 'announceFallback', params: 'streaming' },
+        'countRequest',
         'announcePlainRequest',
       ],
       invoke: { id: 'plainRequest', src: 'model', input: request(false), ...modelEnds },

@@ -3,6 +3,8 @@ import type { ReplyEnd, TurnContext, TurnStep } from './contract.ts';
 import { conversationSize } from './spend.ts';
 
 const OVERLOADS_BEFORE_FALLBACK = 3;
+/** A rate limit often lifts within seconds, and another model starts with an empty cache. */
+const RATE_LIMITS_BEFORE_FALLBACK = 5;
 const LONGEST_WAIT_MS = 60_000;
 const JITTER = 0.25;
 
@@ -34,10 +36,20 @@ function outcomeUnknown({ message, ...failure }: Failure): Failure {
   return { ...failure, kind: 'outcome_unknown', message: `Outcome unknown: ${message} ${advice}` };
 }
 
+const isRateLimit = (failure: Failure | undefined): boolean =>
+  failure?.status === 429 || failure?.type === 'rate_limit_error' || failure?.type === 'throttlingException';
+
+/** Bedrock reports a lack of capacity as 503 or 429. */
+const lacksCapacity = (failure: Failure): boolean =>
+  failure.kind === 'overloaded' ||
+  failure.status === 503 ||
+  failure.type === 'serviceUnavailableException' ||
+  isRateLimit(failure);
+
 export function noteFailure({ context }: TurnStep, failure: Failure): void {
   const isFinal = failure.serverMayHaveWritten && !context.settings.retryServerWrites;
   context.failure = isFinal ? outcomeUnknown(failure) : failure;
-  context.overloads = failure.kind === 'overloaded' ? context.overloads + 1 : 0;
+  context.shortages = lacksCapacity(failure) ? context.shortages + 1 : 0;
 }
 
 const isRetryable = ({ failure, settings }: TurnContext): boolean =>
@@ -53,7 +65,9 @@ export const budgetIsSpent = (context: TurnContext): boolean =>
   isRetryable(context) && context.budgetUsd !== undefined && context.budgetUsd <= 0;
 
 export function needsAnotherModel(context: TurnContext): boolean {
-  const gaveUp = context.overloads >= OVERLOADS_BEFORE_FALLBACK || (context.overloads > 0 && !hasRetriesLeft(context));
+  const { shortages, failure } = context;
+  const patience = isRateLimit(failure) ? RATE_LIMITS_BEFORE_FALLBACK : OVERLOADS_BEFORE_FALLBACK;
+  const gaveUp = shortages >= (hasRetriesLeft(context) ? patience : 1);
   return context.fallbackModels.length > 0 && isRetryable(context) && (gaveUp || waitIsTooLong(context));
 }
 
@@ -61,7 +75,10 @@ export const mayRetry = (context: TurnContext): boolean =>
   isRetryable(context) && hasRetriesLeft(context) && !waitIsTooLong(context);
 
 export const streamBroke = (context: TurnContext): boolean =>
-  context.failure?.kind === 'broken_stream' && context.settings.streamingFallback && mayRetry(context);
+  context.failure?.kind === 'broken_stream' &&
+  context.settings.streamingFallback &&
+  mayRetry(context) &&
+  context.resources.hasRequestsLeft();
 
 function backoffMs({ retries, failure, settings, resources }: TurnContext): number {
   const ceiling = Math.min(settings.retryDelayMs * 2 ** retries, settings.maxRetryDelayMs);
@@ -84,7 +101,7 @@ export function announceFallback({ context, events }: TurnStep, kind: 'streaming
 
 export function switchModel({ context }: TurnStep): void {
   const [model, ...fallbackModels] = context.fallbackModels;
-  Object.assign(context, { model, fallbackModels, overloads: 0 });
+  Object.assign(context, { model, fallbackModels, shortages: 0 });
 }
 
 export function beginAttempt({ context, events }: TurnStep, streamed: boolean): void {

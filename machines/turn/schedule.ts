@@ -31,7 +31,7 @@ export const nextCall = {
 
 export type CallKind = keyof typeof nextCall;
 
-function sameJson(a: unknown, b: unknown): boolean {
+export function sameJson(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) && Array.isArray(b))
     return a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
   if (!isRecord(a) || !isRecord(b)) return a === b;

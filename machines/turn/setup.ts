@@ -71,6 +71,7 @@ export const turnSetup = setup({
       (event.outcome.cancels !== undefined ||
         (event.outcome.result?.is_error === true && hasToolsetCalls(context.calls))),
 
+    requestsAreSpent: ({ context }) => !context.resources.hasRequestsLeft(),
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
     needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),
     streamBroke: ({ context }) => recovery.streamBroke(context),
@@ -81,6 +82,7 @@ export const turnSetup = setup({
       actions.push(sendParent({ type: `turn.${phase}`, model, nextModel: fallbackModels[0] }));
     }),
 
+    countRequest: ({ context }) => context.resources.countRequest(),
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
     noteDraft: assign(({ event }) => {
@@ -138,6 +140,7 @@ export const turnSetup = setup({
     ),
     noteCrash: act((step, error: unknown) => recovery.noteFailure(step, toFailure(error))),
     noteBudgetSpent: assign({ failure: { kind: 'over_budget', message: 'maxCostUsd was reached before a retry.' } }),
+    noteRequestsSpent: assign({ failure: { kind: 'over_requests', message: 'maxRequests was reached.' } }),
     keepFinishedReads: act(ledger.keepFinishedReads),
     answerOpenCalls: act((step) => ledger.retractCalls(step, step.context.calls, synthesised.discarded)),
     tombstoneAttempt: act(reply.tombstoneAttempt),

@@ -54,6 +54,7 @@ export class AgentConfig {
       retryServerWrites: options.retryServerWrites ?? false,
       maxConcurrency: options.maxConcurrency ?? 10,
       cancelGraceMs: options.cancelGraceMs ?? 2_000,
+      closeWaitMs: options.closeWaitMs ?? 4_000,
       lingeringWriteWaitMs: options.lingeringWriteWaitMs ?? 30_000,
       hasPolicy: options.canUseTool !== undefined,
       hasStore: options.store !== undefined,

@@ -111,7 +111,12 @@ export function agentFrom(config: AgentConfig): Agent {
         'An agent cannot be restored from a snapshot, which would run its tools again. Pass a store and input.sessionId.',
       );
     },
-    provide({ actors: replaced }) {
+    provide({ actors: replaced = {}, ...others }) {
+      const [other] = Object.keys(others);
+      if (other)
+        throw new ConfigurationError(
+          `${other} cannot be provided, since the loop's promises rest on them. Only actors can`,
+        );
       const unknown = Object.keys(replaced).find((key) => !(key in effects));
       if (unknown) throw new ConfigurationError(`actors.${unknown} is not one of ${Object.keys(effects).join(', ')}`);
       return agentFrom(config.with({ effects: { ...own, ...replaced } }));

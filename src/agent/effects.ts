@@ -11,12 +11,13 @@ import type {
   CompactionOutput,
   FinishInput,
   HistoryInput,
+  Mend,
   MendInput,
   Preparation,
   Restored,
-  Revision,
 } from '../../machines/agent/contract.ts';
 import { describeError, FailureError } from '../../machines/contract/failure.ts';
+import { applyEntries } from '../../machines/journal/session.ts';
 import type { Resources, RunInput } from '../../machines/contract/settings.ts';
 import type {
   RunToolCommand,
@@ -29,11 +30,13 @@ import type { ModelEvent, ModelRequest } from '../../machines/turn/contract.ts';
 import { callModel } from '../anthropic/call-model.ts';
 import { indexOf } from '../anthropic/history-index.ts';
 import { knownWindow } from '../anthropic/models.ts';
+import { withToolChoice } from '../anthropic/tool-choice.ts';
 import { buildRequest } from '../anthropic/request.ts';
 import { compactHistory } from '../history/compact.ts';
 import { mendHistory } from '../history/mend.ts';
 import type { ContextWorld } from '../history/options.ts';
 import { prepareRequest } from '../history/prepare.ts';
+import { countRepeats } from '../history/repeats.ts';
 import { toVerdict } from '../tools/policy.ts';
 import { callInfo, startTool } from '../tools/run-tool.ts';
 import { type Toolset, toolFor } from '../tools/toolset.ts';
@@ -113,12 +116,13 @@ export const effects = {
     session.send = sendBack;
     return () => session.release();
   }),
+  makeTools: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).makeTools()),
   loadSession: fromPromise<Restored, Resources>(({ input }) => resourcesOf({ resources: input }).load()),
   flushJournal: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
   closeSession: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).close()),
   finishRun: fromPromise<unknown, FinishInput>(({ input }) => finishRun(input)),
   startRun: fromPromise<void, HistoryInput>(async ({ input }) => {
-    await resourcesOf(input).startRun();
+    await resourcesOf(input).startRun(input.session);
     requestConfig(input);
   }),
 
@@ -126,18 +130,28 @@ export const effects = {
     const resources = resourcesOf(input);
     await resources.flush();
     resources.checkPrices(input.model);
-    return prepareRequest(input, contextWorld(input, signal));
+    const world = contextWorld(input, signal);
+    const preparation = await prepareRequest(input, world);
+    const { toolset } = requestConfig(input);
+    const prepared = preparation.edit
+      ? applyEntries(input.session, [{ type: 'edited', edit: preparation.edit }])
+      : input.session;
+    return {
+      ...preparation,
+      repairs: [...resources.takeNotices(), ...(preparation.repairs ?? [])],
+      repeats: countRepeats(prepared, toolset),
+    };
   }),
   compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
     compactHistory(input, contextWorld(input, signal)),
   ),
-  mendHistory: fromPromise<Revision, MendInput>(async ({ input }) => mendHistory(input, requestConfig(input).overhead)),
+  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => mendHistory(input, requestConfig(input).overhead)),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
     const resources = resourcesOf(input);
     const { config, gate } = resources;
     const { client, system, tools } = requestConfig(input);
-    const spec = config.specFor(input.model, input.purpose === 'summary');
+    const spec = withToolChoice(config.specFor(input.model, input.purpose === 'summary'), input);
     const setup = { system, tools, spec, cache: config.options.cache ?? '5m', format: config.output?.format };
     return callModel({
       client,
@@ -158,7 +172,7 @@ export const effects = {
     return toVerdict(await config.options.canUseTool?.(callInfo(input, facts, signal)));
   }),
   awaitLingeringWrites: fromPromise<void, Resources>(async ({ input }) => {
-    await Promise.all(resourcesOf({ resources: input }).lingering);
+    await Promise.all(resourcesOf({ resources: input }).lingering.all);
   }),
   runTool,
 };

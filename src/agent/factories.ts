@@ -38,6 +38,8 @@ export class Factories {
   readonly #facts: SessionFacts;
   readonly #made: Partial<Made> = {};
   #making: Promise<void> | undefined;
+  /** What the host has yet to be told. */
+  notices: string[] = [];
   #last: { overrides: Overrides; request: RequestConfig } | undefined;
 
   constructor(config: AgentConfig, facts: SessionFacts) {
@@ -55,11 +57,28 @@ export class Factories {
     return this.#making;
   }
 
+  /** The agent's own tools, once they are known. */
+  get toolset(): Toolset | undefined {
+    return this.#config.toolset ?? this.#made.toolset;
+  }
+
   requestConfig(overrides: Overrides): RequestConfig {
     if (this.#last?.overrides === overrides) return this.#last.request;
     const { client = this.#config.defaultClient, system: ownSystem = '', toolset: ownTools = new Map() } = this.#made;
     try {
-      const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
+      // A stored session can name a tool that a deploy has removed since.
+      const missing =
+        overrides.tools?.filter((tool): tool is string => typeof tool === 'string' && !ownTools.has(tool)) ?? [];
+      const toolset = overrides.tools
+        ? toToolset(
+            overrides.tools.filter((tool) => !missing.some((name) => name === tool)),
+            ownTools,
+          )
+        : ownTools;
+      this.notices = missing.map(
+        (name) =>
+          `The session is configured with the tool "${name}", which the agent does not have. It is not offered.`,
+      );
       const tools = [...toolset.values()].map(({ definition }) => definition);
       const system = systemBlocks(overrides.system ?? ownSystem);
       const loaded = tools.filter(isLoaded);

@@ -35,6 +35,8 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   maxTokens?: number | undefined;
   /** For one run. Default: 1,000. */
   maxTurns?: number | undefined;
+  /** For one run, with its retries, summaries and sub-agents. Default: 2,000. */
+  maxRequests?: number | undefined;
   /** For one run. No request starts once it is reached. Default: none. */
   maxCostUsd?: number | undefined;
   /** By model, in place of the built-in prices. Even `{}` turns on `costUsd` in usage. */
@@ -62,6 +64,8 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   toolTimeoutMs?: number | undefined;
   /** How long a cancelled tool has to report its real outcome. Default: 2,000. */
   cancelGraceMs?: number | undefined;
+  /** How long `close` waits for a store that does not answer. Default: 4,000. */
+  closeWaitMs?: number | undefined;
   /** How long an exclusive call waits for a write that could not be stopped. Default: 30,000. */
   lingeringWriteWaitMs?: number | undefined;
 

@@ -1,10 +1,10 @@
 import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, StoreFailed } from '../../machines/agent/contract.ts';
-import { FailureError } from '../../machines/contract/failure.ts';
+import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import type { Overrides, Resources } from '../../machines/contract/settings.ts';
-import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
 import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
@@ -12,11 +12,15 @@ import { importHistory } from '../history/import.ts';
 import { lastAppends, noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
 import type { AgentSnapshot } from './create-agent.ts';
+import { toToolset } from '../tools/toolset.ts';
 import type { AgentConfig } from './config.ts';
 import { configurationFailure, Factories, type RequestConfig } from './factories.ts';
 import { Followers } from './followers.ts';
 import { Gate } from './gate.ts';
+import { LingeringWrites } from './lingering-writes.ts';
 import type { SessionFacts } from './options.ts';
+
+const DEFAULT_MAX_REQUESTS = 2_000;
 
 /** The whole of the resources that a chart's context or an effect's input holds. */
 export function resourcesOf({ resources }: { resources: Resources }): SessionResources {
@@ -37,8 +41,10 @@ export class SessionResources implements Resources {
   readonly #factories: Factories;
   readonly followers: Followers;
   readonly gate = new Gate();
-  /** Writes that were given up on and have not ended. */
-  readonly lingering = new Set<Promise<unknown>>();
+  readonly lingering: LingeringWrites;
+  /** For a sub-agent: the session whose call runs it. */
+  #parent: SessionResources | undefined;
+  #requests = 0;
   /** Sends an event to the agent, while it is alive. */
   send: ((event: StoreFailed) => void) | undefined;
   #seed: ReturnType<typeof seedFrom>;
@@ -51,6 +57,7 @@ export class SessionResources implements Resources {
     this.#facts = facts;
     this.#factories = new Factories(config, facts);
     this.#seed = seedFrom(messages, config.options.model);
+    this.lingering = new LingeringWrites(config.options.store, facts.sessionId);
     this.followers = new Followers(actor);
   }
 
@@ -77,6 +84,43 @@ export class SessionResources implements Resources {
 
   random(): number {
     return Math.random();
+  }
+
+  /** From now on, this session's requests count towards the parent's run too. */
+  runUnder(parent: SessionResources): void {
+    this.#parent = parent;
+  }
+
+  hasRequestsLeft(): boolean {
+    return (
+      this.#requests < (this.config.options.maxRequests ?? DEFAULT_MAX_REQUESTS) &&
+      (this.#parent?.hasRequestsLeft() ?? true)
+    );
+  }
+
+  countRequest(): void {
+    this.#requests += 1;
+    this.#parent?.countRequest();
+  }
+
+  knowsTools(): boolean {
+    return this.#factories.toolset !== undefined;
+  }
+
+  problemWithTools(tools: readonly unknown[]): string | undefined {
+    try {
+      return void toToolset(tools, this.#factories.toolset);
+    } catch (error) {
+      return describeError(error).replace(/\.$/, '');
+    }
+  }
+
+  makeTools(): Promise<void> {
+    return this.#factories.make();
+  }
+
+  takeNotices(): string[] {
+    return this.#factories.notices.splice(0);
   }
 
   tell(uuid: string, fate: Fate): void {
@@ -116,7 +160,10 @@ export class SessionResources implements Resources {
   }
 
   /** The claim comes first, so that an actor that has lost the session runs none of the host's code. */
-  async startRun(): Promise<void> {
+  async startRun({ used, lastError }: Session): Promise<void> {
+    // Of what an earlier actor asked for the same work, the journal has the rounds.
+    this.#requests = used.turns;
+    if (lastError?.kind === 'write_still_running') this.lingering.forget();
     this.#journal?.claim();
     await this.flush();
     await this.#factories.make();

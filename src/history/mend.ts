@@ -1,53 +1,60 @@
-import type { MendInput, Revision } from '../../machines/agent/contract.ts';
-import type { Message } from '../../machines/messages/messages.ts';
-import { editTo } from './edit.ts';
-import { isMedia, type Place, replaceBlocks, withoutOlderMedia } from './media.ts';
-import { startOfUnsent, withoutThinking } from './rounds.ts';
+import type { Mend, MendInput } from '../../machines/agent/contract.ts';
+import { MOST_TRIALS } from '../../machines/agent/diagnosis.ts';
+import { applyEntries, isPrompt, type Session } from '../../machines/journal/session.ts';
+import { isToolResult, type Message } from '../../machines/messages/messages.ts';
+import { editTo, requestOf } from './edit.ts';
+import { mapBlocks, startOfUnsent } from './rounds.ts';
+import { type Candidate, search } from './search.ts';
+import { emptied } from './suspects.ts';
 
-const TOO_MANY = /too (many|much)|maximum of \d+|many-image/i;
+const PROMPT_REMOVED = 'Removed the prompt that was refused from what the model is sent.';
 
-/** Removes as little as it can: what the error names, else the newest media, and on the last try all of it. */
-function withoutRefusedBlocks({ session: { messages }, failure, isLastTry }: MendInput): Message[] | undefined {
-  const named = (failure?.paths ?? []).map((path) => (path.match(/\d+/g) ?? []).map(Number));
-  const isNamed = (place: Place): boolean =>
-    named.some((path) => path.length >= 2 && path.every((index, at) => place[at] === index));
-  const unsentFrom = startOfUnsent(messages);
-  const isUnsent = ([m = 0]: Place): boolean => m >= unsentFrom;
-  const reason = (failure?.message ?? '')
-    .replace(/^\d{3} (messages\S+ )?| \((error_code|request_id|path|type): [^]*$/g, '')
-    .slice(0, 200)
-    .toWellFormed();
-  // A block that the API does not take would otherwise fail every later request. The user's words are never replaced.
-  if (failure?.kind === 'rejected') {
-    const unknownType = /Input tag '([^']+)'/.exec(reason)?.[1];
-    const isRefused = (type: string, place: Place): boolean =>
-      type !== 'text' && (type === unknownType || isNamed(place));
-    return replaceBlocks(
-      messages,
-      reason,
-      ({ type }, place) => messages[place[0] ?? 0]?.role === 'user' && isRefused(type, place),
-    );
-  }
-  const without = (isChosen: (place: Place) => boolean): Message[] | undefined =>
-    replaceBlocks(messages, reason, (block, place) => isMedia(block) && isChosen(place));
-  if (isLastTry) return without(() => true);
-  if (TOO_MANY.test(reason)) return withoutOlderMedia(messages, reason);
-  return without(isNamed) ?? without(isUnsent) ?? without(() => true);
+function failWithout(session: Session, next: readonly Message[], overhead: number, change: string): Mend {
+  const request = requestOf(session).filter((message) => next.includes(message));
+  return { next: 'fail', edit: editTo(session, next, overhead, request), repairs: [change] };
 }
 
-/** Removes what the API refused, for good. With nothing to remove there is no edit, and the error stands. */
-export function mendHistory(input: MendInput, overhead: number): Revision {
-  const { session, failure } = input;
-  if (failure?.kind === 'stale_thinking') {
-    const next = withoutThinking(session.messages);
-    if (session.messages.every((message, at) => message === next[at])) return {};
-    return { edit: editTo(session, next, overhead), repairs: ['Removed thinking that the API no longer accepts.'] };
-  }
-  const next = withoutRefusedBlocks(input);
-  if (!next) return {};
-  const request = session.request.flatMap((at) => next[at] ?? []);
+/**
+ * Refusals go on for as long as the refused turn is sent. A prompt that has had replies stays as a note, with their
+ * calls, so that the model knows what has run.
+ */
+function afterRefusal(session: Session, overhead: number): Mend {
+  const { messages, request } = session;
+  const unsentFrom = startOfUnsent(messages);
+  const next = messages.flatMap((message, at) => {
+    if (at < unsentFrom) return request.includes(at) ? mapBlocks(message, emptied) : message;
+    if (isPrompt(message)) return [];
+    return mapBlocks(message, (block) => (isToolResult(block) && !block.is_error ? emptied(block) : block));
+  });
+  const hadResults = messages[unsentFrom]?.content.some(isToolResult);
+  return failWithout(session, next, overhead, PROMPT_REMOVED + (hadResults ? ' The last results went with it.' : ''));
+}
+
+function toTrial(session: Session, { by, messages, request, changes }: Candidate, overhead: number): Mend {
+  if (by === 'retry' && changes.length === 0) return { next: by, messages: session.messages };
+  const edit = editTo(session, messages, overhead, request);
   return {
-    edit: editTo(session, next, overhead, request),
-    repairs: ['Replaced a block that the API refused with a note.'],
+    next: by,
+    edit,
+    repairs: [...new Set(changes)],
+    messages: applyEntries(session, [{ type: 'edited', edit }]).messages,
   };
+}
+
+/** What to do next about a refused request. The search is played again with the verdicts so far, so it needs no state. */
+export function mendHistory({ session, failure, verdicts }: MendInput, overhead: number): Mend {
+  if (!failure) return { next: 'fail' };
+  if (failure.kind === 'refusal') return afterRefusal(session, overhead);
+  const budget = { left: MOST_TRIALS };
+  const steps = search(session, failure, budget);
+  let step = steps.next();
+  for (const verdict of verdicts) {
+    budget.left -= 1;
+    step = steps.next(verdict);
+  }
+  if (!step.done) return toTrial(session, step.value, overhead);
+  const finding = step.value;
+  if (finding.cause !== 'prompt') return { next: finding.cause === 'size' ? 'compact' : 'fail' };
+  const next = session.messages.filter((_, at) => !finding.at.includes(at));
+  return failWithout(session, next, overhead, PROMPT_REMOVED);
 }

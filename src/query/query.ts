@@ -42,7 +42,7 @@ class Query implements AsyncIterableIterator<AgentEvent, undefined> {
     const prompt = content === undefined ? undefined : { content, delivery, id };
     const input = { agent: actor, deliver: this.#deliver, uuid: crypto.randomUUID(), prompt };
     this.#follower = createActor(follower, { input });
-    this.#follower.subscribe(({ context: { result } }) => result && this.#deliver(result));
+    this.#follower.subscribe(({ status, context: { result } }) => status === 'done' && result && this.#deliver(result));
   }
 
   next(): Promise<Next> {

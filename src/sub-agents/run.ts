@@ -59,10 +59,7 @@ async function conclude({ reason, error, output }: Ending, session: Session, con
 /** The parent's next exclusive call has to wait for a write that the child gave up on, as for one of its own. */
 function handOverLingeringWrites(child: AgentActor, link: CallLink): void {
   const { lingering } = resourcesOf(link);
-  for (const write of resourcesOf(child.getSnapshot().context).lingering) {
-    const handed: Promise<unknown> = write.then(() => lingering.delete(handed));
-    lingering.add(handed);
-  }
+  for (const write of resourcesOf(child.getSnapshot().context).lingering.all) lingering.add(write);
 }
 
 /** Runs one call's child to its answer, from the start or from wherever its journal ends. */
@@ -77,7 +74,9 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
   const config = inheritOptions(parent, task.config, link.call.name, sharedBudget(lineage));
   const input = { sessionId: subSessionId(call.sessionId, call.toolUseId), context: call.context };
   const child = createActor(agentFrom(config), { parent: link.self, id: link.call.name, input });
-  lineages.set(resourcesOf(child.getSnapshot().context), lineage);
+  const resources = resourcesOf(child.getSnapshot().context);
+  lineages.set(resources, lineage);
+  resources.runUnder(parent);
   const stop = (): void => link.stopChild(child);
 
   const relays = [spendRelay(child, link), approvalRelay(child, link)];

@@ -12,7 +12,7 @@ export interface ToolWorld {
   context: unknown;
   afterToolUse: AfterToolUse | undefined;
   /** Writes that were given up on and have not ended. */
-  lingering: Set<Promise<unknown>>;
+  lingering: { add(write: Promise<unknown>): void };
 }
 
 interface Channel extends Pick<CallLink, 'self' | 'stopChild'> {
@@ -118,9 +118,6 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
     isOver = true;
     if (hasEnded) return;
     controller.abort(abortReason('stopped'));
-    if (traits.effect === 'read') return;
-    const forget = (): boolean => lingering.delete(settled);
-    const settled: Promise<unknown> = ran.then(forget, forget);
-    lingering.add(settled);
+    if (traits.effect !== 'read') lingering.add(ran.catch(() => {}));
   };
 }

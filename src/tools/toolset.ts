@@ -86,7 +86,7 @@ export function toToolset(tools: unknown, known?: Toolset): Toolset {
     const entry = known && typeof value === 'string' ? known.get(value) : toEntry(value, `tools[${at}]`);
     if (!entry) {
       throw new ConfigurationError(
-        `tools: this session is configured with "${value}", which the agent does not have. Add it to createAgent, or send configure again`,
+        `tools names "${value}", which the agent does not have. It has: ${[...(known?.keys() ?? [])].join(', ') || 'none'}`,
       );
     }
     const key = toolKey(entry.definition) ?? '';

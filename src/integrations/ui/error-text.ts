@@ -31,6 +31,7 @@ export const thrownChunk = (options: ErrorTextOptions, error: unknown): LastChun
 const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
   completed: { type: 'finish', finishReason: 'stop' },
   max_output_tokens: { type: 'finish', finishReason: 'length' },
+  max_requests: { type: 'finish', finishReason: 'other' },
   max_turns: { type: 'finish', finishReason: 'other' },
   max_budget: { type: 'finish', finishReason: 'other' },
   aborted_streaming: { type: 'abort' },
