@@ -73,6 +73,15 @@ export class SessionResources implements Resources {
     return this.#actor.getSnapshot();
   }
 
+  toJSON(): string {
+    return 'SessionResources';
+  }
+
+  /** `util.inspect` can be told to call getters. */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toJSON();
+  }
+
   write(entries: readonly JournalEntry[]): void {
     this.#journal?.write(entries);
   }

@@ -75,6 +75,7 @@ function* bisect(session: Session, isNamed: IsNamed, changes: string[], budget: 
     return { by, messages, request, changes: [...changes, ...gone.map(describeRemoval)] };
   };
 
+  const named = all.filter(({ kind }) => kind === 'named').length;
   const culprits: Suspect[] = [];
   let accepted = all.length;
   let hasAccepted = false;
@@ -82,7 +83,7 @@ function* bisect(session: Session, isNamed: IsNamed, changes: string[], budget: 
     // The history is refused without the first `refused` suspects, and accepted without the first `accepted`.
     let refused = 0;
     while (accepted - refused > 1 && budget.left > 2) {
-      const cut = middle(weights, refused, accepted);
+      const cut = refused < named && named < accepted ? named : middle(weights, refused, accepted);
       if (yield candidate('probe', [...culprits, ...all.slice(0, cut)])) refused = cut;
       else [accepted, hasAccepted] = [cut, true];
     }
@@ -91,7 +92,7 @@ function* bisect(session: Session, isNamed: IsNamed, changes: string[], budget: 
     // So far the error has come only once, and may have had nothing to do with the request.
     if (isFirst && refused === 0) yield candidate('retry', []);
     // If what was found is accepted without the rest, only the size can be at fault. Thinking cannot stay without the rest.
-    const mayStay = found.every(({ kind }) => kind !== 'thinking');
+    const mayStay = found.every(({ kind }) => kind !== 'thinking' && kind !== 'named');
     if (isFirst && hasAccepted && mayBeSize && mayStay && budget.left > (refused > 0 ? 2 : 1)) {
       const rest = all.filter((suspect) => !found.some((culprit) => sharesBlock(culprit, suspect)));
       if (!(yield candidate('probe', rest))) return { cause: 'size' };

@@ -108,6 +108,7 @@ const probes = {
           store: fileStore(folder),
           contextWindow: 15_000,
           maxTurns: 2_000,
+          maxRequests: 4_000,
         }),
       ),
     );

@@ -188,13 +188,15 @@ describe('prompts during a run', () => {
   ])('holds waiting prompts after %s, until continue', async (_, step) => {
     const { ask, actor, model } = await open([step, 'Answer']);
     const first = ask('Go', abortOn(actor, liveText('Seen')));
-    const held = ask('Held');
+    actor.on(
+      'stream_request_start',
+      () => model.requests.length === 0 && actor.send({ type: 'prompt', content: 'Held' }),
+    );
     await first;
     actor.send({ type: 'compact' });
     await vi.waitFor(() => expect(actor.getSnapshot().value).toBe('idle'));
     expect([getQueue(actor.getSnapshot()).length, model.requests.length]).toEqual([1, 1]);
-    actor.send({ type: 'continue' });
-    expect((await held).result.text).toBe('Answer');
+    expect((await ask()).result.text).toBe('Answer');
   });
 
   it('runs a prompt that follows an abort at once', async () => {

@@ -8,7 +8,7 @@ const TOO_LONG = /prompt is too long/;
 const isSummary = (request) => JSON.stringify(request.messages.at(-1)).includes('replaced by your summary');
 const steps = (events) => ofType(events, 'compaction').map(({ step }) => step);
 const filler = (tokens) => 'word '.repeat(tokens * 0.8);
-const pages = (tokens) => tool('read', 'read', ({ n }) => `page ${n} ${filler(tokens)}`);
+const pages = (tokens) => tool('read', 'read', ({ n }) => `page ${n} ${filler(tokens)}`, { polls: true });
 const chat = (turns, tokens) =>
   Array.from({ length: turns }, (_, n) => [
     { role: 'user', content: `Question ${n}` },
@@ -458,8 +458,8 @@ describe('withheld errors', () => {
   });
 
   it('releases a media error when there is no media', async () => {
-    const { ask, model } = await open([faults.status(400, 'invalid_request_error', 'Could not process image')]);
-    expect([(await ask('Go')).result.error.kind, model.requests.length]).toEqual(['media_refused', 1]);
+    const { ask, model } = await open(() => faults.status(400, 'invalid_request_error', 'Could not process image'));
+    expect([(await ask('Go')).result.error.kind, model.requests.length]).toEqual(['media_refused', 2]);
   });
 
   it('strips thinking that the API refuses, once and for good', async () => {

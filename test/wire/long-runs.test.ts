@@ -20,7 +20,14 @@ it.each([
     const model = scriptedModel(script, { contextWindow: 15_000, keepRequests: false });
     const read = tool('read', 'read', ({ n }) => line.repeat(n % 97 === 0 ? 3_000 : 5 + (n % 7) * 20));
     const actor = createActor(
-      createAgent({ model: 'm', client: model.client, tools: [read], contextWindow: 15_000, maxTurns: 3_000 }),
+      createAgent({
+        model: 'm',
+        client: model.client,
+        tools: [read],
+        contextWindow: 15_000,
+        maxTurns: 3_000,
+        maxRequests: 4_000,
+      }),
     ).start();
     const steps = new Set();
     let last;

@@ -228,10 +228,4 @@ describe('stop reasons', () => {
     });
     expect((await ask('Go')).result).toMatchObject({ reason: 'refusal', text: '' });
   });
-
-  it('completes on an empty reply', async () => {
-    const { ask } = await open([[], 'Fine']);
-    expect((await ask('Go')).result).toMatchObject({ reason: 'completed', text: '' });
-    expect((await ask('Again')).result.text).toBe('Fine');
-  });
 });

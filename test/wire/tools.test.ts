@@ -160,9 +160,11 @@ describe('errors', () => {
   it('holds later writes back while one that could not be stopped is running', async () => {
     const ends = latch();
     const [stuck, write] = [tool('stuck', 'write', () => ends, { timeoutMs: 5 }), tool('write', 'write')];
-    const script = [[toolUse('stuck'), toolUse('write')], [toolUse('write'), pause(() => ends.open())], 'Done'];
+    const script = [[toolUse('stuck'), toolUse('write')], [toolUse('write')], 'Done'];
     const { ask } = await open(script, { tools: [stuck, write], cancelGraceMs: 5, lingeringWriteWaitMs: 30 });
-    expect(resultsIn(await ask('Go')).map(({ content }) => content)).toEqual([
+    const first = await ask('Go');
+    ends.open();
+    expect(resultsIn([...first, ...(await ask())]).map(({ content }) => content)).toEqual([
       expect.stringMatching(/^Outcome unknown/),
       expect.stringMatching(/^Never started: an earlier write/),
       'ok',
