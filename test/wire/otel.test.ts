@@ -1,7 +1,7 @@
-import { context, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, INVALID_SPAN_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
-import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor, fromPromise } from 'xstate';
 import { agentTool, createAgent, memoryStore, query } from '../../src/index.ts';
 import { withTracing } from '../../src/integrations/otel/index.ts';
@@ -218,4 +218,43 @@ it('traces an effect that is provided afterwards, and leaves the original agent 
   const lines = await tree();
   expect(lines).toContain('    replaced');
   expect(lines.filter((line) => !line.startsWith(' '))).toEqual(['invoke_agent', REQUEST]);
+});
+
+const boom = () => {
+  throw new Error('Tracing broke');
+};
+const spanWith = (method) => ({
+  startSpan: () => Object.assign(trace.wrapSpanContext(INVALID_SPAN_CONTEXT), { [method]: boom }),
+});
+const SPAN_METHODS = ['end', 'setAttribute', 'setAttributes', 'setStatus', 'addEvent', 'spanContext', 'isRecording'];
+const breaks = (object, method, how) => () => void vi.spyOn(object, method).mockImplementation(how);
+
+it.each([
+  ['startSpan', () => ({ startSpan: boom })],
+  ['a tracer that gives no span', () => ({ startSpan: () => ({}) })],
+  ...SPAN_METHODS.map((method) => [`span.${method}`, () => spanWith(method)]),
+  ['getTracer', breaks(trace, 'getTracer', boom)],
+  ['context.active', breaks(context, 'active', boom)],
+  ['context.with, before the work', breaks(context, 'with', boom)],
+  ['context.with, after the work', breaks(context, 'with', (_, work) => (work(), boom()))],
+  ['a context', breaks(context, 'active', () => ({ getValue: boom, setValue: boom }))],
+])('runs as if untraced after a throw from %s', async (_, makeTracer) => {
+  onTestFinished(() => void vi.restoreAllMocks());
+  const [save, fail] = [tool('save', 'write'), tool('fail', 'read', boom)];
+  const helper = agentTool({ name: 'helper', description: 'Helps', agent: createAgent({ model: 'claude-child' }) });
+  const calls = [toolUse('save'), toolUse('fail'), toolUse('helper', { prompt: 'Help' })];
+  const script = [faults.overloaded(), calls, 'Helped', 'Done', faults.status(403, 'permission_error', 'No')];
+  const tracing = { tracer: makeTracer(), recordContent: true };
+  const { actor, ask } = await traced(script, { tools: [save, fail, helper] }, tracing);
+  expect((await ask('Go')).result).toMatchObject({ reason: 'completed', text: 'Done' });
+  expect((await ask('Again')).result.error.status).toBe(403);
+  expect([save.runs.length, fail.runs.length, actor.getSnapshot().status]).toEqual([1, 1, 'active']);
+});
+
+it('ends a span that threw while it was described', async () => {
+  const tracer = {
+    startSpan: (...args) => Object.assign(trace.getTracer('host').startSpan(...args), { setAttributes: boom }),
+  };
+  await (await traced(['Done'], {}, { tracer })).ask('Go');
+  expect(await tree()).toEqual(['invoke_agent', '  turn', `    ${REQUEST}`]);
 });

@@ -18,15 +18,17 @@ import {
 } from '../../index.ts';
 import { getCall, getModel, getRun, getTurn, resultText } from '../../integration.ts';
 import { eventAttributes, markFailed, resultAttributes } from './attributes.ts';
+import { harmless } from './harmless.ts';
 
 export interface TraceSettings {
-  tracer: Tracer;
+  tracer: Tracer | undefined;
   name: string | undefined;
   recordContent: boolean;
 }
 
 interface Open {
-  span: Span;
+  /** Absent if the tracer threw. */
+  span: Span | undefined;
   /** The context in which the span is the active one. */
   within: Context;
 }
@@ -128,18 +130,18 @@ export class SessionTrace {
 
   #start(key: string | AnyActorRef, name: string, attributes: Attributes, parent: Context): Open {
     const all = { ...attributes, 'gen_ai.conversation.id': getSessionId(this.#snapshot()) };
-    const span = this.#settings.tracer.startSpan(name, { attributes: all }, parent);
-    const open = { span, within: trace.setSpan(parent, span) };
+    const span = harmless(() => this.#settings.tracer?.startSpan(name, { attributes: all }, parent));
+    const open = { span, within: harmless(() => span && trace.setSpan(parent, span)) ?? parent };
     this.#open.set(key, open);
     return open;
   }
 
   #end(key: string | AnyActorRef, describe: (span: Span) => void): void {
     const span = this.#open.get(key)?.span;
-    if (!span) return;
     this.#open.delete(key);
-    describe(span);
-    span.end();
+    if (!span) return;
+    harmless(() => describe(span));
+    harmless(() => span.end());
   }
 
   #followActor(
@@ -176,10 +178,8 @@ export class SessionTrace {
     const attributes = eventAttributes(event, this.#settings.recordContent);
     if (!attributes) return;
     const { span } = (this.#turn && this.#open.get(this.#turn)) ?? this.#run(event.runId);
-    span.addEvent(
-      event.type,
-      Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined)),
-    );
+    const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
+    harmless(() => span?.addEvent(event.type, Object.fromEntries(given)));
   }
 
   #endRun(result: ResultEvent): void {

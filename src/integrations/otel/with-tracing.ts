@@ -1,7 +1,8 @@
-import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
+import { type Context, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
 import type { Agent, Effects } from '../../index.ts';
 import { type AgentCore, type Instrument, withInstrument } from '../../integration.ts';
+import { activeContext, harmless, runWithin } from './harmless.ts';
 import { SessionTrace, type TraceSettings } from './session-trace.ts';
 
 export interface TracingOptions {
@@ -29,7 +30,7 @@ function watchSends(system: AnyActorRef['system']): void {
     if (seen.type !== '@xstate.event') return;
     const { actorRef, event, sourceRef } = seen;
     if (event.type === 'xstate.init' && isActor(sourceRef)) parents.set(actorRef, sourceRef);
-    else if (traces.has(actorRef)) senders.set(event, context.active());
+    else if (traces.has(actorRef)) senders.set(event, activeContext());
   });
 }
 
@@ -43,13 +44,13 @@ function contextFor(effect: AnyActorRef, isTool: boolean): Context {
     if (session && turn) return isTool && call ? session.inTool(effect, call, turn) : session.inTurn(turn);
     between.unshift(actor);
   }
-  return context.active();
+  return activeContext();
 }
 
 const traced = <TLogic extends AnyActorLogic>(logic: TLogic, isTool = false): TLogic => ({
   ...logic,
   start: (snapshot: unknown, scope: AnyActorScope) =>
-    context.with(contextFor(scope.self, isTool), () => logic.start?.(snapshot, scope)),
+    runWithin(contextFor(scope.self, isTool), () => logic.start?.(snapshot, scope)),
 });
 
 /** These are the effects that make a request or run the host's code. */
@@ -81,7 +82,7 @@ const wrapLogic = (own: AgentCore, settings: TraceSettings): AgentCore => ({
     try {
       const next = own.transition(
         snapshot,
-        session?.noteCommand(event, senders.get(event) ?? context.active()) ?? event,
+        session?.noteCommand(event, senders.get(event) ?? activeContext()) ?? event,
         scope,
       );
       status = next.status;
@@ -98,7 +99,7 @@ export function withTracing<TContext, TOutput>(
   options?: TracingOptions,
 ): Agent<TContext, TOutput>;
 export function withTracing(agent: Agent, options: TracingOptions = {}): Agent {
-  const { tracer = trace.getTracer('agentchart'), recordContent = false } = options;
+  const { tracer = harmless(() => trace.getTracer('agentchart')), recordContent = false } = options;
   const instrument: Instrument = {
     wrapEffects,
     wrapLogic: (own, name) => wrapLogic(own, { tracer, recordContent, name }),
