@@ -1,4 +1,5 @@
 export { problemWith } from '../machines/agent/check-command.ts';
+export { PROBE_TEXT } from '../machines/agent/diagnosis.ts';
 export { describeError } from '../machines/contract/failure.ts';
 export { LONGEST_DELAY_MS } from '../machines/contract/settings.ts';
 export { hasUnfinishedWork, type Session } from '../machines/journal/session.ts';
@@ -10,9 +11,10 @@ export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } fr
 export { type AgentCore, type Instrument, withInstrument } from './agent/create-agent.ts';
 export { Guarded } from './agent/observe.ts';
 export { getModel, getRun, getSession, isHandingOver, isStopping, isUnused } from './agent/readers.ts';
-export { flushSession, getStore } from './agent/stored.ts';
+export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult, type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
+export { type Deletion, deleteWithSubAgents } from './stores/sub-sessions.ts';
 export { refusedInputNames } from './tools/input-schema.ts';
 export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
 export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';

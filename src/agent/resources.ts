@@ -9,8 +9,9 @@ import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
 import { importHistory } from '../history/import.ts';
-import { lastAppends, noteLastAppends } from '../stores/handover.ts';
+import { noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
+import { openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import { toToolset } from '../tools/toolset.ts';
 import type { AgentConfig } from './config.ts';
@@ -49,6 +50,7 @@ export class SessionResources implements Resources {
   send: ((event: StoreFailed) => void) | undefined;
   #seed: ReturnType<typeof seedFrom>;
   #journal: JournalWriter | undefined;
+  #parentCall: ParentCall | undefined;
   #prices: PriceList | undefined;
 
   constructor(config: AgentConfig, actor: AnyActorRef, facts: SessionFacts, messages: unknown) {
@@ -93,11 +95,6 @@ export class SessionResources implements Resources {
 
   random(): number {
     return Math.random();
-  }
-
-  /** From now on, this session's requests count towards the parent's run too. */
-  runUnder(parent: SessionResources): void {
-    this.#parent = parent;
   }
 
   hasRequestsLeft(): boolean {
@@ -150,15 +147,14 @@ export class SessionResources implements Resources {
     const { sessionId } = this.facts;
     if (!store) return this.#takeSeed();
     try {
-      await lastAppends(store, sessionId);
-      const records = await store.load(sessionId);
+      const { records, generation } = await openJournal(store, sessionId, this.#parentCall);
       const stored = applyEntries(
         EMPTY_SESSION,
         records.flatMap(({ entries }) => entries),
       );
       if (records.length > 0) this.#seed = { entries: [], repairs: [] };
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...this.#seed.entries];
-      const start = { position: records.length, preamble };
+      const start = { records, generation, preamble };
       this.#journal = new JournalWriter(store, sessionId, start, (failure) =>
         this.send?.({ type: 'store.failed', failure }),
       );
@@ -166,6 +162,16 @@ export class SessionResources implements Resources {
     } catch (error) {
       throw new FailureError(storeFailure('The session could not be read', error));
     }
+  }
+
+  /** Makes this the session of a sub-agent, which counts towards its parent's requests and is deleted with it. Call it before the actor starts. */
+  belongTo(parent: SessionResources, toolUseId: string): void {
+    this.#parent = parent;
+    this.#parentCall = parent.#journal && { journal: parent.#journal, toolUseId };
+  }
+
+  async wasDeleted(): Promise<boolean> {
+    return (await this.#journal?.wasDeleted()) ?? false;
   }
 
   /** The claim comes first, so that an actor that has lost the session runs none of the host's code. */

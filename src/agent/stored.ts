@@ -8,3 +8,7 @@ export const getStore = (actor: AgentActor): SessionStore | undefined =>
 
 /** Resolves once all that the actor has recorded so far is durable. Rejects if the store has failed. */
 export const flushSession = (actor: AgentActor): Promise<void> => resourcesOf(actor.getSnapshot().context).flush();
+
+/** Whether the actor's session has been deleted since the actor read it. If so, it can store nothing more. */
+export const wasDeleted = (actor: AgentActor): Promise<boolean> =>
+  resourcesOf(actor.getSnapshot().context).wasDeleted();

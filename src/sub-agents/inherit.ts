@@ -23,12 +23,10 @@ export function lineageBelow(parent: SessionResources, maxDepth: number): Lineag
 export const sharedBudget = ({ ancestors }: Lineage): number =>
   Math.min(...ancestors.map(({ snapshot }) => remainingBudget(snapshot.context) ?? Infinity));
 
-/** A call's id has no `/`, so the last one always parts the two. */
-export const subSessionId = (sessionId: string, toolUseId: string): string => `${sessionId}/${toolUseId}`;
-
 /**
  * Tells the open round from earlier ones, and is the same after a crash. A call's id alone does not: it is unique only
- * within the history, and a gateway that counts ids from zero repeats one that compaction has removed.
+ * within the history, and a gateway that counts ids from zero repeats one that compaction has removed. Deletion knows a
+ * sub-agent's journal by this form.
  */
 export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
 

@@ -9,7 +9,8 @@ import { type AgentActor, agentFrom } from '../agent/create-agent.ts';
 import { query } from '../query/query.ts';
 import type { AgentConfig } from '../agent/config.ts';
 import { resourcesOf } from '../agent/resources.ts';
-import { lineageBelow, lineages, inheritOptions, roundMark, sharedBudget, subSessionId } from './inherit.ts';
+import { subSessionId } from '../stores/sub-sessions.ts';
+import { lineageBelow, lineages, inheritOptions, roundMark, sharedBudget } from './inherit.ts';
 import { approvalRelay, spendRelay } from './relay.ts';
 
 export interface Task {
@@ -76,7 +77,7 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
   const child = createActor(agentFrom(config), { parent: link.self, id: link.call.name, input });
   const resources = resourcesOf(child.getSnapshot().context);
   lineages.set(resources, lineage);
-  resources.runUnder(parent);
+  resources.belongTo(parent, call.toolUseId);
   const stop = (): void => link.stopChild(child);
 
   const relays = [spendRelay(child, link), approvalRelay(child, link)];
