@@ -1,7 +1,7 @@
 import { describeError, type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
-import type { JournalRecord, SessionStore } from './store.ts';
+import { type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
 
 export function storeFailure(what: string, error: unknown): Failure {
   const isConflict = isRecord(error) && error.name === 'SessionConflictError';
@@ -13,10 +13,13 @@ export function storeFailure(what: string, error: unknown): Failure {
  * one. After a failure nothing is written, and nothing is dropped, until it is told to retry.
  */
 export class JournalWriter {
+  readonly sessionId: string;
   readonly #store: SessionStore;
-  readonly #sessionId: string;
+  readonly #generation: number | undefined;
   readonly #onFailure: (failure: Failure) => void;
   #position: number;
+  /** The id of the record before `#position`. */
+  #lastId: string | undefined;
   /** Goes before the first entries, so that an actor that only reads appends nothing. */
   #preamble: JournalEntry[];
   #waiting: JournalEntry[] = [];
@@ -28,12 +31,14 @@ export class JournalWriter {
   constructor(
     store: SessionStore,
     sessionId: string,
-    start: { position: number; preamble: JournalEntry[] },
+    start: { records: readonly JournalRecord[]; generation: number | undefined; preamble: JournalEntry[] },
     onFailure: (failure: Failure) => void,
   ) {
     this.#store = store;
-    this.#sessionId = sessionId;
-    this.#position = start.position;
+    this.sessionId = sessionId;
+    this.#generation = start.generation;
+    this.#position = start.records.length;
+    this.#lastId = start.records.at(-1)?.id;
     this.#preamble = start.preamble;
     this.#onFailure = onFailure;
   }
@@ -64,6 +69,14 @@ export class JournalWriter {
     if (this.#failure) throw new FailureError(this.#failure);
   }
 
+  /** A store that has no generations shows it by the loss of the last record that this actor knows. */
+  async wasDeleted(): Promise<boolean> {
+    if (this.#store.generation) return (await this.#store.generation(this.sessionId)) !== this.#generation;
+    const lastId = this.#lastId;
+    if (lastId === undefined) return false;
+    return !(await this.#store.load(this.sessionId, this.#position - 1)).some(({ id }) => id === lastId);
+  }
+
   #plan(): void {
     this.#tail = this.#tail.then(() => this.#send());
   }
@@ -73,7 +86,9 @@ export class JournalWriter {
     if (this.#waiting.length > 0) this.#unsent.push({ id: crypto.randomUUID(), entries: this.#waiting.splice(0) });
     try {
       for (let record = this.#unsent[0]; record; record = this.#unsent[0]) {
-        await this.#store.append(this.#sessionId, this.#position, record);
+        if (!this.#store.generation && (await this.wasDeleted())) throw new SessionConflictError(this.sessionId);
+        await this.#store.append(this.sessionId, this.#position, record, this.#generation);
+        this.#lastId = record.id;
         this.#position += 1;
         this.#unsent.shift();
       }

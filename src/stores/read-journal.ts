@@ -23,6 +23,8 @@ export interface Journal {
   seed: { uuid: string; message: Message }[];
   runs: StoredRun[];
   pendingApprovals: ApprovalRequest[];
+  /** The prompts that were taken back while they waited. */
+  withdrawn: QueuedPrompt[];
 }
 
 /** The result of a run that was cut off before it had done anything. */
@@ -113,10 +115,14 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
   }
   const seeded = entries.flatMap((entry) => (entry.type === 'seeded' ? entry.messages : []));
   const seed = seeded.map((message, at) => ({ uuid: `seed-${at}`, message }));
-  return { session, seed, runs, pendingApprovals: pendingApprovals(session.round) };
+  const takenBack = new Set(entries.flatMap((entry) => (entry.type === 'withdrawn' ? entry.uuid : [])));
+  const withdrawn = entries.flatMap((entry) =>
+    entry.type === 'queued' && takenBack.has(entry.prompt.uuid) ? entry.prompt : [],
+  );
+  return { session, seed, runs, pendingApprovals: pendingApprovals(session.round), withdrawn };
 }
 
-export const entriesOf = async (store: SessionStore, sessionId: string): Promise<JournalEntry[]> =>
+export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>
   (await store.load(sessionId)).flatMap(({ entries }) => entries);
 
 /** Reads a session, without claiming it, as the events that its actors announced. An unknown session is empty. */

@@ -22,13 +22,18 @@ export interface SessionStore {
   /**
    * Resolves once `record` is durable as number `position`, counted from 0. If a record with the same id is there
    * already, it does nothing. If the journal's length is otherwise not `position`, it rejects with a
-   * `SessionConflictError`.
+   * `SessionConflictError`, as it does if `generation` is given and is no longer the id's.
    */
-  append(sessionId: string, position: number, record: JournalRecord): Promise<void>;
+  append(sessionId: string, position: number, record: JournalRecord, generation?: number): Promise<void>;
   /** All sessions, the most recently changed first. */
   list(): Promise<SessionInfo[]>;
-  /** Deleting an unknown session does nothing. */
+  /** Removes the session, if there is one, and its sub-agents, and raises the generation of each. */
   delete(sessionId: string): Promise<void>;
+  /**
+   * A number that rises when the id is deleted, and at no other time. An actor reads it before the journal and gives it
+   * with each append. Without it, an actor that had stored nothing when its session was deleted can still create it.
+   */
+  generation?(sessionId: string): Promise<number>;
 }
 
 export class SessionConflictError extends Error {

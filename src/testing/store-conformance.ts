@@ -1,4 +1,4 @@
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../index.ts';
+import { type JournalEntry, type JournalRecord, SessionConflictError, type SessionStore } from '../index.ts';
 import { firstDifference } from './difference.ts';
 
 export interface ConformanceCase {
@@ -133,9 +133,76 @@ const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
     await conflicts(store.append('s', 2, note('stale')));
     same(await store.load('s'), [note('new')], 'the records');
   },
+
+  async 'changes the generation of an id when it is deleted, and only then'(store) {
+    const first = await store.generation?.('s');
+    same(typeof first, 'number', 'the type of generation()');
+    await fill(store, 's', 2);
+    await store.delete('other');
+    same(await store.generation?.('s'), first, 'the generation');
+    const seen = new Set([first]);
+    for (const _ of ['with a journal', 'without one']) {
+      await store.delete('s');
+      seen.add(await store.generation?.('s'));
+    }
+    same(seen.size, 3, 'the number of generations');
+  },
+
+  async 'refuses an append from before a deletion, at every position'(store) {
+    const old = await store.generation?.('s');
+    await store.append('s', 0, note('old'), old);
+    await store.delete('s');
+    const generation = await store.generation?.('s');
+    await conflicts(store.append('s', 0, note('old'), old));
+    same(await store.list(), [], 'the list');
+    const records = [note('a'), note('b'), note('c')];
+    for (const [position, record] of records.entries()) {
+      await conflicts(store.append('s', position, note('stale'), old));
+      await store.append('s', position, record, generation);
+    }
+    same(await store.load('s'), records, 'the records');
+  },
+
+  async 'keeps nothing of a first append that races a deletion'(store) {
+    for (let round = 0; round < 20; round++) {
+      const generation = await store.generation?.('s');
+      const deleted = store.delete('s');
+      for (let delay = 0; delay < round; delay++) await store.list();
+      await Promise.all([deleted, isRefused(store.append('s', 0, note('stale'), generation))]);
+      same(await store.load('s'), [], 'the records');
+    }
+  },
+
+  async 'deletes sub-agents at every depth, and no session that is only named like one'(store) {
+    await store.append('s', 0, session('host', ['child', 'plain']));
+    await store.append('s/child', 0, session(SUB_AGENT_PROMPT, ['grandchild']));
+    await store.append('s/child/grandchild', 0, session(SUB_AGENT_PROMPT));
+    await store.append('s/plain', 0, session('host'));
+    await store.append('s/uncalled', 0, session(SUB_AGENT_PROMPT));
+    await store.delete('s');
+    same((await listed(store)).sort(), ['s/plain', 's/uncalled'], 'the list');
+  },
+
+  async 'refuses the first append of a sub-agent whose parent was deleted'(store) {
+    await store.append('s', 0, session('host', ['child']));
+    const generation = await store.generation?.('s/child');
+    await store.delete('s');
+    await conflicts(store.append('s/child', 0, session(SUB_AGENT_PROMPT), generation));
+  },
 };
 
 const note = (id: string, text = id): JournalRecord => ({ id, entries: [{ type: 'noted', uuid: id, text }] });
+
+const SUB_AGENT_PROMPT = '2-100';
+
+/** A prompt with this id, and the starts of calls that may be sub-agents. */
+const session = (id: string, calls: string[] = []): JournalRecord => ({
+  id,
+  entries: [
+    { type: 'queued', prompt: { uuid: id, id, content: [{ type: 'text', text: 'Go' }], delivery: 'queue' } },
+    ...calls.map((toolUseId): JournalEntry => ({ type: 'started', toolUseId, effect: 'idempotent' })),
+  ],
+});
 
 const listed = async (store: SessionStore): Promise<string[]> => (await store.list()).map((info) => info.sessionId);
 

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
 import { postgresStore } from '../../src/integrations/postgres/index.ts';
 import { storeConformance } from '../../src/testing/index.ts';
+import { deletionCases, family } from '../support/deletion.ts';
 
 const { postgresUrl } = inject('servers');
 const pool = new pg.Pool({ connectionString: postgresUrl });
@@ -16,13 +18,29 @@ describe('the Postgres store', () => {
   it('sets up its schema once when many servers start together', async () => {
     const stores = await Promise.all(Array.from({ length: 8 }, () => postgresStore(pool, { schema: 'together' })));
     for (const [position, store] of stores.entries()) await store.append('s', position, note(`r${position}`));
-    expect((await pool.query('SELECT version FROM together.agentchart_version')).rows).toEqual([{ version: 1 }]);
+    expect((await pool.query('SELECT version FROM together.agentchart_version')).rows).toEqual([{ version: 2 }]);
+  });
+
+  describe('when it deletes', () => deletionCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
+
+  it('upgrades schema 1 once when many servers start together, and keeps and deletes its sessions', async () => {
+    await pool.query(readFileSync(new URL('fixtures/schema-1.sql', import.meta.url), 'utf8'));
+    const records = async () => (await pool.query('SELECT * FROM released.records ORDER BY key, position')).rows;
+    const before = await records();
+    const stores = await Promise.all(Array.from({ length: 8 }, () => postgresStore(pool, { schema: 'released' })));
+    expect((await pool.query('SELECT version FROM released.agentchart_version')).rows).toEqual([{ version: 2 }]);
+    expect(await records()).toEqual(before);
+    const { store, start, ids } = family(stores[0]);
+    expect(await ids()).toEqual(['s', 's/call_0']);
+    expect((await start().ask('Bruce')).text).toBe('About Bruce');
+    await store.delete('s');
+    expect([await ids(), await records()]).toEqual([[], []]);
   });
 
   it('refuses a schema of a newer version', async () => {
     await postgresStore(pool, { schema: 'newer' });
-    await pool.query('UPDATE newer.agentchart_version SET version = 2');
-    await expect(postgresStore(pool, { schema: 'newer' })).rejects.toThrow(/"newer" has version 2.*Upgrade agentchart/);
+    await pool.query('UPDATE newer.agentchart_version SET version = 3');
+    await expect(postgresStore(pool, { schema: 'newer' })).rejects.toThrow(/"newer" has version 3.*Upgrade agentchart/);
   });
 
   it("leaves a schema alone that has a table of the host's by the same name", async () => {

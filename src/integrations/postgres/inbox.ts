@@ -14,6 +14,8 @@ export interface Mail {
   busyFrom: number | null;
   /** The journal's length. */
   length: number;
+  /** Who holds the feed. A deleted session has none. */
+  owner: string | undefined;
 }
 
 /** Commands on their way from any server to the worker that has the session. */
@@ -54,7 +56,7 @@ export class Inbox {
   async read(key: string): Promise<Mail> {
     const { schema } = this.#db;
     const rows = await this.#db.query<Omit<Mail, 'letters'> & { id: string | null; command: string }>(
-      `SELECT busy_from AS "busyFrom", coalesce(session.length, 0) AS length, id, command FROM ${schema}.feeds feed
+      `SELECT busy_from AS "busyFrom", coalesce(session.length, 0) AS length, owner, id, command FROM ${schema}.feeds feed
        LEFT JOIN ${schema}.sessions session ON session.key = feed.key
        LEFT JOIN ${schema}.commands letter ON letter.key = feed.key AND done_at IS NULL
        WHERE feed.key = $1 ORDER BY serial`,
@@ -64,6 +66,7 @@ export class Inbox {
       letters: rows.flatMap(({ id, command }) => (id === null ? [] : { id, command: JSON.parse(command) })),
       busyFrom: rows[0]?.busyFrom ?? null,
       length: rows[0]?.length ?? 0,
+      owner: rows[0]?.owner,
     };
   }
 

@@ -17,6 +17,7 @@ import {
   isHandingOver,
   isUnused,
   loadJournal,
+  wasDeleted,
 } from '../../integration.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
@@ -90,7 +91,10 @@ export class Publisher implements Publication {
     // The journal is read after the actor has read it. If the two readings differ, the actor is fenced and runs nothing.
     await restored(this.#actor);
     const key = keyOf(this.#sessionId);
+    // Before, so that a new session under the id keeps its feed, and after, for a deletion in between.
+    await this.#checkStands();
     await this.#feeds.take(key, this.owner);
+    await this.#checkStands();
     const { length, runStart, anchor: oldAnchor, events: told } = await this.#feeds.read(key);
     this.#told = new OpenRun(told);
     const { anchor, events } = reconcile(this.#told, oldAnchor, await loadJournal(this.#store, this.#sessionId));
@@ -98,6 +102,10 @@ export class Publisher implements Publication {
     if (oldAnchor === null) await this.#write([]);
     while (events.length > 0) await this.#write(this.#nextRun(events));
     checkIsUnused();
+  }
+
+  async #checkStands(): Promise<void> {
+    if (await wasDeleted(this.#actor)) throw new SessionConflictError(this.#sessionId);
   }
 
   async #relay(): Promise<void> {

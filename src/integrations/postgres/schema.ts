@@ -1,11 +1,9 @@
 import { codeOf, type Database } from './database.ts';
 
-const SCHEMA_VERSION = 1;
-
 /** JSON is kept as `text`, because `jsonb` refuses NUL and reorders keys, which would break the prompt cache. */
-const tables = (schema: string): string => `
+const version1 = (schema: string): string => `
   CREATE TABLE ${schema}.agentchart_version (version integer NOT NULL);
-  INSERT INTO ${schema}.agentchart_version VALUES (${SCHEMA_VERSION});
+  INSERT INTO ${schema}.agentchart_version VALUES (1);
 
   CREATE TABLE ${schema}.sessions (
     key text COLLATE "C" PRIMARY KEY,
@@ -46,34 +44,45 @@ const tables = (schema: string): string => `
     PRIMARY KEY (key, id)
   )`;
 
+/** A row outlives its session, so that no actor from before a deletion can store again. It holds only the id's hash. */
+const version2 = (schema: string): string => `
+  CREATE TABLE ${schema}.generations (key text COLLATE "C" PRIMARY KEY, generation integer NOT NULL);
+  UPDATE ${schema}.agentchart_version SET version = 2`;
+
+/** Each takes the schema on from the version before. Version 0 is a schema without tables. */
+const STEPS = [version1, version2];
+const SCHEMA_VERSION = STEPS.length;
+
 const ALREADY_THERE = ['23505', '42P06', '42P07', '42710'];
 
-async function storedVersion(db: Database): Promise<number | undefined> {
+async function storedVersion(db: Database): Promise<number> {
   const found = await db.query(
     `SELECT FROM pg_catalog.pg_tables WHERE schemaname = $1 AND tablename = 'agentchart_version'`,
     [db.schemaName],
   );
-  if (found.length === 0) return undefined;
+  if (found.length === 0) return 0;
   const [row] = await db.query<{ version: number }>(`SELECT version FROM ${db.schema}.agentchart_version`);
-  return row?.version;
+  return row?.version ?? 0;
 }
 
 /** The statements make one transaction, so of several servers that start at once one wins and the others find its work. */
-async function create(db: Database): Promise<number> {
+async function upgrade(db: Database, from: number): Promise<number> {
   // Even with IF NOT EXISTS, CREATE SCHEMA needs a right that the owner of a ready-made schema may lack.
   const found = await db.query('SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1', [db.schemaName]);
+  const steps = STEPS.slice(from).map((step) => step(db.schema));
   try {
-    await db.query(`${found.length > 0 ? '' : `CREATE SCHEMA ${db.schema};`}${tables(db.schema)}`);
+    await db.query(`${found.length > 0 ? '' : `CREATE SCHEMA ${db.schema};`}${steps.join(';')}`);
     return SCHEMA_VERSION;
   } catch (error) {
-    const version = ALREADY_THERE.includes(codeOf(error)) ? await storedVersion(db) : undefined;
-    if (version === undefined) throw error;
+    const version = ALREADY_THERE.includes(codeOf(error)) ? await storedVersion(db) : from;
+    if (version === from) throw error;
     return version;
   }
 }
 
 export async function setUpSchema(db: Database): Promise<void> {
-  const version = (await storedVersion(db)) ?? (await create(db));
+  let version = await storedVersion(db);
+  while (version < SCHEMA_VERSION) version = await upgrade(db, version);
   if (version === SCHEMA_VERSION) return;
   throw new Error(
     `The schema ${db.schema} has version ${version}, and this agentchart reads version ${SCHEMA_VERSION}. Upgrade agentchart, or choose another schema.`,

@@ -2,9 +2,11 @@ import { constants } from 'node:fs';
 import { readdir, stat, unlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from '../store.ts';
+import { deleteWithSubAgents } from '../sub-sessions.ts';
 import { appendTo, type Known } from './append.ts';
 import { ignoring, limiter, makeDirectory, syncDirectory, withFile } from './disk.ts';
 import { fileNameOf, isJournalName, recordLine } from './format.ts';
+import { generationOf, raiseGeneration } from './generations.ts';
 import { JournalFileError, START, scan, sessionIdIn, stateOf } from './scan.ts';
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
@@ -15,7 +17,7 @@ const REMEMBERED_SESSIONS = 20_000;
 /** Shared by all stores, as the process's descriptors are. */
 const inTurn = limiter(32);
 
-/** Keeps each session as a JSON Lines file in `directory`, which the first append creates. It must be on a local disk. */
+/** Keeps each session as a JSON Lines file in `directory`, which the first append or deletion creates. It must be on a local disk. */
 export function fileStore(directory: string): SessionStore {
   if (typeof directory !== 'string' || directory === '') {
     throw new TypeError('fileStore needs the path of a directory, such as fileStore(".sessions").');
@@ -31,7 +33,19 @@ export function fileStore(directory: string): SessionStore {
     known.delete(oldest);
   }
 
-  return {
+  async function remove(sessionId: string): Promise<void> {
+    const name = fileNameOf(sessionId);
+    await unlink(join(root, name)).catch(ignoring('ENOENT'));
+    known.delete(name);
+    await syncDirectory(root);
+  }
+
+  async function checkGeneration(sessionId: string, generation: number | undefined): Promise<void> {
+    if (generation === undefined || generation === (await generationOf(root, sessionId))) return;
+    throw new SessionConflictError(sessionId);
+  }
+
+  const store: SessionStore = {
     load: (sessionId, from = 0) =>
       inTurn(async () => {
         const name = fileNameOf(sessionId);
@@ -47,13 +61,21 @@ export function fileStore(directory: string): SessionStore {
         return records;
       }),
 
-    async append(sessionId, position, record) {
+    async append(sessionId, position, record, generation) {
       const name = fileNameOf(sessionId);
       const append = { sessionId, position, id: record.id, line: recordLine(position, record) };
       await inTurn(async () => {
-        if (position === 0) await makeDirectory(root);
+        if (position === 0) {
+          // A stale actor must not leave so much as an empty file.
+          await checkGeneration(sessionId, generation);
+          await makeDirectory(root);
+        }
         const flags = O_RDWR | O_APPEND | (position === 0 ? O_CREAT : 0);
-        const written = await withFile(join(root, name), flags, (file) => appendTo(file, append, known.get(name)));
+        const written = await withFile(join(root, name), flags, async (file) => {
+          // With the file open, a deletion that this does not see has yet to unlink it.
+          await checkGeneration(sessionId, generation);
+          return appendTo(file, append, known.get(name));
+        });
         if (!written) throw new SessionConflictError(sessionId);
         remember(name, written);
       });
@@ -71,13 +93,14 @@ export function fileStore(directory: string): SessionStore {
     },
 
     delete: (sessionId) =>
-      inTurn(async () => {
-        const name = fileNameOf(sessionId);
-        await unlink(join(root, name)).catch(ignoring('ENOENT'));
-        known.delete(name);
-        await syncDirectory(root);
+      deleteWithSubAgents(store, sessionId, {
+        fence: (id) => inTurn(() => raiseGeneration(root, id)),
+        remove: (id) => inTurn(() => remove(id)),
       }),
+
+    generation: (sessionId) => generationOf(root, sessionId),
   };
+  return store;
 }
 
 async function describe(path: string): Promise<SessionInfo | undefined> {

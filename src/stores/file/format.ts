@@ -9,12 +9,13 @@ export type Line =
   | { kind: 'header'; sessionId: string; journal: string }
   | { kind: 'record'; position: number; record: JournalRecord };
 
+/** JSON escapes lone surrogates, which UTF-8 would turn into one and the same character. */
+export const hashOf = (sessionId: string): string =>
+  createHash('sha256').update(JSON.stringify(sessionId)).digest('hex');
+
 /** The hash keeps ids apart; the words before it are for whoever looks at the directory. */
-export function fileNameOf(sessionId: string): string {
-  const words = sessionId.slice(0, 36).replace(/[^A-Za-z0-9]/g, '_');
-  // JSON escapes lone surrogates, which UTF-8 would turn into one and the same character.
-  return `${words}_${createHash('sha256').update(JSON.stringify(sessionId)).digest('hex')}.jsonl`;
-}
+export const fileNameOf = (sessionId: string): string =>
+  `${sessionId.slice(0, 36).replace(/[^A-Za-z0-9]/g, '_')}_${hashOf(sessionId)}.jsonl`;
 
 export const isJournalName = (name: string): boolean => /^\w*_[\da-f]{64}\.jsonl$/.test(name);
 

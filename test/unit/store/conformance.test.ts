@@ -12,6 +12,7 @@ function newInstanceForEachCall(): SessionStore {
     append: (...args) => fileStore(dir).append(...args),
     list: () => fileStore(dir).list(),
     delete: (id) => fileStore(dir).delete(id),
+    generation: (id) => fileStore(dir).generation!(id),
   };
 }
 
@@ -38,6 +39,8 @@ const rewrites =
 
 const atEnd = async (inner: SessionStore, id: string, record: JournalRecord) =>
   inner.append(id, (await inner.load(id)).length, record);
+
+const ignoresGeneration: Fault = (inner) => ({ append: (id, at, record) => inner.append(id, at, record) });
 
 const FAULTS: [fault: string, caughtBy: string, Fault][] = [
   ['lists a phantom', 'unknown session as empty', () => ({ list: async () => [{ sessionId: 's', updatedAt: 0 }] })],
@@ -91,6 +94,19 @@ const FAULTS: [fault: string, caughtBy: string, Fault][] = [
   ],
   ['deletes nothing', 'deletes one session', () => ({ delete: async () => {} })],
   ['revives the deleted', 'deleted session', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
+  ['has no generations', 'changes the generation', () => ({ generation: undefined })],
+  ['ignores the generation', 'from before a deletion', ignoresGeneration],
+  ['ignores the generation in a race', 'races a deletion', ignoresGeneration],
+  ['lets a late sub-agent begin', 'whose parent was deleted', ignoresGeneration],
+  [
+    'deletes by prefix',
+    'only named like one',
+    (inner) => ({
+      async delete(id) {
+        for (const { sessionId } of await inner.list()) if (sessionId.startsWith(id)) await inner.delete(sessionId);
+      },
+    }),
+  ],
 ];
 
 describe('the conformance suite', () => {

@@ -190,7 +190,7 @@ describe('fileStore', () => {
     const parent = join(scratch(), 'a');
     const dir = join(parent, 'b');
     const store = fileStore(dir);
-    await Promise.all([store.load('s'), store.list(), store.delete('s')]);
+    await Promise.all([store.load('s'), store.list(), store.generation!('s')]);
     expect(fs.existsSync(parent)).toBe(false);
     await store.append('../s', 0, note('a'));
     const modes = [parent, dir, join(dir, fileNameOf('../s'))].map((path) => fs.statSync(path).mode & 0o777);
@@ -215,7 +215,7 @@ describe('fileStore', () => {
     const stale = () => expect(store.append('s', 3, note('d'))).rejects.toThrow(SessionConflictError);
     await other.delete('s');
     await stale();
-    expect(fs.readdirSync(dir)).toEqual([]);
+    expect(fs.readdirSync(dir)).toEqual(['.deleted']);
     for (const [position, record] of records.entries()) await other.append('s', position, record);
     await stale();
     await stale();
