@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { waitFor } from 'xstate';
 import { type AgentCommand, type JournalEntry, loadSession } from '../../src/index.ts';
 import { attend } from '../../src/integrations/temporal/attend.ts';
 import { faults, pause, type Script, toolUse, unclosed } from '../../src/testing/index.ts';
@@ -224,6 +225,63 @@ describe('a retried activity', () => {
     await s.attempt().ended;
     await s.expectLevel(s.watcher, 2);
     expect(s.reasons()).toEqual(['aborted_streaming', 'completed']);
+  });
+
+  it.each(
+    [0, 1, 2].flatMap((settlings) =>
+      [[], ['Two']].flatMap((waiting) => [false, true].map((lostAck) => ({ settlings, waiting, lostAck }))),
+    ),
+  )(
+    'counts a continue once if its worker dies at settling $settlings (stored: $lostAck), with $waiting held',
+    async ({ settlings, waiting, lostAck }) => {
+      const s = await attempts(() => FORBIDDEN);
+      await s.post(prompt('One'), ...waiting.map((text) => prompt(text)));
+      await s.attempt().ended;
+      await s.post({ type: 'continue' });
+      const settle = s.owner.inbox.settle.bind(s.owner.inbox);
+      const { actor, ended } = s.attempt();
+      let count = 0;
+      vi.spyOn(s.owner.inbox, 'settle').mockImplementation(async (...args) => {
+        if (count++ !== settlings) return settle(...args);
+        await waitFor(actor, (snapshot) => !snapshot.matches('running')).catch(() => {});
+        if (lostAck) await settle(...args);
+        throw new Error('Dead');
+      });
+      await expect(ended).rejects.toThrow('Dead');
+      await s.attempt().ended;
+      await s.attempt().ended;
+      expect(s.model.requests).toHaveLength(2);
+    },
+  );
+
+  it('does not take up a cancelled run when its prompt is sent again', async () => {
+    const s = await attempts([HANG, 'Again.']);
+    await s.post(prompt('One'));
+    const first = await s.hangs();
+    await s.post({ type: 'abort' }, prompt('One'));
+    await first.ended;
+    await s.post(prompt('One'), prompt('One', { uuid: 'other', delivery: 'interrupt' }));
+    await s.attempt().ended;
+    expect(s.model.requests).toHaveLength(1);
+  });
+
+  it('leaves no row of a session that is deleted under its worker, and the id serves a new one', async () => {
+    const s = await attempts([HANG, 'Two.']);
+    await s.post(prompt('One'));
+    const first = await s.hangs();
+    const idle = s.startActor();
+    await waitFor(idle, (snapshot) => snapshot.matches('idle'));
+    await s.owner.delete('s');
+    await expect(s.owner.publish(idle)).rejects.toThrow('or deleted');
+    for (const table of ['sessions', 'records', 'feeds', 'batches', 'commands'])
+      expect(await s.sql(`SELECT * FROM "$schema".${table}`)).toEqual([]);
+    await expect(first.ended).rejects.toThrow('or deleted');
+    await s.post(prompt('Two'));
+    await s.attempt().ended;
+    expect((await loadSession(s.owner, 's'))?.messages.map(({ content }) => content)).toMatchObject([
+      [{ text: 'Two' }],
+      [{ text: 'Two.' }],
+    ]);
   });
 
   it('finishes a run that the store had failed, and followers see no failure', async () => {

@@ -1,5 +1,6 @@
 import {
   type AgentActor,
+  type AgentCommand,
   type AgentSnapshot,
   getPendingApprovals,
   getPhase,
@@ -43,26 +44,35 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     if (failure) throw failure.error;
   }
 
+  async function markDone(group: readonly Letter[], from: number | null): Promise<void> {
+    if (!(await store.inbox.settle(key, publication.owner, group, from))) throw new SessionConflictError(sessionId);
+  }
+
   async function settle(group: readonly Letter[]): Promise<void> {
     const isBusy = isRunning(actor.getSnapshot());
     await flushSession(actor);
     // No worker comes back to a session at rest, so its followers must have been told all.
     if (!isBusy) await publication.flush();
-    const isOwner = await store.inbox.settle(key, publication.owner, group, isBusy ? busyFrom : null);
-    if (!isOwner) throw new SessionConflictError(sessionId);
+    await markDone(group, isBusy ? busyFrom : null);
   }
 
-  async function deliver({ letters: group, length }: Mail): Promise<void> {
+  /** `first` goes ahead of the group, with no wait in which a run could end between the two. */
+  async function deliver({ letters: group, length }: Mail, first: readonly AgentCommand[] = []): Promise<void> {
+    // A `continue` leaves no trace in the journal, so it leaves the inbox before it acts. From then on `busyFrom`
+    // stands for it: the next worker goes on only if no run has ended since.
+    const continues = endsWith(group, 'continue');
+    if (continues) await markDone(group, length);
     // From before the commands, since the run that they begin may have ended by the time that they are settled.
-    if (busyFrom === null || endsWith(group, 'continue')) busyFrom = length;
-    for (const { command } of group) actor.send(command);
+    if (busyFrom === null || continues) busyFrom = length;
+    for (const command of [...first, ...group.map(({ command }) => command)]) actor.send(command);
     if (endsWith(group, 'abort')) await until((snapshot) => !isRunning(snapshot));
-    await settle(group);
+    await settle(continues ? [] : group);
   }
 
   async function readGroup(): Promise<Mail> {
     hasMail = false;
     const mail = await store.inbox.read(key);
+    if (mail.owner !== publication.owner) throw new SessionConflictError(sessionId);
     const letters = nextGroup(mail.letters);
     hasMail ||= letters.length < mail.letters.length;
     return { ...mail, letters };
@@ -76,8 +86,7 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     // First, so that a prompt that was withdrawn while the session had no worker does not start.
     for (const { command } of mail.letters) if (command.type === 'withdraw') actor.send(command);
     const session = getSession(actor.getSnapshot());
-    for (const command of resumption(session, mail.letters, records, busyFrom)) actor.send(command);
-    await deliver(mail);
+    await deliver(mail, resumption(session, mail.letters, records, busyFrom));
   }
 
   publication.done.catch(fail);

@@ -4,13 +4,13 @@ import type { Letter } from '../postgres/inbox.ts';
 
 /**
  * The letters that are delivered together. A dead worker's last group is delivered again, so it must mean the same a
- * second time. `abort` and `continue` mean something else to a later run, so nothing follows one of them. `withdraw`
- * frees a prompt's id, so the two are kept apart.
+ * second time. `abort` means something else to a later run, so nothing follows it. `withdraw` frees a prompt's id, so
+ * the two are kept apart. A `continue` cannot be repeated safely, and goes alone.
  */
 export function nextGroup(letters: readonly Letter[]): Letter[] {
   const seen = new Set<AgentCommand['type']>();
-  const end = letters.findIndex(({ command: { type } }) => {
-    if (seen.has('abort') || seen.has('continue')) return true;
+  const end = letters.findIndex(({ command: { type } }, at) => {
+    if (seen.has('abort') || seen.has('continue') || (type === 'continue' && at > 0)) return true;
     seen.add(type);
     return seen.has('prompt') && seen.has('withdraw');
   });
@@ -46,14 +46,12 @@ export function resumption(
   if (work === 'open' && hasUnfinishedWork(session)) {
     return wasInterrupted(entries) ? [CONTINUE, { type: 'abort', reason: 'interrupt' }] : [CONTINUE];
   }
-  if (queue.length === 0) {
-    // A cancelled run that the host continued is stored as cancelled until its next reply.
-    const hasEnded = busyFrom === null || records.slice(busyFrom).some((record) => record.entries.some(endsRun));
-    return hasEnded ? [] : [CONTINUE];
-  }
+  // A cancelled or failed run that the host continued is stored as such until its next reply.
+  const hasEnded = busyFrom === null || records.slice(busyFrom).some((record) => record.entries.some(endsRun));
+  if (queue.length === 0) return hasEnded ? [] : [CONTINUE];
   // The prompts behind a run that failed, or that the abort was meant for, are held until a new one comes.
   const last = entries.findLast(({ type }) => type === 'ended' || type === 'queued' || type === 'delivered');
-  const isBehindFailure = last?.type === 'ended' && FAILURES.includes(last.reason ?? 'completed');
+  const isBehindFailure = hasEnded && last?.type === 'ended' && FAILURES.includes(last.reason ?? 'completed');
   if (isBehindFailure || endsWith(group, 'abort')) return [];
   const isQueued = ({ command }: Letter): boolean =>
     command.type === 'prompt' && queue.some(({ uuid }) => uuid === command.uuid);
