@@ -1,5 +1,5 @@
 import { type AgentActor, type AgentEvent, getPendingApprovals, getQueue, observe } from '../../index.ts';
-import { getSession, hasUnfinishedWork } from '../../integration.ts';
+import { getSession, hasUnfinishedWork, wasDeleted } from '../../integration.ts';
 import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { LastChunk } from './protocol.ts';
@@ -50,12 +50,18 @@ export class Conversation {
     return this.isRunning ? this.transcript.all().findLast(({ reply }) => !reply.hasEnded)?.reply : undefined;
   }
 
+  /** A store that is away must not keep the user from stopping a run. */
+  wasDeleted(): Promise<boolean> {
+    return wasDeleted(this.#actor).catch(() => false);
+  }
+
   /** A new message interrupts: queued, it would wait for ever behind an approval that the user has passed over. */
   prompt(request: PromptRequest): Response {
     const { id, content } = request;
     const known = this.transcript.all().find((exchange) => exchange.id === id);
     if (known) return this.#repeat(known, request);
-    if (getSession(this.#actor.getSnapshot()).promptIds.includes(id)) {
+    const wasDropped = this.transcript.dropped.has(id) && !request.regenerates;
+    if (wasDropped || getSession(this.#actor.getSnapshot()).promptIds.includes(id)) {
       throw new Refusal(409, 'This message was withdrawn or has been used. Send it again as a new message.');
     }
     const { uuid, reply } = this.transcript.enqueue({ id, uuid: crypto.randomUUID(), content });
@@ -78,11 +84,16 @@ export class Conversation {
   }
 
   stop(): void {
-    for (const { uuid } of getQueue(this.#actor.getSnapshot())) {
+    for (const { uuid, id = uuid } of getQueue(this.#actor.getSnapshot())) {
       this.#actor.send({ type: 'withdraw', uuid });
       this.transcript.waiting.get(uuid)?.reply.end({ type: 'abort' });
       this.transcript.waiting.delete(uuid);
+      this.transcript.dropped.add(id);
     }
+    // What a crash left open would go on at the next repeat of its message. Only a run can store it as cancelled.
+    const session = getSession(this.#actor.getSnapshot());
+    const wasLeftOpen = !this.isRunning && !session.round && session.work === 'open' && hasUnfinishedWork(session);
+    if (wasLeftOpen) this.#actor.send({ type: 'continue' });
     this.#actor.send({ type: 'abort' });
   }
 

@@ -29,7 +29,7 @@ export class Conversations {
 
   /** Starts no actor. */
   peek(sessionId: string): Promise<Conversation | undefined> {
-    return this.#inTurn(sessionId, async () => this.#open.get(sessionId));
+    return this.#inTurn(sessionId, () => this.#current(sessionId));
   }
 
   async stored(sessionId: string): Promise<Transcript> {
@@ -40,7 +40,7 @@ export class Conversations {
     const { sessionId } = session;
     return this.#inTurn(sessionId, async () => {
       if (this.#isClosed) throw new Refusal(503, 'The server is shutting down. Try again.');
-      const conversation = this.#open.get(sessionId) ?? (await this.#start(session));
+      const conversation = (await this.#current(sessionId)) ?? (await this.#start(session));
       try {
         return work(conversation);
       } finally {
@@ -53,6 +53,13 @@ export class Conversations {
     this.#isClosed = true;
     const sessionIds = new Set([...this.#open.keys(), ...this.#turns.keys()]);
     await Promise.all(Array.from(sessionIds, (id) => this.#inTurn(id, async () => this.#open.get(id)?.close())));
+  }
+
+  /** An actor that outlives its session still holds the text, and can store nothing. */
+  async #current(sessionId: string): Promise<Conversation | undefined> {
+    const conversation = this.#open.get(sessionId);
+    if (await conversation?.wasDeleted()) await conversation?.close();
+    return conversation?.isOpen ? conversation : undefined;
   }
 
   /** Opening and closing take time, and a request that met either halfway would lose its command. */

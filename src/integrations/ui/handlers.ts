@@ -1,6 +1,7 @@
 import type { Actor } from 'xstate';
 import { type Agent, ConfigurationError, type SessionFacts } from '../../index.ts';
 import { LONGEST_DELAY_MS } from '../../integration.ts';
+import type { Conversation } from './conversation.ts';
 import { Conversations } from './conversations.ts';
 import type { ErrorTextOptions } from './error-text.ts';
 import { checkId, readBody, readMessage } from './read-request.ts';
@@ -50,6 +51,12 @@ export interface ChatHandlers {
   close: () => Promise<void>;
 }
 
+interface HalfRead {
+  chat: Conversation;
+  reply: Reply;
+  expiry: ReturnType<typeof setTimeout>;
+}
+
 /** How long after a page has read the history it may take to reattach. */
 const REATTACH_MS = 30_000;
 const NO_STORE = { 'cache-control': 'no-store' };
@@ -84,13 +91,13 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
   checkLimit('approvalIdleMs', approvalIdleMs);
   const conversations = new Conversations({ ...options, approvalIdleMs });
   /** Replies that a page has read half of. One that ends before the page reattaches would stay half for ever. */
-  const halfRead = new Map<string, { reply: Reply; expiry: ReturnType<typeof setTimeout> }>();
+  const halfRead = new Map<string, HalfRead>();
 
-  function takeHalfRead(sessionId: string): Reply | undefined {
-    const { reply, expiry } = halfRead.get(sessionId) ?? {};
-    clearTimeout(expiry);
+  function takeHalfRead(sessionId: string): HalfRead | undefined {
+    const half = halfRead.get(sessionId);
+    clearTimeout(half?.expiry);
     halfRead.delete(sessionId);
-    return reply;
+    return half;
   }
 
   async function answering(work: () => Promise<Response>): Promise<Response> {
@@ -136,7 +143,8 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     });
 
   const reattach = forChat(async ({ sessionId }) => {
-    const missed = takeHalfRead(sessionId);
+    const half = takeHalfRead(sessionId);
+    const missed = (await half?.chat.wasDeleted()) ? undefined : half?.reply;
     const reply = (await conversations.peek(sessionId))?.liveReply ?? missed;
     return reply?.respond() ?? new Response(null, { status: 204, headers: NO_STORE });
   });
@@ -151,7 +159,7 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     const reply = chat?.liveReply;
     if (reply) {
       takeHalfRead(sessionId);
-      halfRead.set(sessionId, { reply, expiry: setTimeout(takeHalfRead, REATTACH_MS, sessionId) });
+      halfRead.set(sessionId, { chat, reply, expiry: setTimeout(takeHalfRead, REATTACH_MS, sessionId) });
     }
     return Response.json((chat?.transcript ?? (await conversations.stored(sessionId))).messages(), {
       headers: NO_STORE,

@@ -20,10 +20,13 @@ export class Transcript {
   readonly exchanges: Exchange[] = [];
   /** Prompts that no run has taken yet, by uuid. */
   readonly waiting = new Map<string, Exchange>();
+  /** The ids of messages that were withdrawn while they waited. */
+  readonly dropped: Set<string>;
   readonly #options: ErrorTextOptions;
 
   constructor(journal: Journal | undefined, options: ErrorTextOptions) {
     this.#options = options;
+    this.dropped = new Set(journal?.withdrawn.map(({ uuid, id = uuid }) => id));
     const reasons = new Map<Reply | undefined, ResultReason>();
     for (const { message, uuid } of journal?.seed ?? []) this.#readSeed(message, uuid);
     for (const { prompt, events } of journal?.runs ?? []) {

@@ -281,3 +281,61 @@ describe('lifetime', () => {
     await server.allClosed();
   });
 });
+
+describe('a message that is posted again', () => {
+  const regenerate = (server, id, text) =>
+    server.chat.fetch(post({ id: 'c', trigger: 'regenerate-message', messages: [userMessage(id, text)] }));
+  const streams = (server) => expect.poll(async () => texts(await server.history())).toContain('Half');
+
+  it.each([
+    ['was stopped', (server) => server.stop()],
+    ['was stopped after a restart', async (server) => (await server.restart(), server.stop())],
+  ])('does not take up a reply that %s, but a regenerate does', async (_, stop) => {
+    const server = serve([faults.stall([unclosed('Half')]), 'Whole']);
+    await server.say('m', 'Hi');
+    await streams(server);
+    await stop(server);
+    await server.allClosed();
+    await chunksOf(await server.say('m', 'Hi'));
+    expect(server.model.requests).toHaveLength(1);
+    expect(textIn(await chunksOf(await regenerate(server, 'm', 'Hi')))).toContain('Whole');
+  });
+
+  it('gets no fresh limits', async () => {
+    const pay = vi.fn(() => 'Paid');
+    const server = serve(() => [toolUse('pay')], { tools: [tool('pay', pay)], maxTurns: 1 });
+    for (const _ of [1, 2, 3]) await chunksOf(await server.say('m', 'Pay'));
+    expect([server.model.requests.length, pay.mock.calls.length]).toEqual([1, 1]);
+  });
+
+  it('does not run if a stop dropped it while it waited, but a regenerate does', async () => {
+    const [running, release] = [gate(), gate()];
+    const slow = tool('slow', () => (running.open(), release.opened));
+    const server = serve([[toolUse('slow')], 'Second'], { tools: [slow] });
+    await server.say('1', 'One');
+    await running.opened;
+    await server.say('2', 'Two');
+    await server.stop();
+    expect((await server.say('2', 'Two')).status).toBe(409);
+    release.open('Done');
+    await server.allClosed();
+    expect([(await server.say('2', 'Two')).status, server.model.requests.length]).toEqual([409, 1]);
+    expect(textIn(await chunksOf(await regenerate(server, '2', 'Two')))).toBe('Second');
+  });
+});
+
+describe('a chat that is deleted while it has an actor', () => {
+  it.each([
+    ['streams', faults.stall([unclosed('Secret')])],
+    ['waits for an approval', ['Secret', toolUse('pay')]],
+  ])('that %s shows nothing of it, and begins anew', async (_, step) => {
+    const server = serve([step, 'Fresh'], { tools: [tool('pay', () => 'Paid')], canUseTool: () => 'ask' });
+    await server.say('1', 'Old');
+    await expect.poll(async () => texts(await server.history())).toEqual(['Old', 'Secret']);
+    await server.store.delete(chatSessionId('ada', 'c'));
+    expect((await server.fetch(`${API}/c/stream`)).status).toBe(204);
+    expect(await server.history()).toEqual([]);
+    await chunksOf(await server.say('2', 'New'));
+    expect(texts(await server.history())).toEqual(['New', 'Fresh']);
+  });
+});
