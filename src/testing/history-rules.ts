@@ -1,6 +1,14 @@
 import { MESSAGE_BLOCKS, RESULT_BLOCKS } from './block-types.ts';
 import { isRecord } from '../integration.ts';
-import { blocksOf, innerBlocks, isServerCall, isThinking, type WireBlock, type WireMessage } from './request.ts';
+import {
+  blocksOf,
+  innerBlocks,
+  isServerCall,
+  isThinking,
+  setsConfig,
+  type WireBlock,
+  type WireMessage,
+} from './request.ts';
 
 export const isBlankText = (block: WireBlock): boolean =>
   block.type === 'text' && (typeof block.text !== 'string' || !/\S/.test(block.text));
@@ -17,14 +25,20 @@ function brokenResult(block: WireBlock): string | undefined {
   return inner.some(({ type }) => type !== 'text') ? 'all content must be text if `is_error` is true' : undefined;
 }
 
+function isMisplaced(block: WireBlock, role: WireMessage['role']): boolean {
+  if (block.type === 'tool_addition' || block.type === 'tool_removal') return role !== 'system';
+  if (role === 'system') return block.type !== 'text';
+  if (role === 'assistant') return block.type === 'tool_result' || block.type === 'document';
+  return block.type === 'tool_use' || isServerCall(block) || isThinking(block);
+}
+
 function brokenBlock(block: WireBlock, role: WireMessage['role']): string | undefined {
   if (isBlankText(block)) return BLANK_TEXT;
   const isCall = block.type === 'tool_use' || isServerCall(block);
-  const misplaced =
-    role === 'assistant' ? block.type === 'tool_result' || block.type === 'document' : isCall || isThinking(block);
-  if (misplaced) return `\`${block.type}\` blocks are not allowed in ${role} messages`;
+  if (isMisplaced(block, role)) return `\`${block.type}\` blocks are not allowed in ${role} messages`;
   if (isCall && (typeof block.id !== 'string' || !/^[\w-]+$/.test(block.id))) return 'id must match ^[a-zA-Z0-9_-]+$';
   if (isCall && (typeof block.name !== 'string' || block.name === '')) return 'name: Field required';
+  if (isCall && String(block.name).length > 200) return 'name: must have at most 200 characters';
   if (isCall && !isRecord(block.input)) return 'input must be an object';
   if (role === 'user' && block.type === 'text' && Array.isArray(block.citations) && block.citations.length > 0)
     return 'user text cannot carry citations';
@@ -42,7 +56,24 @@ function unknownType(block: WireBlock): string | undefined {
   return undefined;
 }
 
-function brokenMessage(messages: WireMessage[], { role, content }: WireMessage, m: number): string | undefined {
+/** A system message that only sets the effort says nothing to the model, and may stand anywhere. */
+const isSilent = (message: WireMessage): boolean => setsConfig(message) && !message.content?.length;
+
+const isServerResult = ({ type }: WireBlock): boolean => type.endsWith('_tool_result');
+
+function fitsBetween(before: WireMessage | undefined, after: WireMessage | undefined): boolean {
+  if (!before || after?.role === 'user') return false;
+  return before.role !== 'assistant' || blocksOf(before.content).slice(-1).some(isServerResult);
+}
+
+/** A message with its index in the request. */
+type Numbered = [m: number, message: WireMessage];
+
+function brokenMessage(
+  [m, { role, content }]: Numbered,
+  before?: WireMessage,
+  after?: WireMessage,
+): string | undefined {
   if (content.length === 0) return `messages.${m}: all messages must have non-empty content`;
   const blocks = blocksOf(content);
   for (const [b, block] of blocks.entries()) {
@@ -52,17 +83,15 @@ function brokenMessage(messages: WireMessage[], { role, content }: WireMessage, 
     const problem = brokenBlock(block, role);
     if (problem) return `messages.${m}.content.${b}: ${problem}`;
   }
-  const before = messages[m - 1]?.role;
-  const after = messages[m + 1]?.role;
-  if (role === 'system' && (before === undefined || before === 'assistant' || after === 'user'))
-    return `messages.${m}: a system message must follow a user message, and cannot come directly before one`;
-  if (role === 'assistant' && after !== undefined && after !== 'assistant' && blocks.slice(-1).some(isThinking))
+  if (role === 'system' && !fitsBetween(before, after))
+    return `messages.${m}: a system message must follow a user message or a server tool's result, and cannot come directly before a user message`;
+  if (role === 'assistant' && after && after.role !== 'assistant' && blocks.slice(-1).some(isThinking))
     return `messages.${m}: the final block in an assistant message cannot be \`thinking\``;
   return undefined;
 }
 
 /** Neighbours of the same role count as one message, as they do for the API. */
-function brokenPairing(messages: WireMessage[]): string | undefined {
+function brokenPairing(messages: Numbered[]): string | undefined {
   const seen = new Set<unknown>();
   const waiting = new Set<unknown>();
   const running = new Set<unknown>();
@@ -70,8 +99,8 @@ function brokenPairing(messages: WireMessage[]): string | undefined {
   const unanswered = (m: number): string =>
     `messages.${m}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ${[...waiting].join(', ')}`;
 
-  for (const [m, { role, content }] of messages.entries()) {
-    if (waiting.size > 0 && role !== 'user' && (role === 'system' || messages[m - 1]?.role === 'user'))
+  for (const [at, [m, { role, content }]] of messages.entries()) {
+    if (waiting.size > 0 && role !== 'user' && (role === 'system' || messages[at - 1]?.[1].role === 'user'))
       return unanswered(m);
     for (const [b, block] of blocksOf(content).entries()) {
       if (block.type === 'tool_use' || isServerCall(block)) {
@@ -83,19 +112,22 @@ function brokenPairing(messages: WireMessage[]): string | undefined {
         if (!waiting.delete(block.tool_use_id) && !running.delete(block.tool_use_id))
           return `messages.${m}.content.${b}: unexpected \`tool_use_id\` ${String(block.tool_use_id)}: each \`tool_result\` must answer one open \`tool_use\` of the previous message`;
         if (block.status === 'running') running.add(block.tool_use_id);
-      } else if (role === 'assistant') onServer.delete(block.tool_use_id);
+      } else if (role === 'assistant' && isServerResult(block) && !seen.has(block.tool_use_id))
+        return `messages.${m}.content.${b}: unexpected \`tool_use_id\` ${String(block.tool_use_id)}: each \`${block.type}\` must follow its call`;
+      else if (role === 'assistant') onServer.delete(block.tool_use_id);
       else if (waiting.size > 0) return unanswered(m);
       else if (role === 'user' && onServer.size > 0)
         return `messages.${m}.content.${b}: only \`tool_result\` blocks may follow an unresolved server tool call: ${[...onServer].join(', ')}`;
     }
   }
-  return waiting.size > 0 ? unanswered(messages.length - 1) : undefined;
+  return waiting.size > 0 ? unanswered(messages.at(-1)?.[0] ?? 0) : undefined;
 }
 
 export function brokenHistoryRule(messages: WireMessage[]): string | undefined {
-  for (const [m, message] of messages.entries()) {
-    const problem = brokenMessage(messages, message, m);
+  const said = [...messages.entries()].filter(([, message]) => !isSilent(message));
+  for (const [at, message] of said.entries()) {
+    const problem = brokenMessage(message, said[at - 1]?.[1], said[at + 1]?.[1]);
     if (problem) return problem;
   }
-  return brokenPairing(messages);
+  return brokenPairing(said);
 }

@@ -5,6 +5,7 @@ import { firstDifference } from './difference.ts';
 import { clientOn, type Fetch, fakeFetch, type Playback } from './fake-fetch.ts';
 import { badRequest } from './faults.ts';
 import { playRaw } from './playback.ts';
+import { ExpectedProbes, leadsToProbe } from './probe.ts';
 import { publicRequest, redactJson } from './redact.ts';
 import { type Pause, pause } from './script.ts';
 
@@ -49,18 +50,28 @@ export function replay(cassette: Cassette, { timing = false, clientOptions }: Re
   assertCassette(cassette);
   const unused = [...cassette.exchanges];
   const secrets = new Set<string>();
+  const probes = new ExpectedProbes<() => Playback>();
   let count = 0;
+
+  function refuse(request: RecordedRequest): () => Playback {
+    const problem = unused[0]
+      ? `differs from the cassette at ${differenceFrom(unused[0].request, request)}`
+      : `came after all ${cassette.exchanges.length} exchanges of the cassette were used`;
+    const refusal = badRequest(`Request ${count} ${problem}`);
+    return () => playRaw(refusal);
+  }
 
   const fetch = fakeFetch((sent) => {
     count++;
     const request = redactJson(publicRequest(sent, secrets), secrets);
     const at = unused.findIndex((exchange) => differenceFrom(exchange.request, request) === undefined);
     const [match] = at < 0 ? [] : unused.splice(at, 1);
-    if (match) return playExchange(match, timing);
-    const problem = unused[0]
-      ? `differs from the cassette at ${differenceFrom(unused[0].request, request)}`
-      : `came after all ${cassette.exchanges.length} exchanges of the cassette were used`;
-    return playRaw(badRequest(`Request ${count} ${problem}`));
+    // A probe that the cassette lacks gets the refusal that led to it, so the run ends as it was recorded.
+    const sameRefusal = probes.take(request.body);
+    const play = match ? (): Playback => playExchange(match, timing) : (sameRefusal ?? refuse(request));
+    const playback = play();
+    if (!sameRefusal && leadsToProbe(playback.status)) probes.expect(request.body, play);
+    return playback;
   });
   return {
     fetch,

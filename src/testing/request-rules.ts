@@ -1,3 +1,4 @@
+import { brokenCallRule } from './call-rules.ts';
 import { BLANK_TEXT, brokenHistoryRule, isBlankText } from './history-rules.ts';
 import { breakpoints } from './prompt-cache.ts';
 import { isRecord } from '../integration.ts';
@@ -6,12 +7,15 @@ import {
   isModelRequest,
   isServerCall,
   isThinking,
+  liveBlocks,
   type ModelRequest,
   promptParts,
   shapeProblem,
   type WireBlock,
 } from './request.ts';
 import { brokenSignature } from './signatures.ts';
+import { brokenCitation, brokenMedia } from './source-rules.ts';
+import { brokenTool, brokenToolReference } from './tool-rules.ts';
 
 export interface RuleContext {
   /** The request's headers, for the rules that concern them. */
@@ -33,24 +37,6 @@ function brokenParameter(request: ModelRequest, headers: Headers | undefined): s
   if (Array.isArray(request.system) && request.system.some(isBlankText)) return `system: ${BLANK_TEXT}`;
   const removed = ['temperature', 'top_p', 'top_k'].find((name) => name in request);
   return removed && `${removed}: not supported in this API version`;
-}
-
-function brokenTool({ tools = [], tool_choice }: ModelRequest): string | undefined {
-  if (tool_choice != null && tools.length === 0) return 'tool_choice: may only be given together with tools';
-  const names = new Set<string>();
-  for (const [t, { name, type, input_schema: schema }] of tools.entries()) {
-    const custom = type == null || type === 'custom';
-    if (!custom && name === undefined) continue;
-    if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name))
-      return `tools.${t}.name: must match ^[a-zA-Z0-9_-]{1,64}$`;
-    if (names.has(name)) return `tools.${t}.name: tool names must be unique: ${name}`;
-    names.add(name);
-    if (!custom) continue;
-    if (!isRecord(schema) || schema.type !== 'object') return `tools.${t}.input_schema: its type must be "object"`;
-    if (schema.oneOf || schema.anyOf || schema.allOf)
-      return `tools.${t}.input_schema: oneOf, anyOf and allOf are not supported at the top level`;
-  }
-  return undefined;
 }
 
 function brokenMarker(request: ModelRequest): string | undefined {
@@ -81,11 +67,16 @@ function brokenEnding(request: ModelRequest, context: RuleContext): string | und
 /** The first rule of the Messages API that `body` breaks, as an error message. Takes time linear in its size. */
 export function brokenRequestRule(body: unknown, context: RuleContext = {}): string | undefined {
   if (!isModelRequest(body)) return shapeProblem(body);
+  const blocks = liveBlocks(body);
   return (
     brokenParameter(body, context.headers) ??
     brokenTool(body) ??
     brokenHistoryRule(body.messages) ??
     brokenEnding(body, context) ??
+    brokenToolReference(body, blocks) ??
+    brokenCallRule(body, blocks) ??
+    brokenMedia(blocks) ??
+    brokenCitation(blocks) ??
     brokenMarker(body) ??
     brokenSignature(body)
   );

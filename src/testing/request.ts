@@ -9,6 +9,8 @@ export interface WireBlock {
 export interface WireMessage {
   role: 'user' | 'assistant' | 'system';
   content: string | WireBlock[];
+  /** A system message that has this may lack `content`. */
+  output_config?: unknown;
 }
 
 /** The parsed body of a Messages API request. */
@@ -37,6 +39,20 @@ export const blocksOf = (content: string | WireBlock[] | undefined): WireBlock[]
 export const innerBlocks = (block: Record<string, unknown>): WireBlock[] =>
   block.type === 'tool_result' && Array.isArray(block.content) ? block.content.filter(isBlock) : [];
 
+export interface PlacedBlock {
+  block: WireBlock;
+  path: string;
+}
+
+/** The blocks of the messages that the API reads: it ignores what comes before a compaction's summary. */
+export function liveBlocks({ messages }: ModelRequest): PlacedBlock[] {
+  const all = messages.flatMap(({ content }, m) =>
+    blocksOf(content).map((block, b) => ({ block, path: `messages.${m}.content.${b}` })),
+  );
+  const summary = all.findLastIndex(({ block }) => block.type === 'compaction' && block.content != null);
+  return all.slice(Math.max(summary, 0));
+}
+
 /** Every tool, system block and message block, in the order in which the API reads them. */
 export function promptParts(request: ModelRequest): Record<string, unknown>[] {
   const parts = [...(request.tools ?? []), ...blocksOf(request.system)];
@@ -49,6 +65,14 @@ const isContent = (value: unknown): boolean =>
 
 const ROLES: unknown[] = ['user', 'assistant', 'system'];
 
+export const setsConfig = ({ role, output_config }: { role?: unknown; output_config?: unknown }): boolean =>
+  role === 'system' && isRecord(output_config) && Object.values(output_config).some((value) => value != null);
+
+const isMessage = (value: unknown): boolean =>
+  isRecord(value) &&
+  ROLES.includes(value.role) &&
+  (value.content === undefined ? setsConfig(value) : isContent(value.content));
+
 /** Why `body` is not a request at all, if it is not. */
 export function shapeProblem(body: unknown): string | undefined {
   if (!isRecord(body)) return 'The request body must be a JSON object';
@@ -58,7 +82,8 @@ export function shapeProblem(body: unknown): string | undefined {
   if (body.tools !== undefined && !(Array.isArray(body.tools) && body.tools.every(isRecord)))
     return 'tools: must be a list of objects';
   if (!Array.isArray(body.messages) || body.messages.length === 0) return 'messages: at least one message is required';
-  const bad = body.messages.findIndex((m) => !isRecord(m) || !ROLES.includes(m.role) || !isContent(m.content));
+  if (body.messages.length > 100_000) return 'messages: at most 100,000 messages are allowed';
+  const bad = body.messages.findIndex((message) => !isMessage(message));
   return bad < 0 ? undefined : `messages.${bad}: needs a role, and content that is a string or a list of blocks`;
 }
 

@@ -6,6 +6,7 @@ import { badRequest, faults } from './faults.ts';
 import { fingerprint } from './fingerprint.ts';
 import { isBlankText } from './history-rules.ts';
 import { playRaw, playStreamed, playWhole, type Split } from './playback.ts';
+import { ExpectedProbes, leadsToProbe } from './probe.ts';
 import { createPromptCache } from './prompt-cache.ts';
 import {
   isBlock,
@@ -49,6 +50,13 @@ export interface ScriptedModel {
 
 const isContent = (step: Step): step is ScriptContent => typeof step === 'string' || Array.isArray(step);
 
+/** An `error` event can refuse a request too, inside a 200. */
+const refusesInStream = (step: Step): step is Reply =>
+  !isContent(step) &&
+  step.kind === 'reply' &&
+  typeof step.fault?.how === 'object' &&
+  step.fault.how.type === 'invalid_request_error';
+
 /** A fault in the script becomes a 400: if `fetch` threw, the client would take it for the network and retry. */
 export async function nextStep(script: Script, request: ModelRequest, index: number): Promise<Step> {
   if (typeof script !== 'function')
@@ -82,16 +90,9 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   let open = 0;
   let pauseFailure: string | undefined;
 
-  function reject(rule: string): Playback {
-    rejected.push(rule);
-    return playRaw(badRequest(rule));
-  }
+  const probes = new ExpectedProbes<(probe: ModelRequest, tokens: number) => Playback>();
 
   function playReply(step: Reply, request: ModelRequest, index: number, tokens: number): Playback {
-    if (!step.blocks.every(isScriptBlock))
-      return playRaw(
-        badRequest(`Step ${index + 1} of the script holds what is no block: a fault is a step of its own`),
-      );
     const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
     const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
     if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction') {
@@ -102,25 +103,43 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     return (request.stream ? playStreamed : playWhole)(composed, step, split);
   }
 
+  function play(step: Step, request: ModelRequest, index: number, tokens: number): Playback {
+    const full = isContent(step) ? reply(step) : step;
+    if (full.kind === 'raw') return playRaw(full, split);
+    if (full.kind === 'unreachable') return { ending: 'cut' };
+    if (full.kind !== 'reply')
+      return playRaw(badRequest(`Step ${index + 1} of the script is a lone block: put it in a list`));
+    if (full.blocks.every(isScriptBlock)) return playReply(full, request, index, tokens);
+    return playRaw(badRequest(`Step ${index + 1} of the script holds what is no block: a fault is a step of its own`));
+  }
+
   async function answer({ method, url, headers, body }: SentRequest): Promise<Playback> {
     if (method !== 'POST' || !url.pathname.endsWith('/v1/messages'))
       return playRaw(faults.status(404, 'not_found_error', `The scripted model has no ${method} ${url.pathname}`));
     // The client took it for a broken connection, so its retry would hide a failed assertion.
     if (pauseFailure) return playRaw(badRequest(pauseFailure));
     const request = parseJson(body);
+    const answerProbe = probes.take(request);
+    const reject = (rule: string): Playback => {
+      if (!answerProbe) {
+        rejected.push(rule);
+        probes.expect(request, (probe, tokens) => play('OK', probe, accepted, tokens));
+      }
+      return playRaw(badRequest(rule));
+    };
     const broken = brokenRequestRule(request, { headers, endedPausedReply });
     if (broken !== undefined || !isModelRequest(request)) return reject(String(broken));
     const tokens = countTokens(request);
     if (tokens > contextWindow) return reject(`prompt is too long: ${tokens} tokens > ${contextWindow} maximum`);
+    if (answerProbe) return answerProbe(request, tokens);
 
     if (keepRequests) requests.push(request);
     const index = accepted++;
     const step = await nextStep(script, request, index);
-    if (isContent(step)) return playReply(reply(step), request, index, tokens);
-    if (step.kind === 'reply') return playReply(step, request, index, tokens);
-    if (step.kind === 'raw') return playRaw(step, split);
-    if (step.kind === 'unreachable') return { ending: 'cut' };
-    return playRaw(badRequest(`Step ${index + 1} of the script is a lone block: put it in a list`));
+    const playback = play(step, request, index, tokens);
+    const refusal = refusesInStream(step) ? { ...step, blocks: [] } : leadsToProbe(playback.status) && step;
+    if (refusal) probes.expect(request, (probe, size) => play(refusal, probe, index, size));
+    return playback;
   }
 
   const fetch = fakeFetch(

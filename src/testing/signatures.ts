@@ -22,6 +22,10 @@ export const placeAfter = (place: ThinkingPlace, signature: unknown): ThinkingPl
   count: place.count + 1,
 });
 
+/** The API's own signatures are opaque, as is one that a script gives. Only a missing one is known to be wrong. */
+const isForeign = (signature: unknown): boolean =>
+  typeof signature === 'string' && signature !== '' && !/^sig_\d+_/.test(signature);
+
 function signedPlace(block: WireBlock): ThinkingPlace | undefined {
   const [, prefix = 0, previous = 0, count = 0] = String(block.signature).split('_').map(Number);
   const place = { prefix, previous, count };
@@ -62,6 +66,7 @@ export function brokenSignature(request: ModelRequest): string | undefined {
   const bound = bindingApplies(request);
   let problem: string | undefined;
   walkThinking(request, (block, now, path) => {
+    if (isForeign(block.signature)) return;
     const then = signedPlace(block);
     if (!then) problem ??= `${path}: Invalid \`signature\` in \`thinking\` block`;
     else if (bound && !stillFits(then, now))

@@ -88,7 +88,7 @@ it.each([
   ],
   ['two tools of one name', withTools(tool('a'), tool('a')), 'unique'],
   ['a dot in a tool name', withTools(tool('a.b')), 'must match'],
-  ['a long tool name', withTools(tool('a'.repeat(65))), 'must match'],
+  ['a long tool name', withTools(tool('a'.repeat(129))), 'must match'],
   ['a schema that is no object', withTools(tool('a', { type: 'string' })), '"object"'],
   ['a union at the root of a schema', withTools(tool('a', { anyOf: [] })), 'top level'],
   ['tool_choice without tools', params(undefined, { tool_choice: { type: 'none' }, tools: [] }), 'tool_choice'],
@@ -117,7 +117,10 @@ it.each([
   ['an empty result', answered({ content: '' })],
   [
     'a second result for a running call',
-    after(assistant([call('a')]), user([result('a', { status: 'running' })]), assistant('x'), user([result('a')])),
+    {
+      ...after(assistant([call('a')]), user([result('a', { status: 'running' })]), assistant('x'), user([result('a')])),
+      tools: [{ type: 'wait_20261101', name: 'wait' }],
+    },
   ],
   ['a paused server call', after(assistant([search]))],
   ['a summary at the end', after(assistant([{ type: 'compaction', content: 's' }]))],

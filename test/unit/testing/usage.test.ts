@@ -19,7 +19,11 @@ it('counts four ASCII characters, or one CJK character, as a token', async () =>
 });
 
 it('counts an image at a flat rate, and nothing before a server summary', async () => {
-  expect(await inputOf([user([{ type: 'image', source: { type: 'base64', data: 'A'.repeat(1e5) } }])])).toBe(1600);
+  expect(
+    await inputOf([
+      user([{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'A'.repeat(1e5) } }]),
+    ]),
+  ).toBe(1600);
   const summary = assistant([{ type: 'compaction', content: 'short' }]);
   expect(await inputOf([user('a'.repeat(4000)), summary, user('go')])).toBe(5);
 });
