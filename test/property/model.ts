@@ -24,13 +24,13 @@ const found = (id) => ({ type: 'web_search_tool_result', tool_use_id: id, conten
 function blocksFor({ kind, words, name, outcome, policy, flaw }, serial) {
   const said = words === 'long' ? 'word '.repeat(3000) : words;
   const id = `srvtoolu_${serial}`;
-  const citations = [{ type: 'char_location', cited_text: 'a', document_index: 0 }];
+  const citations = [{ type: 'web_search_result_location', cited_text: 'a' }];
   return {
     text: [text(said)],
     thinking: [thinking(said?.toWellFormed())],
     call: [toolUse(name, { serial: flaw === 'invalid' ? 'x' : serial, outcome, policy }, FLAWS[flaw])],
     redacted: [{ type: 'redacted_thinking', data: 'opaque' }],
-    cited: [{ ...text('Cited'), citations }],
+    cited: [search(id), found(id), { ...text('Cited'), citations }],
     search: [search(id), found(id)],
     openSearch: [search(id)],
     novel: [{ type: 'novel_block', value: serial }],

@@ -465,7 +465,7 @@ describe('withheld errors', () => {
   it('strips thinking that the API refuses, once and for good', async () => {
     const messages = [
       { role: 'user', content: 'Hi' },
-      { role: 'assistant', content: [{ ...thinking('Old'), signature: 'forged' }, text('Hello')] },
+      { role: 'assistant', content: [{ ...thinking('Old'), signature: 'sig_0_forged' }, text('Hello')] },
     ];
     const { ask, model } = await open(['One', 'Two'], {}, { input: { messages }, mayReject: /signature/ });
     expect([(await ask('Go')).result.text, (await ask('Again')).result.text, model.rejected.length]).toEqual([
