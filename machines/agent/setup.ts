@@ -65,10 +65,9 @@ export const agentSetup = setup({
   guards: {
     hasNoStore: ({ context }) => !context.settings.hasStore,
     isInvalid: ({ context, event }) => problemIn(context, event) !== undefined,
-    namesUnknownTools: ({ context, event }) =>
-      event.type === 'configure' &&
-      (event.tools !== undefined || context.inbox.some(({ type }) => type === 'configure')) &&
-      !context.resources.knowsTools(),
+    waitsForTools: ({ context: { inbox, resources }, event }) =>
+      inbox.some(({ type }) => type === 'configure') ||
+      (event.type === 'configure' && event.tools !== undefined && !resources.knowsTools()),
     isRepeated: ({ context, event }) =>
       event.type === 'prompt' && event.id !== undefined && context.session.promptIds.includes(event.id),
     interrupts: ({ event }) => event.type === 'prompt' && event.delivery === 'interrupt',

@@ -23,8 +23,8 @@ export const asideFails = [
   { guard: { type: 'failedWith', params: 'store' }, target: '#releasing' },
 ] as const;
 
-/** Tool names can be checked only once a factory has made the tools. */
-export const waitsForTools = { guard: 'namesUnknownTools', ...defers } as const;
+/** Tool names can be checked only once a factory has made the tools. A later `configure` waits behind them. */
+export const waitsForTools = { guard: 'waitsForTools', ...defers } as const;
 
 /** A turn has results to synthesise before it ends, so it is told to stop, and is waited for. */
 export const stopsTurn = {
