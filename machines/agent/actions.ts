@@ -143,7 +143,7 @@ export const actions = {
   countPause: act((step) => changeRun(step, { pauses: step.context.run.pauses + 1 })),
   withholdTurnFailure: act((step) => changeRun(step, { failure: step.context.run.last?.failure })),
   withholdOutputLimit: act((step) => changeRun(step, { failure: afterTurn.OUTPUT_LIMIT })),
-  withholdEmptyReply: act((step) => changeRun(step, { failure: afterTurn.EMPTY_REPLY })),
+  withholdEmptyReply: act((step) => changeRun(step, { failure: afterTurn.EMPTY_REPLY, text: '', answerFrom: 0 })),
   noteUnexpectedStop: act((step) => changeRun(step, { failure: afterTurn.unexpectedStop(step.context.run) })),
   countRecovery: act(afterTurn.countRecovery),
   askToContinue: act(afterTurn.askToContinue),
