@@ -153,7 +153,7 @@ export const actions = {
   beginDiagnosis: act(diagnosis.beginDiagnosis),
   endDiagnosis: act((step) => changeRun(step, { diagnosis: undefined })),
   noteTrial: act((step, trial: Mend) => diagnosis.changeDiagnosis(step, () => ({ trial }))),
-  noteProbeVerdict: act((step, { failure }: TurnOutput) => diagnosis.noteVerdict(step, failure)),
+  noteProbeVerdict: act((step, probe: TurnOutput) => diagnosis.noteVerdict(step, diagnosis.failureOfProbe(probe))),
   noteRetryVerdict: act((step) => diagnosis.noteVerdict(step, step.context.run.failure)),
   noteProbeFailure: act((step, { failure }: TurnOutput) => changeRun(step, { failure })),
   storeTrial: act(diagnosis.storeTrial),

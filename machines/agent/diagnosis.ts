@@ -1,5 +1,5 @@
 import type { Failure } from '../contract/failure.ts';
-import type { TurnReport } from '../turn/contract.ts';
+import type { TurnOutput, TurnReport } from '../turn/contract.ts';
 import { revise } from './compaction.ts';
 import type { AgentStep, Diagnosis } from './contract.ts';
 import { changeRun } from './record.ts';
@@ -21,6 +21,15 @@ export function historyMayBeAtFault(failure: Failure | undefined): boolean {
     ABOUT_THE_CONTENT.includes(failure.status) &&
     !ABOUT_THE_ACCOUNT.includes(failure.type)
   );
+}
+
+/** Why a probe was not accepted. A model that declines to answer was still sent a history that the API takes. */
+export const failureOfProbe = ({ failure }: TurnOutput): Failure | undefined =>
+  failure?.kind === 'refusal' ? undefined : failure;
+
+export function gaveNoVerdict(probe: TurnOutput): boolean {
+  const failure = failureOfProbe(probe);
+  return failure !== undefined && !historyMayBeAtFault(failure) && failure.kind !== 'prompt_too_long';
 }
 
 /** A gateway can send `message_start` before it has asked the model, so only content proves that a request was accepted. */

@@ -13,7 +13,7 @@ import { turnMachine } from '../turn/machine.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
-import { historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
+import { gaveNoVerdict, historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
 import { nextWorkIsPrompt, problemIn } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
@@ -132,8 +132,7 @@ export const agentSetup = setup({
     trialIsAccepted: ({ context, event }) =>
       context.run.diagnosis !== undefined && event.type === 'turn.output' && showsAcceptance(event),
     trialWasRefused: ({ context: { run } }) => run.diagnosis !== undefined && historyMayBeAtFault(run.failure),
-    gaveNoVerdict: (_, { failure }: TurnOutput) =>
-      failure !== undefined && !historyMayBeAtFault(failure) && failure.kind !== 'prompt_too_long',
+    gaveNoVerdict: (_, probe: TurnOutput) => gaveNoVerdict(probe),
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),
     isOverThreshold: ({ context }, preparation: Preparation) => compaction.isOverThreshold(context, preparation),
