@@ -127,6 +127,8 @@ export interface Mend extends Revision {
 export interface Diagnosis {
   /** Why the request was first refused. */
   failure: Failure;
+  /** What `configure` had set by then. The verdicts hold for no other settings. */
+  config: Session['config'];
   /** For each history that has been tried, why it was refused, or nothing if it was accepted. */
   verdicts: readonly (Failure | undefined)[];
   trial?: Mend;

@@ -47,7 +47,8 @@ export function changeDiagnosis(step: AgentStep, change: (diagnosis: Diagnosis) 
 
 export function beginDiagnosis(step: AgentStep): void {
   const { failure } = step.context.run;
-  changeRun(step, { diagnosis: failure && { failure, verdicts: [] } });
+  const { config } = step.context.session;
+  changeRun(step, { diagnosis: failure && { failure, config, verdicts: [] } });
 }
 
 export function noteVerdict(step: AgentStep, refusal: Failure | undefined): void {

@@ -20,6 +20,7 @@ export const repairing = agentSetup.createStateConfig({
         src: 'mendHistory',
         input: inputs.mending,
         onDone: [
+          { guard: 'wasReconfigured', target: '#preparing', actions: 'endDiagnosis' },
           { guard: plans('probe'), target: 'probing', actions: noteTrial },
           { guard: plans('retry'), target: '#turnOfRun', actions: noteTrial },
           { guard: plans('compact'), target: '#recovering.choosing', actions: 'withholdAsOverflow' },

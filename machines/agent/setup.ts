@@ -128,6 +128,7 @@ export const agentSetup = setup({
     storeHangs: ({ context }) => context.run.failure === HUNG_STORE,
 
     plans: (_, { next, mend }: { next: Mend['next']; mend: Mend }) => mend.next === next,
+    wasReconfigured: ({ context: { run, session } }) => run.diagnosis?.config !== session.config,
     replyBegins: ({ event }) => event.type === 'turn.output' && showsAcceptance(event),
     trialIsAccepted: ({ context, event }) =>
       context.run.diagnosis !== undefined && event.type === 'turn.output' && showsAcceptance(event),
