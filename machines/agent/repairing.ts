@@ -2,7 +2,7 @@ import { output } from '../contract/effect.ts';
 import type { Mend } from './contract.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
-import { asideFails, fails, stopsTurn } from './transitions.ts';
+import { asideFails, endAs, fails, stopsTurn } from './transitions.ts';
 
 const plans = (next: Mend['next']) =>
   ({ type: 'plans', params: ({ event }: { event: { output: Mend } }) => ({ next, mend: event.output }) }) as const;
@@ -21,6 +21,7 @@ export const repairing = agentSetup.createStateConfig({
         input: inputs.mending,
         onDone: [
           { guard: 'wasReconfigured', target: '#preparing', actions: 'endDiagnosis' },
+          { guard: { type: 'cannotAffordTrial', params: output }, target: '#finishing', actions: endAs('max_budget') },
           { guard: plans('probe'), target: 'probing', actions: noteTrial },
           { guard: plans('retry'), target: '#turnOfRun', actions: noteTrial },
           { guard: plans('compact'), target: '#recovering.choosing', actions: 'withholdAsOverflow' },

@@ -129,6 +129,7 @@ export const agentSetup = setup({
 
     plans: (_, { next, mend }: { next: Mend['next']; mend: Mend }) => mend.next === next,
     wasReconfigured: ({ context: { run, session } }) => run.diagnosis?.config !== session.config,
+    cannotAffordTrial: ({ context }, { messages }: Mend) => messages !== undefined && budgetIsSpent(context),
     replyBegins: ({ event }) => event.type === 'turn.output' && showsAcceptance(event),
     trialIsAccepted: ({ context, event }) =>
       context.run.diagnosis !== undefined && event.type === 'turn.output' && showsAcceptance(event),
