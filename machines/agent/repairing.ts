@@ -52,7 +52,7 @@ export const repairing = agentSetup.createStateConfig({
         onError: fails,
       },
       on: {
-        'turn.output': [{ guard: 'replyBegins', actions: ['relayCost', 'abortTurn'] }, { actions: 'relayCost' }],
+        'turn.output': [{ guard: 'replyBegins', actions: 'abortTurn' }, { actions: 'relayCost' }],
         ...stopsTurn,
       },
     },
