@@ -40,6 +40,10 @@ export const refused = ({ call, cancelsSiblings, started }: CallContext, text: s
   cancels: cancelsSiblings ? 'later' : undefined,
 });
 
+/** The text says that the call may have run, whoever started it. */
+export const unknownOutcome = (context: CallContext): Outcome =>
+  refused({ ...context, started: 'write' }, synthesised.unknownAfterCrash);
+
 /** The host is told, so that a write that never ends cannot quietly keep all later ones from running. */
 export const blocked = (context: CallContext): Outcome => ({
   ...refused(context, synthesised.blocked),

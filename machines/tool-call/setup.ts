@@ -24,6 +24,7 @@ import {
   mustAsk,
   outlived,
   refused,
+  unknownOutcome,
   wasEdited,
 } from './decisions.ts';
 
@@ -136,7 +137,7 @@ export const callSetup = setup({
     relayAnswer: sendTo('tool', ({ event }) => event),
     signalTool: sendTo('tool', ({ context }) => ({ type: 'cancel', cause: context.cause })),
 
-    answerUnknownAfterCrash: conclude((context) => refused(context, synthesised.unknownAfterCrash)),
+    answerUnknownAfterCrash: conclude(unknownOutcome),
     answerInvalid: conclude((context, _, validation: Validation) =>
       refused(context, validation.ok ? '' : validation.problem),
     ),
