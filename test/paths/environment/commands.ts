@@ -30,6 +30,8 @@ export const COMMANDS = {
   continue: plain({ type: 'continue' }),
   compact: plain({ type: 'compact' }),
   configure: plain({ type: 'configure', model: 'other' }),
+  'configure tools': plain({ type: 'configure', model: 'tooled', tools: ['read'] }),
+  'configure an unknown tool': plain({ type: 'configure', tools: ['unknown'] }),
   'bad configure': plain({ type: 'configure', model: '', invalid: 'configuration' }),
   approve: answer({ type: 'approve' }),
   'approve the write': plain({ type: 'approve', toolUseId: 'write_0' }),

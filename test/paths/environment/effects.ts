@@ -1,4 +1,5 @@
 import { FailureError } from '../../../machines/contract/failure.ts';
+import { applyEntries } from '../../../machines/journal/session.ts';
 import { TOOL_TIMEOUT_MS, TOOLS } from './tools.ts';
 
 export const STORE_FAILURE = { kind: 'store', message: 'store' };
@@ -32,6 +33,34 @@ const shrinksTo =
 
 const fits = shrinksTo(() => 10_000);
 
+const capsResult =
+  (repeats) =>
+  ({ session }, world) => ({
+    output: {
+      measure: measure(world.tokens - 1),
+      edit: edit(session, 'budget'),
+      shrinkage: shrinkage('budget', world, world.tokens - 1),
+      repeats,
+    },
+  });
+
+/** Each trial has a marker of its own, so that it shows which one was sent or stored. */
+const tries =
+  (next) =>
+  ({ session, verdicts }) => {
+    const marker = `${next} ${verdicts.length}`;
+    const tried = edit(session, marker);
+    const { messages } = applyEntries(session, [{ type: 'edited', edit: tried }]);
+    return { output: { next, edit: tried, repairs: [marker], messages } };
+  };
+
+function removesPrompt({ session: { messages, request } }) {
+  const without = edit({ messages: messages.slice(0, request[0]), request: [] }, 'no prompt');
+  return { output: { next: 'fail', edit: without, repairs: ['no prompt'] } };
+}
+
+const givesUp = () => ({ output: { next: 'fail' } });
+
 const planFor = ({ session }) => ({ model: 'writer', messages: session.messages.slice(0, 1), keepFrom: 1 });
 
 function validated({ call }, verdict) {
@@ -47,7 +76,8 @@ const finishes =
 export const EFFECTS = {
   holdSession: { 'store fails': () => ({ send: { type: 'store.failed', failure: STORE_FAILURE } }) },
   loadSession: { ok: (_, world) => ({ output: world.restored }), 'store fails': storeFails },
-  startRun: { ok, throws },
+  makeTools: { ok, throws },
+  startRun: { ok, throws, 'has made the tools': () => ({ goesOn: true }) },
   flushJournal: { ok, 'store fails': storeFails },
   closeSession: { ok, 'store fails': storeFails },
   finishRun: {
@@ -58,13 +88,8 @@ export const EFFECTS = {
   },
   prepareRequest: {
     ok: (_, world) => ({ output: { measure: measure(world.tokens) } }),
-    'caps a result': ({ session }, world) => ({
-      output: {
-        measure: measure(world.tokens - 1),
-        edit: edit(session, 'budget'),
-        shrinkage: shrinkage('budget', world, world.tokens - 1),
-      },
-    }),
+    'caps a result': capsResult(0),
+    ...Object.fromEntries([4, 9, 10].map((count) => [`finds ${count} repeats`, capsResult(count)])),
     'cannot fit': () => ({ output: { measure: measure(120_000, true) } }),
     'store fails': storeFails,
   },
@@ -86,8 +111,15 @@ export const EFFECTS = {
     throws,
   },
   mendHistory: {
-    ok: ({ session }) => ({ output: { edit: edit(session, 'mended'), repairs: ['mended'] } }),
-    'finds nothing': () => ({ output: {} }),
+    ok(input) {
+      if (input.failure?.kind === 'refusal') return removesPrompt(input);
+      return ([tries('probe'), tries('retry')][input.verdicts.length] ?? givesUp)(input);
+    },
+    probes: tries('probe'),
+    retries: tries('retry'),
+    'blames the size': () => ({ output: { next: 'compact' } }),
+    'removes the prompt': removesPrompt,
+    'gives up': givesUp,
     throws,
   },
 

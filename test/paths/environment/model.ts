@@ -17,10 +17,14 @@ const stops =
   ({ model }) => ({ send: { type: 'model.done', model, stopReason, usage } });
 const fails = (kind, more) => () => ({ send: { type: 'model.failed', failure: { kind, message: kind, ...more } } });
 
-export const LIVE_STEPS = { start: live('message_start', ''), words: live('content_block_delta', 'Hal') };
+export const LIVE_STEPS = {
+  start: live('message_start', ''),
+  begins: live('content_block_start', ''),
+  words: live('content_block_delta', 'Hal'),
+};
 
 const STOP_REASONS = ['end_turn', 'tool_use', 'max_tokens', 'pause_turn', 'refusal', 'schema_enforcement_failed'];
-const FAILURES = ['broken_stream', 'timeout', 'overloaded', 'unavailable', 'rejected'];
+const FAILURES = ['broken_stream', 'timeout', 'overloaded', 'unavailable'];
 const WITHHELD = ['prompt_too_long', 'request_too_large', 'media_refused', 'stale_thinking'];
 
 /** What the `model` actor can do next. */
@@ -33,6 +37,10 @@ const STEPS = {
   ...Object.fromEntries([...FAILURES, ...WITHHELD].map((kind) => [kind, fails(kind)])),
   'fills the window': stops('model_context_window_exceeded'),
   'unknown stop': stops('something_new'),
+  rejected: fails('rejected', { status: 400 }),
+  forbidden: fails('rejected', { status: 403 }),
+  'no capacity': fails('unavailable', { status: 503 }),
+  'rate limit': fails('unavailable', { status: 429 }),
   'short wait': fails('unavailable', { retryAfterMs: 30_000 }),
   'long wait': fails('unavailable', { retryAfterMs: 61_000 }),
   'breaks after an MCP call': fails('broken_stream', { serverMayHaveWritten: true }),

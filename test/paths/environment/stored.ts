@@ -18,8 +18,12 @@ function entriesOfCall({ name, asked, answer, started, settled }) {
 }
 
 /** The journal of an actor that died after its prompt, or after a reply with the given `calls` or `stopReason`. */
-export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'tool_use', waiting }) {
+export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'tool_use', waiting, imported }) {
   const content = [{ type: 'text', text: 'Hallo.' }, ...calls.map(({ name }) => callTo(name, 0))];
+  if (imported) {
+    const prompt = { role: 'user', content: [{ type: 'text', text: 'Go.' }] };
+    return [{ type: 'seeded', messages: [prompt, { role: 'assistant', content }] }];
+  }
   return [
     queued('stored prompt', PROMPT_ID),
     { type: 'delivered', uuid: 'stored prompt' },

@@ -4,6 +4,7 @@ import { COMMANDS } from './commands.ts';
 import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
 import { LIVE_STEPS, modelStep } from './model.ts';
 import { storedJournal } from './stored.ts';
+import { TOOLS } from './tools.ts';
 
 const EXTRA_DETOURS = Number(process.env.EXTRA_DETOURS ?? 0);
 
@@ -12,6 +13,7 @@ const SETTINGS = {
   fallbackModels: [],
   maxTurns: 10,
   maxCostUsd: undefined,
+  maxRequests: undefined,
   maxRetries: 1,
   retryDelayMs: 500,
   maxRetryDelayMs: 1500,
@@ -20,18 +22,25 @@ const SETTINGS = {
   retryServerWrites: false,
   maxConcurrency: 10,
   cancelGraceMs: 2000,
+  closeWaitMs: 3000,
   lingeringWriteWaitMs: 7000,
   hasPolicy: false,
   hasStore: false,
+  hasToolsFactory: false,
 };
 
 /** These do nothing in an ordinary run. They act only as a detour that the scenario explores. */
-export const USUALLY_SILENT = new Set(['holdSession', 'after toolTimeout', 'after lingeringWriteWait']);
+export const USUALLY_SILENT = new Set([
+  'holdSession',
+  'after toolTimeout',
+  'after lingeringWriteWait',
+  'after closeWait',
+]);
 
 /** A host's answer to a request is no detour, since the run cannot go on without it. */
 const ANSWERS = new Set(['approve', 'edit', 'deny']);
 
-export const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
+const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
 
 /** Says which moves are possible now, and what each one sends. Its public fields are part of the state key. */
 export class World {
@@ -52,6 +61,19 @@ export class World {
     this.tokens = scenario.tokens ?? 30_000;
     const hasStore = scenario.stored !== undefined || 'flushJournal' in scenario.explore;
     this.settings = { ...SETTINGS, hasStore, ...scenario.settings };
+    this.knowsTools = !this.settings.hasToolsFactory;
+  }
+
+  /** Stands in for the price list, for chance, and for what the real `startRun` and `makeTools` keep. */
+  get resources() {
+    return {
+      price,
+      random: () => 0,
+      hasRequestsLeft: () => this.requestsLeft > 0,
+      countRequest: () => (this.requestsLeft -= 1),
+      knowsTools: () => this.knowsTools,
+      problemWithTools: (names) => names.find((name) => !(name in TOOLS)),
+    };
   }
 
   get journal() {
@@ -64,7 +86,7 @@ export class World {
 
   /** The options of `createAgent` that mean these settings. The store and the policy are never reached. */
   get options() {
-    const { fallbackModels, background, hasPolicy, hasStore, ...same } = this.settings;
+    const { fallbackModels, background, hasPolicy, hasStore, hasToolsFactory: _, ...same } = this.settings;
     return {
       ...same,
       fallbackModel: fallbackModels,
@@ -79,7 +101,7 @@ export class World {
   }
 
   #nextStep(wait) {
-    const { replies = ['text, end_turn'] } = this.#scenario;
+    const { replies = ['text, end_turn'], summary = 'text, end_turn', probe = 'begins, text' } = this.#scenario;
     const { purpose, stream, model } = wait.input;
     if (wait !== this.#request?.wait) {
       const number = (this.#request?.number ?? 0) + 1;
@@ -87,7 +109,7 @@ export class World {
       this.step = 0;
       if (purpose === 'reply') this.reply = Math.min(this.reply + 1, replies.length - 1);
     }
-    const script = purpose === 'reply' ? replies[this.reply] : (this.#scenario.summary ?? 'text, end_turn');
+    const script = { reply: replies[this.reply], summary, probe }[purpose];
     return script.split(', ').filter((step) => stream || !(step in LIVE_STEPS))[this.step];
   }
 
@@ -139,8 +161,12 @@ export class World {
       return modelStep(name, this.#request);
     }
     if (name === 'store fails' && wait.name !== 'loadSession') this.storeIsBroken = true;
-    if (wait.name === 'startRun') this.storeIsBroken = false;
+    if (wait.name === 'startRun') {
+      this.storeIsBroken = false;
+      this.requestsLeft = this.settings.maxRequests ?? Infinity;
+    }
     const answer = EFFECTS[wait.name][name](wait.input, this);
+    this.knowsTools ||= (wait.name === 'startRun' || wait.name === 'makeTools') && !answer.error;
     this.tokens = answer.output?.shrinkage?.tokensAfter ?? this.tokens;
     return answer;
   }

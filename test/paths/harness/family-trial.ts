@@ -8,7 +8,7 @@ import { handDriven, Rig } from './rig.ts';
 import { BrokenPath } from './trial.ts';
 
 const SCRIPTS = {
-  parent: { first: ['delegate', 'tool_use'], afterResult: ['end_turn'] },
+  parent: { first: ['delegate', 'tool_use'], afterResult: ['text', 'end_turn'] },
   child: { first: ['start', 'write', 'tool_use'], afterResult: ['text', 'end_turn'] },
 };
 

@@ -38,7 +38,7 @@ export class QueryTrial {
     const deliver = (event) => this.#yielded.push(event);
     this.#follower = createActor(charts.query, { input: { agent, deliver, uuid: QUERY_UUID, prompt }, inspect });
     this.#follower.subscribe({
-      next: ({ context: { result } }) => result && deliver(result),
+      next: ({ status, context: { result } }) => status === 'done' && deliver(result),
       error: (error) => this.#yielded.push({ type: `the query died: ${error?.stack}` }),
     });
   }
@@ -119,16 +119,16 @@ export class QueryTrial {
   /** The rules that need no model of the query. */
   #audit() {
     const isDone = this.#follower.getSnapshot().status === 'done';
-    const { status, context, tags } = this.rig.actor.getSnapshot();
+    const { status, tags } = this.rig.actor.getSnapshot();
     const results = this.#yielded.filter(({ type }) => type === 'result');
     const isAtRest = status !== 'active' || ['idle', 'aborted', 'failed'].some((phase) => tags.has(phase));
-    const isHeld = status === 'active' && context.session.queue.length > 0;
+    const isHandedOver = status === 'active' && this.played.includes('host: background');
     const rules = {
       'a query ends with one result, which is its last event': isDone
         ? results.length === 1 && results[0] === this.#yielded.at(-1)
         : results.length === 0,
       'a query yields the events of one run': new Set(this.#yielded.map(({ runId }) => runId)).size <= 1,
-      'a query waits for a resting agent only while prompts are held': isDone || !this.#hasBegun || !isAtRest || isHeld,
+      'a query waits for a resting agent only after a handover': isDone || !this.#hasBegun || !isAtRest || isHandedOver,
     };
     const broken = Object.keys(rules).filter((rule) => !rules[rule]);
     if (broken.length > 0) this.#trial.fail(broken.map((rule) => `broken rule: ${rule}`));

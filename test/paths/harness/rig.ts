@@ -73,14 +73,13 @@ export class Rig {
     return createMachine({ invoke: { id: 'agent', src: agent }, on: { 'agent.*': hears } });
   }
 
-  /** Stands in for the journal's writer, the price list and chance, and listens in on the fates. */
-  tapResources(price) {
+  /** Stands in for the journal's writer, puts the `standIns` in place, and listens in on the fates. */
+  tapResources(standIns) {
     const { resources } = this.actor.getSnapshot().context;
     const tell = resources.tell.bind(resources);
     Object.assign(resources, {
       write: (entries) => this.seen.entries.push(...entries),
-      price,
-      random: () => 0,
+      ...standIns,
       tell: (uuid, fate) => {
         this.seen.fates.push({ uuid, fate, eventsBefore: this.seen.events.length });
         tell(uuid, fate);

@@ -1,5 +1,5 @@
 import { PROMPT_ID } from '../environment/commands.ts';
-import { price, World } from '../environment/world.ts';
+import { World } from '../environment/world.ts';
 import { ExpectedAgent } from '../oracle/agent.ts';
 import { differences } from '../oracle/compare.ts';
 import { Rules } from '../oracle/rules.ts';
@@ -39,14 +39,18 @@ export class Trial {
     this.rules = new Rules(this.world.settings, this.world.journal, scenario.underParent);
     if (!agents.has(scenario)) agents.set(scenario, agentWith(this.world.options));
     this.rig = new Rig(agents.get(scenario), scenario);
-    this.rig.tapResources(price);
+    this.rig.tapResources(this.world.resources);
     this.rig.root.start();
     this.#check();
     this.#runOn();
   }
 
   get moves() {
-    return this.world.choices([...this.rig.waits.values()], this.oracle.session.pendingApprovals().length > 0);
+    const { session, state } = this.oracle;
+    return this.world.choices(
+      [...this.rig.waits.values()],
+      session.pendingApprovals().length > 0 && state !== 'makingTools',
+    );
   }
 
   play(move) {

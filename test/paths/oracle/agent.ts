@@ -1,8 +1,12 @@
+import { TOOLS } from '../environment/tools.ts';
 import { GENERATED, resultEventLine } from './lines.ts';
 import { ExpectedRun } from './run.ts';
 import { ExpectedSession } from './session.ts';
 
 const AT_REST = ['idle', 'aborted', 'failed'];
+const PHASES = { unreadable: 'failed', makingTools: 'preparing' };
+
+const isConfigure = ({ type }) => type === 'configure';
 
 /**
  * What an agent must do, as plain code that shares nothing with the charts. A wait is `[detail, next]`: what the effect
@@ -20,6 +24,7 @@ export class ExpectedAgent {
   constructor(settings, stored) {
     this.settings = settings;
     this.#stored = stored;
+    this.knowsTools = !settings.hasToolsFactory;
     if (settings.hasStore) this.#load();
   }
 
@@ -28,7 +33,7 @@ export class ExpectedAgent {
   }
 
   get phase() {
-    return this.run?.phase ?? (this.state === 'unreadable' ? 'failed' : this.state);
+    return this.run?.phase ?? PHASES[this.state] ?? this.state;
   }
 
   get allWaits() {
@@ -39,13 +44,14 @@ export class ExpectedAgent {
   }
 
   answer(label, answer) {
+    this.knowsTools ||= (label === 'startRun' || label === 'makeTools') && !answer.error;
     if (answer.crashes) this.run.crashTurn();
-    else this.allWaits[label][1](answer);
+    else if (!answer.goesOn) this.allWaits[label][1](answer);
     this.run?.advance();
   }
 
   command(command) {
-    if (this.state === 'restoring') this.#deferEarly(command);
+    if (this.state === 'restoring' || this.state === 'makingTools') this.#deferEarly(command);
     else if (this.state === 'unreadable') this.#whileUnreadable(command);
     else if (this.state === 'running' || AT_REST.includes(this.state)) this.#obey(command);
     this.run?.advance();
@@ -55,7 +61,18 @@ export class ExpectedAgent {
     for (const command of this.deferred.splice(0)) this.command(command);
   }
 
+  #takeDeferred(isWanted) {
+    const taken = this.deferred.filter(isWanted);
+    this.deferred = this.deferred.filter((command) => !isWanted(command));
+    return taken;
+  }
+
+  replayConfiguration() {
+    for (const command of this.#takeDeferred(isConfigure)) this.#configure(command);
+  }
+
   #deferEarly(command) {
+    if (command.type === 'close') this.#limitClosing();
     if (command.type === 'withdraw') this.#withdrawDeferred(command);
     this.deferred.push(command);
   }
@@ -103,9 +120,7 @@ export class ExpectedAgent {
       case 'follow':
         return this.#follow(command);
       case 'configure':
-        session.chosenModel = command.model;
-        session.store('configured');
-        return run?.isPreparing && run.prepare();
+        return this.#configure(command);
       case 'approve':
       case 'deny':
         return this.#answerRequest(command);
@@ -119,6 +134,30 @@ export class ExpectedAgent {
         if (!run && session.round.length > 0 && command.reason !== 'background') this.#beginRun('converse');
         return this.run && this.#halt(command.reason ?? 'user-cancel');
     }
+  }
+
+  #configure(command) {
+    const { model, tools } = command;
+    if (this.knowsTools && tools?.some((name) => !(name in TOOLS))) return this.#refuse('configuration');
+    if ((tools && !this.knowsTools) || this.deferred.some(isConfigure)) {
+      this.deferred.push(command);
+      return this.run || this.#makeTools();
+    }
+    this.session.chosenModel = model;
+    this.session.store(`configured ${model}`);
+    this.run?.reconfigure();
+  }
+
+  #makeTools() {
+    this.restingState = this.state;
+    this.state = 'makingTools';
+    const next = ({ error }) => {
+      this.waits = {};
+      this.state = this.restingState;
+      if (error) this.#takeDeferred(isConfigure).forEach(() => this.#refuse('internal'));
+      this.#replayDeferred();
+    };
+    this.waits = { makeTools: ['', next] };
   }
 
   #prompt({ uuid, id, delivery = 'queue' }) {
@@ -174,7 +213,7 @@ export class ExpectedAgent {
   #halt(reason, closes) {
     this.willClose ||= closes;
     // What waits for the end of a run that was stopped already is left to the closed actor, which ignores it.
-    for (const { type, uuid } of closes && this.run.stop ? [] : this.deferred.splice(0)) {
+    for (const { type, uuid } of closes && this.run.stop ? [] : this.#takeDeferred((it) => !isConfigure(it))) {
       if (type === 'follow') this.session.tell(uuid, 'withdrawn');
     }
     this.isHeld = reason !== 'interrupt';
@@ -182,16 +221,14 @@ export class ExpectedAgent {
   }
 
   takeCompactCommand() {
-    const count = this.deferred.length;
-    this.deferred = this.deferred.filter(({ type }) => type !== 'compact');
-    return this.deferred.length < count;
+    return this.#takeDeferred(({ type }) => type === 'compact').length > 0;
   }
 
   #beginRun(task, id = GENERATED) {
     const { session } = this;
     this.state = 'running';
     this.isHeld = task === 'compact' && session.queue.length > 0;
-    session.spent = { tokens: 0, usd: 0 };
+    session.spent = { tokens: 0, usd: 0, requestsLeft: this.settings.maxRequests ?? Infinity };
     if (session.repairs.length > 0) session.emit(`repair ${session.repairs.join()}`);
     session.repairs = [];
     this.run = new ExpectedRun(this, task, id);
@@ -206,22 +243,33 @@ export class ExpectedAgent {
   }
 
   endRun(result) {
+    const { stop, storeHangs } = this.run;
     this.session.emit(resultEventLine(result));
     this.session.spent = undefined;
     this.run = undefined;
     this.state = result.error ? 'failed' : result.reason.startsWith('aborted') ? 'aborted' : 'idle';
-    if (this.willClose) this.#close();
+    if (this.willClose && storeHangs) this.#beClosed('store');
+    else if (this.willClose) this.#close();
     else if (!this.isHeld && this.session.queue.length > 0) this.#runNextPrompt();
+    else if (stop !== 'background') {
+      for (const { uuid } of this.session.queue) this.session.tell(uuid, `held behind ${result.reason}`);
+    }
     this.#replayDeferred();
   }
 
   #close() {
     this.state = 'closing';
-    const next = ({ error }) => {
-      this.waits = {};
-      this.state = 'closed';
-      this.closeError = error?.failure.kind;
-    };
-    this.waits = { closeSession: ['', next] };
+    this.waits = { closeSession: ['', ({ error }) => this.#beClosed(error?.failure.kind)] };
+    this.#limitClosing();
+  }
+
+  #limitClosing() {
+    this.waits['after closeWait'] = [this.settings.closeWaitMs, () => this.#beClosed('store')];
+  }
+
+  #beClosed(error) {
+    this.waits = {};
+    this.state = 'closed';
+    this.closeError = error;
   }
 }

@@ -29,6 +29,11 @@ export class ExpectedCall {
     return this.stage !== 'over';
   }
 
+  /** An imported call is not known to be a write until its input has been checked. */
+  get #isStartedWrite() {
+    return this.startedEarlier && this.tool.effect === 'write' && !this.record.isImported;
+  }
+
   get #path() {
     return this.editedPath ?? this.name;
   }
@@ -45,7 +50,7 @@ export class ExpectedCall {
 
   /** The call fails without running, which stops only the calls after it. */
   #refuse(text) {
-    this.end(this.startedEarlier && this.tool.effect === 'idempotent' ? `${text}\n\n${told.ranBefore}` : text);
+    this.end(this.startedEarlier && text !== told.unknown ? `${text}\n\n${told.ranBefore}` : text);
     if (this.tool.cancelsSiblings) this.cancels = 'later';
   }
 
@@ -57,7 +62,8 @@ export class ExpectedCall {
   #validate() {
     const next = ({ output, error }) => {
       if (error) this.cancel('failure');
-      else if (this.startedEarlier && this.tool.effect === 'write') this.#refuse(told.unknown);
+      else if (this.#isStartedWrite || (this.startedEarlier && output.ok && this.tool.effect === 'write'))
+        this.#refuse(told.unknown);
       else if (!output.ok) this.#refuse(output.problem);
       else this.#queue();
     };
@@ -97,8 +103,14 @@ export class ExpectedCall {
     if (!this.tool.exclusive) return this.#storeStart();
     this.#wait({
       awaitLingeringWrites: this.#orFail(() => this.#storeStart()),
-      'after lingeringWriteWait': [this.#settings.lingeringWriteWaitMs, () => this.#refuse(told.blocked)],
+      'after lingeringWriteWait': [this.#settings.lingeringWriteWaitMs, () => this.#block()],
     });
+  }
+
+  #block() {
+    this.#refuse(told.blocked);
+    this.cancels = 'later';
+    this.failure = { kind: 'write_still_running' };
   }
 
   #orFail(next) {
@@ -181,7 +193,7 @@ export class ExpectedCall {
     }
     if (this.staysOpen) this.end();
     else if (!this.startedEarlier) this.end(told.neverStarted(cause));
-    else this.end(this.tool.effect === 'write' ? told.unknown : told.interruptedWrite(cause));
+    else this.end(this.#isStartedWrite ? told.unknown : told.interruptedWrite(cause));
   }
 
   #stop(lastWords) {

@@ -28,7 +28,7 @@ export function differences(oracle, due, seen, waits, [agent, ...children]) {
       dueChildren,
       children.map(({ context }) => context.call?.name ?? 'turn'),
     ),
-    ...difference('state', oracle.state, agent.matches('running') ? 'running' : agent.value),
+    ...difference('state', oracle.state, typeof agent.value === 'string' ? agent.value : Object.keys(agent.value)[0]),
     ...difference('phase', [oracle.phase], [...agent.tags]),
     ...difference(
       'error on reading',

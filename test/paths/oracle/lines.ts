@@ -12,6 +12,13 @@ export function blockLine(block) {
 export const resultEventLine = ({ reason, text, turnCount, tokens, output = 'none', error = 'none' }) =>
   `result ${reason} "${text}", turns ${turnCount}, tokens ${tokens}, output ${output}, error ${error}`;
 
+const NOTES = {
+  'output limit': 'the limit',
+  interrupted: 'an abort',
+  'no answer': 'an empty reply',
+  'same calls': 'repeats',
+};
+
 function userLine({
   uuid,
   synthetic,
@@ -22,7 +29,7 @@ function userLine({
   if (block.type === 'tool_result') return blockLine(block);
   if (!synthetic) return `prompt ${uuid}`;
   const cutCall = /inside a call to "(\w+)"/.exec(block.text)?.[1];
-  return `note about ${cutCall ?? (block.text.includes('output limit') ? 'the limit' : 'an abort')}`;
+  return `note about ${cutCall ?? Object.entries(NOTES).find(([words]) => block.text.includes(words))?.[1]}`;
 }
 
 const EVENTS = {
@@ -47,6 +54,7 @@ export const eventLine = (event) => EVENTS[event.type]?.(event) ?? event.type;
 
 const ENTRIES = {
   queued: ({ prompt }) => `queued ${prompt.uuid}`,
+  configured: ({ config }) => `configured ${config.model}`,
   withdrawn: ({ uuid }) => `withdrawn ${uuid}`,
   delivered: ({ uuid, steered }) => `${steered ? 'steered' : 'delivered'} ${uuid}`,
   replied: ({ stopReason, content }) => `replied ${stopReason}: ${content.map(blockLine).join(', ')}`,
@@ -69,6 +77,7 @@ const idLine = (uuid) => (/^[\da-f-]{36}$/.test(uuid) ? GENERATED : uuid);
 const FATES = {
   taken: ({ runId }) => `taken by ${idLine(runId)}`,
   joined: ({ uuid }) => `joined ${uuid}`,
+  held: ({ behind }) => `held behind ${behind}`,
   over: ({ reason, text }) => `over as ${reason} "${text}"`,
 };
 
@@ -77,11 +86,11 @@ export const fateLine = ({ uuid, fate }) => `${idLine(uuid)} ${FATES[fate.type]?
 export const signalLine = ({ label, event }) => `${label} ${event.type} ${event.cause ?? event.answer?.approved}`;
 
 const INPUTS = {
-  model: ({ purpose, model, stream }) => `${purpose} ${model} ${stream}`,
+  model: ({ purpose, model, stream, isFirst }) => `${purpose} ${model} ${stream} ${purpose !== 'summary' && isFirst}`,
   prepareRequest: ({ model }) => model,
   compactHistory: ({ step, compaction: { trigger, target, overflows, summary = '' } }) =>
     `${step} ${trigger} ${target} ${overflows} ${summary}`,
-  mendHistory: ({ failure, isLastTry }) => `${failure?.kind} ${isLastTry}`,
+  mendHistory: ({ failure, verdicts }) => [failure, ...verdicts].map((it) => it?.kind ?? 'accepted').join(),
   finishRun: ({ answer = 'no answer' }) => answer,
   validateInput: ({ input }) => input?.path,
   authorize: ({ parsed }) => parsed?.path,

@@ -31,7 +31,18 @@ export class ExpectedQuery {
     this.#end(resultEventLine({ reason, text: '', turnCount: 0, tokens: 0, ...more }));
   }
 
+  /** It ends as aborted, unless its prompt was held behind a failure. */
+  #giveUp() {
+    if (FAILURES.includes(this.heldBehind)) this.#endAs('error', { error: 'earlier_run' });
+    else this.#endAs('aborted_streaming');
+  }
+
+  #withdraw() {
+    this.#due.commands.push({ type: 'withdraw', uuid: QUERY_UUID });
+  }
+
   #ask() {
+    this.hasJoined = true;
     this.#due.commands.push({ type: 'follow', uuid: QUERY_UUID, id: this.#prompt?.id });
   }
 
@@ -44,8 +55,8 @@ export class ExpectedQuery {
 
   cancel(reason = 'user-cancel') {
     if (this.isTaken) return this.#due.commands.push({ type: 'abort', reason });
-    if (this.listensTo.length > 0) this.#due.commands.push({ type: 'withdraw', uuid: QUERY_UUID });
-    this.#endAs('aborted_streaming');
+    if (this.listensTo.length > 0 && !this.heldBehind) this.#withdraw();
+    this.#giveUp();
   }
 
   hear({ fates, events }) {
@@ -66,11 +77,17 @@ export class ExpectedQuery {
     return this.listensTo.length > 0 && !this.hasEnded;
   }
 
-  #meet({ type, uuid, runId, reason, text }) {
+  #meet({ type, uuid, runId, reason, text, behind }) {
+    if (type === 'held' && !this.heldBehind) {
+      this.heldBehind = behind;
+      // The prompt of another is not this query's to withdraw.
+      if (this.hasJoined) this.#giveUp();
+      else this.#withdraw();
+    }
     if (type === 'taken') Object.assign(this, { isTaken: true, runId });
     if (type === 'joined') this.listensTo.push(uuid);
     if (type === 'repeated') this.#ask();
-    if (type === 'withdrawn') this.#endAs('aborted_streaming');
+    if (type === 'withdrawn') this.#giveUp();
     if (type === 'over') this.#endAs(reason, { text, error: FAILURES.includes(reason) ? 'earlier_run' : undefined });
   }
 

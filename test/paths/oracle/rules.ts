@@ -17,6 +17,11 @@ function storedTranscript(journal) {
   return [...blocksOf(messages), ...announced.map(({ settled }) => settled.result)].map((block) => ({ block }));
 }
 
+const showsContent = (sent) =>
+  sent?.type === 'model.block' ||
+  sent?.events?.[0].type === 'content_block_start' ||
+  (sent?.type === 'model.done' && sent.stopReason !== 'refusal');
+
 /** The promises that hold on every path, checked on what the host, the store and the tools see, with no model of the loop. */
 export class Rules {
   #settings;
@@ -34,6 +39,8 @@ export class Rules {
   #endedRuns = new Set();
   /** The runs that a fate has named, until their result. */
   #promisedRuns = new Set();
+  /** The last probe or retry that was planned, until its edit is stored or something else is sent. */
+  #trial;
   #unchecked = [];
   #problems = [];
 
@@ -51,6 +58,9 @@ export class Rules {
 
   noteMove(wait, answer) {
     if (wait && !answer.error) this.#durable = Math.max(this.#durable, this.#flushes.get(wait) ?? 0);
+    if (wait?.name === 'mendHistory') this.#trial = answer.output?.messages && { ...answer.output };
+    if (wait?.name === 'prepareRequest') this.#trial = undefined;
+    if (wait?.name === 'model' && this.#trial) this.#trial.isAccepted ||= showsContent(answer.send);
     if (answer.type === 'prompt') this.#prompts.add(answer.uuid);
     if (answer.type === 'withdraw') this.#prompts.delete(answer.uuid);
   }
@@ -60,7 +70,7 @@ export class Rules {
     for (const { uuid, fate } of fates) if (fate.type === 'repeated') this.#prompts.delete(uuid);
     if (this.#hasParent) this.#checkParent(events, toParent);
     this.#journal.push(...entries);
-    for (const { edit } of entries) if (edit) this.#transcript.unshift({ block: edit.parts[0].content[0] });
+    for (const { edit } of entries) if (edit) this.#noteEdit(edit);
     for (const event of events) this.#hear(event);
     for (const effect of started) {
       if (WAITS_FOR_STORE.has(effect.name)) this.#flushes.set(effect, this.#journal.length);
@@ -68,6 +78,21 @@ export class Rules {
     }
     this.#unchecked = started.filter(({ name }) => name === 'model');
     return this.#problems;
+  }
+
+  #noteEdit(edit) {
+    const [block] = edit.parts[0].content;
+    if (/^(probe|retry) /.test(block.text)) {
+      const { next, isAccepted, edit: tried } = this.#trial ?? {};
+      this.#require(
+        next === 'retry' && isAccepted && edit === tried,
+        'of the edits that are tried, only that of an accepted retry is stored',
+      );
+      this.#trial = undefined;
+    }
+    this.#transcript.unshift({ block });
+    if (block.text !== 'no prompt') return;
+    this.#transcript.length = blocksOf(applyEntries(EMPTY_SESSION, this.#journal).messages).length;
   }
 
   #checkParent(events, toParent) {
@@ -128,7 +153,9 @@ export class Rules {
   }
 
   #replyIsDurable(callId) {
-    return this.#isDurable(({ type, content }) => type === 'replied' && content.some(({ id }) => id === callId));
+    return this.#isDurable(({ content, messages = [] }) =>
+      (content ?? blocksOf(messages)).some(({ id }) => id === callId),
+    );
   }
 
   #checkStart({ id, name }, waits) {
@@ -158,7 +185,8 @@ export class Rules {
     const problem = brokenHistoryRule(messages);
     this.#require(!problem, `every request is valid (${problem})`);
     if (purpose === 'summary') return;
-    const shown = this.#transcript.map(({ block }) => block);
+    const marker = this.#trial?.edit.parts[0].content ?? [];
+    const shown = [...marker, ...this.#transcript.map(({ block }) => block)];
     this.#require(isDeepStrictEqual(blocksOf(messages), shown), 'the history is what was announced and not taken back');
     const isPrompt = ({ type }) => type === 'delivered';
     this.#require(!this.#journal.slice(this.#durable).some(isPrompt), 'a prompt is stored before its request goes out');

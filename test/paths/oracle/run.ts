@@ -5,9 +5,14 @@ const REMEDIES = {
   max_tokens: ['continue', 3],
   prompt_too_long: ['compact', 3],
   request_too_large: ['compact', 3],
-  media_refused: ['replace media', 4],
-  stale_thinking: ['strip thinking', 1],
+  empty_reply: ['continue', 3],
+  refusal: ['repair', 4],
 };
+
+const blamesHistory = ({ kind, status }) => kind === 'media_refused' || kind === 'stale_thinking' || status === 400;
+
+/** A run that reaches one has not failed. */
+const LIMITS = { over_budget: 'max_budget', over_requests: 'max_requests' };
 
 const REASONS = {
   max_tokens: 'max_output_tokens',
@@ -55,6 +60,7 @@ export class ExpectedRun {
   }
 
   start() {
+    this.isStarting = true;
     this.#wait('preparing', 'startRun', '', () => {
       if (this.#session.round.length > 0) this.#wait('resuming', 'after nextTick', 0, () => this.#beginTurn());
       else if (this.task === 'converse' && this.#session.owes?.startsWith('the rest')) this.#askToGoOn();
@@ -62,8 +68,7 @@ export class ExpectedRun {
     });
   }
 
-  #askToGoOn(cutCall) {
-    const about = cutCall ?? (this.#session.owes.endsWith('abort') ? 'an abort' : 'the limit');
+  #askToGoOn(about = this.#session.owes.endsWith('abort') ? 'an abort' : 'the limit') {
     this.#session.addUserMessage('noted', `note about ${about}`);
     this.#wait('recovering', 'flushJournal', '', () => this.prepare());
   }
@@ -77,11 +82,18 @@ export class ExpectedRun {
       const hasGrown = tokens > this.#agent.compactedAt + window / 20;
       if (maxCostUsd && this.#session.spent.isUnpriced) this.#release({ kind: 'configuration' });
       else if (this.#session.spent.usd >= maxCostUsd) this.#finish('max_budget');
+      else if (preparation.repeats >= 10 && this.turnCount > 0) this.#release({ kind: 'repeating' });
+      else if (preparation.repeats === 4 && this.task === 'converse') this.#warnOfRepeats();
       else if (this.#agent.takeCompactCommand() || this.task === 'compact') this.#compact('manual', 'autocompact');
       else if (tokens > threshold && hasGrown && !cannotFit) this.#compact('threshold', 'snip');
       else this.#beginTurn();
     });
     this.isPreparing = true;
+  }
+
+  #warnOfRepeats() {
+    this.#session.addUserMessage('noted', 'note about repeats');
+    this.prepare();
   }
 
   #notePreparation(preparation) {
@@ -99,25 +111,32 @@ export class ExpectedRun {
     this.#session.emit(`compaction ${shrinkage.step} ${trigger} ${shrinkage.tokensAfter} ${Boolean(shrinkage.error)}`);
   }
 
-  #beginTurn() {
+  #beginTurn(onContent) {
     if (this.resultsGoBack || this.turnCount === 0) this.turnCount += 1;
-    this.#openTurn('reply', this.#models);
+    this.#openTurn('reply', this.#models, onContent);
   }
 
-  #openTurn(purpose, models) {
+  #openTurn(purpose, models, onContent) {
     this.waits = {};
     this.isPreparing = false;
     this.firstModel = models[0];
-    this.turn = new ExpectedTurn(this.#session, this.#settings, { models, purpose });
+    this.turn = new ExpectedTurn(this.#session, this.#settings, { models, purpose, onContent });
   }
 
   /** Draws the consequences of a move. */
   advance() {
+    if (this.isStarting && !this.waits.startRun) {
+      this.isStarting = false;
+      this.#agent.replayConfiguration();
+    }
     const { turn } = this;
     turn?.advance();
     if (!turn?.isOver) return;
     this.turn = undefined;
     if (turn.purpose === 'reply') this.#afterTurn(turn);
+    else if (this.stop) this.#finish('aborted_streaming');
+    else if (this.storeFailed) this.#release({ kind: 'store' });
+    else if (turn.purpose === 'probe') this.#afterProbe(turn);
     else this.#afterSummary(turn);
   }
 
@@ -133,7 +152,8 @@ export class ExpectedRun {
     this.turn.abort('failure');
   }
 
-  #failureOfReply({ stopReason }) {
+  #failureOfReply({ stopReason }, isEmpty) {
+    if (isEmpty) return { kind: 'empty_reply' };
     if (stopReason === 'max_tokens') return { kind: 'max_tokens' };
     return stopReason === 'something_new' || this.pauses > MOST_PAUSES ? { kind: 'unexpected_stop' } : undefined;
   }
@@ -145,15 +165,18 @@ export class ExpectedRun {
     this.resultsGoBack = calls.length > 0;
     const goesOn = this.pauses > 0 || this.tries.continue;
     this.text = (goesOn ? this.text : '') + (reply?.text ?? '');
+    const isEmpty = reply?.lacksItsCall || (reply?.isBare && !(goesOn && this.answer));
     if (reply) {
       const isPaused = reply.stopReason === 'pause_turn' && !this.resultsGoBack;
-      const isCut = reply.stopReason === 'max_tokens';
+      const stoppedShort = reply.stopReason === 'max_tokens' || isEmpty;
       this.answer = (goesOn && !this.resultsGoBack ? this.answer : '') + reply.answer;
-      this.pauses = isPaused ? this.pauses + 1 : isCut ? this.pauses : 0;
-      this.tries = isPaused || isCut ? { continue: this.tries.continue } : {};
-      this.hasReplied = true;
+      this.pauses = isPaused ? this.pauses + 1 : stoppedShort ? this.pauses : 0;
+      this.tries = isPaused || stoppedShort ? { continue: this.tries.continue } : {};
+      this.mayUndo = this.hasEditsToUndo = false;
     }
-    const failure = this.storeFailed ? { kind: 'store' } : (turnFailure ?? (reply && this.#failureOfReply(reply)));
+    const failure = this.storeFailed
+      ? { kind: 'store' }
+      : (turnFailure ?? calls.find((call) => call.failure)?.failure ?? (reply && this.#failureOfReply(reply, isEmpty)));
     if (this.stop) this.#finish(hadOpenCalls ? 'aborted_tools' : 'aborted_streaming');
     else if (this.resultsGoBack && this.turnCount >= this.#settings.maxTurns) this.#finish('max_turns');
     else if (failure) this.#recover(failure, reply);
@@ -162,21 +185,63 @@ export class ExpectedRun {
   }
 
   #recover(failure, reply) {
-    const [remedy, most] = REMEDIES[failure.kind] ?? [];
+    if (this.search && blamesHistory(failure)) return this.#plan(failure.kind);
+    this.search = undefined;
+    // What came with an empty reply is no part of the answer that is asked for.
+    if (failure.kind === 'empty_reply') this.text = this.answer = '';
+    const [remedy, most] = REMEDIES[blamesHistory(failure) ? 'refusal' : failure.kind] ?? [];
     if (!remedy || this.tries[remedy] === most) return this.#release(failure);
     this.tries[remedy] = (this.tries[remedy] ?? 0) + 1;
     this.withheld = failure;
-    if (remedy === 'continue') return this.#askToGoOn(reply.cutCall);
     if (remedy === 'compact') return this.#overflow();
-    this.#wait('recovering', 'mendHistory', `${failure.kind} ${this.tries['replace media'] === 4}`, (revision) => {
-      if (!revision.edit) return this.#release(failure);
-      this.#revise(revision);
-      this.prepare();
+    if (remedy === 'continue')
+      return this.#askToGoOn(failure.kind === 'empty_reply' ? 'an empty reply' : reply.cutCall);
+    this.search = { verdicts: [] };
+    this.#plan(failure.kind);
+  }
+
+  #plan(verdict) {
+    const { search } = this;
+    search.verdicts.push(verdict);
+    this.#wait('recovering', 'mendHistory', search.verdicts.join(), (mend) => {
+      if (search.isOutdated) {
+        this.search = undefined;
+        this.prepare();
+      } else if (mend.next === 'compact') this.#recover({ kind: 'prompt_too_long' });
+      else if (mend.next === 'fail') this.#giveUp(mend);
+      else if (this.#session.spent.usd >= this.#settings.maxCostUsd) this.#finish('max_budget');
+      else if (mend.next === 'probe') this.#openTurn('probe', this.#models.slice(0, 1));
+      else this.#beginTurn(() => this.#keepTrial(mend));
     });
   }
 
+  #keepTrial(mend) {
+    if (this.search) this.#revise(mend);
+    this.search = undefined;
+  }
+
+  /** A model that declines to answer has still been sent a history that the API takes. */
+  #afterProbe({ failure }) {
+    if (!failure || failure.kind === 'refusal') this.#plan('accepted');
+    else if (blamesHistory(failure) || failure.kind === 'prompt_too_long') this.#plan(failure.kind);
+    else this.#release(failure);
+  }
+
+  #giveUp(mend) {
+    this.#revise(mend);
+    this.lostItsPrompt = mend.edit !== undefined;
+    if (this.lostItsPrompt) this.#session.lastText = '';
+    this.#release(this.withheld);
+  }
+
+  /** Verdicts on other settings say nothing about the history. */
+  reconfigure() {
+    if (this.search) this.search.isOutdated = true;
+    if (this.isPreparing) this.prepare();
+  }
+
   #overflow() {
-    this.mayUndo = !this.hasReplied;
+    this.mayUndo ||= !this.#session.hasReply;
     this.#session.store('overflowed');
     this.#wait('recovering', 'prepareRequest', this.#models[0], (preparation) => {
       if (preparation.measure.cannotFit) return this.#release(this.withheld);
@@ -214,8 +279,7 @@ export class ExpectedRun {
   }
 
   #afterSummary({ reply, failure }) {
-    if (this.stop) return this.#finish('aborted_streaming');
-    if (this.storeFailed) return this.#release({ kind: 'store' });
+    if (failure?.kind === 'over_requests') return this.#release(failure);
     if (REASONS[failure?.kind] === 'prompt_too_long' && this.compaction.overflows < 2) {
       this.compaction.overflows += 1;
       return this.#compactionStep('autocompact');
@@ -243,7 +307,7 @@ export class ExpectedRun {
   /** `abort`, `close`, or a prompt that interrupts. The first reason stands. */
   halt(reason) {
     this.stop ??= reason;
-    if (this.reason) return this.#hurryIfCancelled();
+    if (this.reason) return this.#hurryIfStopped();
     if (this.turn) return this.turn.abort(this.stop);
     const hasOpenCalls = this.#session.round.length > 0;
     if (this.stop !== 'background') this.#session.abandonRound();
@@ -257,11 +321,11 @@ export class ExpectedRun {
   }
 
   #release(failure) {
-    if (REASONS[failure.kind] === 'prompt_too_long' && this.hasEditsToUndo && !this.hasReplied) {
+    if (REASONS[failure.kind] === 'prompt_too_long' && this.hasEditsToUndo) {
       this.#session.store('edited back');
       this.#session.emit('repair Undid the compaction, which did not make the request fit.');
     }
-    this.#finish(failure.kind === 'over_budget' ? 'max_budget' : this.#noteFailure(failure));
+    this.#finish(LIMITS[failure.kind] ?? this.#noteFailure(failure));
   }
 
   #finish(reason) {
@@ -269,7 +333,7 @@ export class ExpectedRun {
     this.activity = 'finishing';
     this.isPreparing = false;
     if (this.task === 'converse') {
-      const isDone = reason === 'completed' || reason === 'refusal';
+      const isDone = reason === 'completed' || reason === 'refusal' || this.lostItsPrompt;
       this.#session.endWork(isDone ? 'done' : this.stop === 'background' ? 'open' : 'cancelled', reason);
     }
     const next = ({ output, error }) => {
@@ -278,12 +342,19 @@ export class ExpectedRun {
       this.#end(output);
     };
     this.waits = { finishRun: [reason === 'completed' && this.task === 'converse' ? this.answer : 'no answer', next] };
-    this.#hurryIfCancelled();
+    this.#hurryIfStopped();
   }
 
-  #hurryIfCancelled() {
-    if (!this.stop || this.stop === 'background') return;
-    this.waits['after cancelGrace'] = [this.#settings.cancelGraceMs, () => this.#end()];
+  #hurryIfStopped() {
+    const { cancelGraceMs, closeWaitMs } = this.#settings;
+    if (this.stop === 'background') this.waits['after closeWait'] = [closeWaitMs, () => this.#endWithHungStore()];
+    else if (this.stop) this.waits['after cancelGrace'] = [cancelGraceMs, () => this.#end()];
+  }
+
+  #endWithHungStore() {
+    this.storeHangs = true;
+    this.reason = this.#noteFailure({ kind: 'store' });
+    this.#end();
   }
 
   #end(output) {

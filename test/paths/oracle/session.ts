@@ -20,23 +20,27 @@ export class ExpectedSession {
   approvals = [];
   /** Whether the model owes a reply, and if so whether it must be asked to go on with a cut one. */
   owes = undefined;
+  /** Whether the history has a reply to the latest prompt. */
+  hasReply = false;
   work = 'done';
   repairs: string[] = [];
   chosenModel = undefined;
   /** What the current run has used. */
   spent = undefined;
 
-  load({ stopReason, waiting, ...stored }) {
+  load({ stopReason, waiting, imported, ...stored }) {
     const calls = stored.calls ?? [];
-    this.promptIds = [PROMPT_ID];
-    this.latestIds = [PROMPT_ID];
-    this.lastText = stopReason || calls.length > 0 ? 'Hallo.' : '';
+    this.promptIds = imported ? [] : [PROMPT_ID];
+    this.latestIds = [...this.promptIds];
+    this.hasReply = Boolean(stopReason) || calls.length > 0;
+    this.lastText = this.hasReply ? 'Hallo.' : '';
     this.repairs = stored.repairs ?? [];
     this.queue = waiting ? [{ uuid: 'prompt 0', delivery: 'queue' }] : [];
     this.round = calls.map(({ name, started, settled }) => ({
       name,
       id: callTo(name, 0).id,
-      started,
+      started: started || imported,
+      isImported: imported,
       result: settled && resultLine(name, `${name} ran`),
       isStored: settled,
     }));
@@ -87,6 +91,7 @@ export class ExpectedSession {
 
   deliver(prompt, how, runId) {
     this.tell(prompt.uuid, `taken by ${runId}`);
+    this.hasReply &&= how === 'steered';
     this.latestIds = (how === 'steered' ? this.latestIds : []).concat(prompt.id ?? []);
     this.queue = this.queue.filter((queued) => queued !== prompt);
     this.addUserMessage(`${how} ${prompt.uuid}`, `prompt ${prompt.uuid}`);
@@ -121,7 +126,7 @@ export class ExpectedSession {
 
   addReply(stopReason, blocks, calls, text) {
     this.lastReason = 'completed';
-    if (blocks.length > 0) this.lastText = text;
+    if (blocks.length > 0) Object.assign(this, { lastText: text, hasReply: true });
     this.store(`replied ${stopReason}: ${blocks.join(', ')}`);
     this.round = calls;
     this.approvals = [];

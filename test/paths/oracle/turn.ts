@@ -20,19 +20,22 @@ export const failureOf = (error) => error.failure ?? { kind: 'internal' };
 export class ExpectedTurn {
   #session;
   #settings;
+  #onContent;
   waits = {};
   /** The announced blocks that still count, as lines. */
   blocks: string[] = [];
   calls: ExpectedCall[] = [];
   earlierReads = {};
   retries = 0;
-  overloads = 0;
+  shortages = 0;
 
-  constructor(session, settings, { models, purpose }) {
+  constructor(session, settings, { models, purpose, onContent }) {
+    this.#onContent = onContent;
     this.#session = session;
     this.#settings = settings;
     this.models = models;
     this.purpose = purpose;
+    this.isFirst = purpose !== 'summary' && !session.hasReply;
     if (session.round.length === 0) {
       this.#request(true);
       return;
@@ -63,21 +66,30 @@ export class ExpectedTurn {
     return onlyWaits ? 'awaitingApproval' : 'toolExecuting';
   }
 
-  /** Nothing of a summary is shown but why it takes long. */
+  /** Nothing of a summary or a probe is shown but why it takes long. */
   #show(line) {
     if (this.purpose === 'reply') this.#session.emit(line);
   }
 
   #request(streamed) {
+    if (this.#session.spent.requestsLeft === 0) {
+      this.waits = {};
+      this.failure = { kind: 'over_requests' };
+      return;
+    }
+    this.#session.spent.requestsLeft -= 1;
     this.activity = streamed ? 'streaming' : 'streamingFallback';
     this.failure = undefined;
     this.#show(`request ${this.models[0]} ${streamed}`);
-    this.waits = { model: [`${this.purpose} ${this.models[0]} ${streamed}`, (answer) => this.#hear(answer)] };
+    this.waits = {
+      model: [`${this.purpose} ${this.models[0]} ${streamed} ${this.isFirst}`, (answer) => this.#hear(answer)],
+    };
   }
 
   #hear({ send, error }) {
     if (send?.type === 'model.live') {
       this.unfinished = { text: send.draft.text, tokens: send.draft.usage.output_tokens };
+      if (send.events[0].type === 'content_block_start') this.#noteContent();
       return this.#show(`live ${send.events[0].type}`);
     }
     if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });
@@ -88,7 +100,14 @@ export class ExpectedTurn {
     else this.#accept(send.stopReason);
   }
 
+  /** Only content, or a whole reply, shows that the API took the request. */
+  #noteContent() {
+    this.mustBeCut = this.purpose === 'probe';
+    this.#onContent?.();
+  }
+
   #announce(line) {
+    this.#noteContent();
     this.blocks.push(line);
     this.#show(`assistant ${line}`);
   }
@@ -131,6 +150,8 @@ export class ExpectedTurn {
     if (stopReason === 'aborted' && this.blocks.length === 0) return;
     const lastCall = this.blocks.findLastIndex((line) => line.startsWith('call '));
     this.reply = { stopReason, text: textOf(this.blocks), answer: textOf(this.blocks.slice(lastCall + 1)) };
+    const isBare = stopReason === 'end_turn' && this.blocks.every((line) => line === 'fallback');
+    Object.assign(this.reply, { isBare, lacksItsCall: stopReason === 'tool_use' && lastCall < 0 });
     const records = this.calls.filter(({ isRetracted }) => !isRetracted).map(({ record }) => record);
     if (this.purpose === 'reply') this.#session.addReply(stopReason, this.blocks, records, this.reply.text);
   }
@@ -142,6 +163,7 @@ export class ExpectedTurn {
     this.replyIsStored = !waitsForStore;
     this.#keep(stopReason);
     this.reply.cutCall = cut?.name;
+    this.#noteContent();
     this.#show(`reply ${stopReason}`);
     const next = ({ error }) => {
       this.waits = {};
@@ -185,10 +207,10 @@ export class ExpectedTurn {
     this.#recover(failure);
   }
 
-  #recover({ kind, retryAfterMs = 0, serverMayHaveWritten }) {
+  #recover({ kind, status, retryAfterMs = 0, serverMayHaveWritten }) {
     const settings = this.#settings;
-    this.failure = { kind: serverMayHaveWritten && !settings.retryServerWrites ? 'outcome_unknown' : kind };
-    this.overloads = kind === 'overloaded' ? this.overloads + 1 : 0;
+    this.failure = { kind: serverMayHaveWritten && !settings.retryServerWrites ? 'outcome_unknown' : kind, status };
+    this.shortages = kind === 'overloaded' || status === 503 || status === 429 ? this.shortages + 1 : 0;
     if (!RETRIED.includes(this.failure.kind) || (kind === 'overloaded' && settings.background)) return;
     if (this.#session.spent.usd >= settings.maxCostUsd) {
       this.failure = { kind: 'over_budget' };
@@ -196,15 +218,15 @@ export class ExpectedTurn {
     }
     const isExhausted = this.retries >= settings.maxRetries;
     const waitIsTooLong = retryAfterMs > 60_000;
-    if (this.models.length > 1 && (waitIsTooLong || this.overloads >= (isExhausted ? 1 : 3))) {
+    if (this.models.length > 1 && (waitIsTooLong || this.shortages >= (isExhausted ? 1 : status === 429 ? 5 : 3))) {
       this.#session.emit(`fallback model ${this.models[0]} ${this.models[1]} ${kind}`);
       this.models = this.models.slice(1);
-      this.overloads = 0;
+      this.shortages = 0;
       return this.#pause('modelFallback', 'after nextTick', 0);
     }
     if (isExhausted || waitIsTooLong) return;
     this.retries += 1;
-    if (kind === 'broken_stream' && settings.streamingFallback) {
+    if (kind === 'broken_stream' && settings.streamingFallback && this.#session.spent.requestsLeft > 0) {
       this.#session.emit(`fallback streaming ${this.models[0]} ${this.models[0]} ${kind}`);
       return this.#request(false);
     }
@@ -223,6 +245,7 @@ export class ExpectedTurn {
 
   /** Draws the consequences of a move: cancelled siblings, results whose turn has come, and calls that may start. */
   advance() {
+    if (this.mustBeCut) this.abort('failure');
     do {
       for (const call of this.calls) {
         if (!call.cancels || call.hasCancelled || this.isAborting) continue;

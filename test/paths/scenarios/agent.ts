@@ -1,7 +1,10 @@
+import { repairs } from './repairs.ts';
+
 const STOPS = ['cancel', 'background', 'close', 'interrupt'];
 const ANSWERS = ['approve', 'deny'];
 const NO_EFFECT = ['blank prompt', 'prompt with an id', 'bad configure', 'bad approve', 'bad deny'];
 const FOLLOWS = ['follow', 'follow the id'];
+const CONFIGURES = ['configure', 'configure tools', 'configure an unknown tool'];
 const EVERY_COMMAND = [
   ...STOPS,
   ...ANSWERS,
@@ -55,7 +58,7 @@ export const agent = [
     name: 'early commands keep their order',
     stored: { stopReason: 'end_turn' },
     opening: [],
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { loadSession: [] },
     commands: ['prompt', 'interrupt', 'cancel', 'compact'],
     detours: 3,
@@ -64,7 +67,7 @@ export const agent = [
     name: 'early commands keep their order, with open calls',
     stored: { ...pendingWrite, waiting: true },
     opening: [],
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { loadSession: [] },
     commands: ['prompt', 'cancel', 'follow', 'withdraw', 'approve the write'],
     detours: 2,
@@ -73,7 +76,7 @@ export const agent = [
     name: 'an unreadable journal',
     stored: pendingWrite,
     opening: ['loadSession: store fails'],
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { loadSession: ['store fails'] },
     commands: [...ANSWERS, 'continue'],
     detours: 2,
@@ -88,6 +91,39 @@ export const agent = [
     commands: ['continue'],
   },
   ...resting('failed', ['continue', 'startRun: throws']),
+  ...Object.entries({ idle: [], aborted: ['prompt', 'cancel'], failed: ['prompt', 'startRun: throws'] }).map(
+    ([state, opening]) => ({
+      name: `${state}, with tools that are yet to be made`,
+      settings: { hasToolsFactory: true },
+      opening,
+      explore: { makeTools: ['throws'] },
+      commands: CONFIGURES,
+      detours: 2,
+    }),
+  ),
+  {
+    name: 'every command while the tools are made',
+    settings: { hasToolsFactory: true },
+    stored: { ...pendingWrite, waiting: true },
+    opening: ['loadSession: ok', 'configure tools'],
+    explore: { makeTools: [] },
+    commands: EVERY_COMMAND,
+  },
+  {
+    name: 'tools that are never made',
+    settings: { hasToolsFactory: true },
+    opening: ['configure tools'],
+    explore: { makeTools: ['throws'], 'after closeWait': ['fires'] },
+    commands: ['prompt', 'withdraw', 'close'],
+    detours: 2,
+  },
+  {
+    name: 'configuring while a run makes the tools',
+    settings: { hasToolsFactory: true },
+    explore: { startRun: ['has made the tools', 'throws'], finishRun: [] },
+    commands: [...CONFIGURES, 'cancel'],
+    detours: 3,
+  },
   {
     name: 'every command at each step of a run',
     underParent: true,
@@ -97,7 +133,7 @@ export const agent = [
   },
   {
     name: 'a queue, and stops',
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { model: [], finishRun: [] },
     commands: [...STOPS, 'prompt', 'continue'],
     detours: 3,
@@ -105,8 +141,8 @@ export const agent = [
   {
     name: 'following a prompt that waits, is held or has run',
     opening: ['prompt', 'prompt with an id', 'prompt'],
-    replies: ['end_turn'],
-    explore: { model: ['rejected'], finishRun: [] },
+    replies: ['text, end_turn'],
+    explore: { model: ['forbidden'], finishRun: [] },
     commands: [...FOLLOWS, 'cancel', 'withdraw'],
     detours: 2,
   },
@@ -126,7 +162,7 @@ export const agent = [
   },
   {
     name: 'steering and configuring',
-    replies: ['read, tool_use', 'end_turn'],
+    replies: ['read, tool_use', 'text, end_turn'],
     explore: { prepareRequest: [], runTool: [], finishRun: [] },
     commands: ['steer', 'withdraw', 'configure', 'compact'],
     detours: 2,
@@ -137,7 +173,7 @@ export const agent = [
     explore: {
       startRun: ['throws'],
       prepareRequest: ['store fails', 'caps a result'],
-      model: ['rejected', 'refusal'],
+      model: ['forbidden', 'refusal'],
       finishRun: ['store fails', 'throws', 'invalid output'],
       closeSession: ['store fails'],
       holdSession: ['store fails'],
@@ -146,8 +182,16 @@ export const agent = [
     detours: 2,
   },
   {
+    name: 'a store that hangs',
+    stored: { stopReason: 'end_turn' },
+    opening: [],
+    explore: { loadSession: [], finishRun: [], closeSession: [], 'after closeWait': ['fires'] },
+    commands: ['prompt', 'cancel', 'background', 'close'],
+    detours: 3,
+  },
+  {
     name: 'a failure after an interrupt holds no prompt',
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { model: [], finishRun: ['throws'] },
     commands: ['interrupt'],
     detours: 2,
@@ -156,7 +200,7 @@ export const agent = [
     name: 'answers while a round resumes',
     stored: pendingWrite,
     opening: ['continue'],
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     explore: { startRun: [], 'after nextTick': [], finishRun: [] },
     commands: [...STOPS, ...ANSWERS, 'bad approve', 'bad deny'],
   },
@@ -184,13 +228,23 @@ export const agent = [
   recovery('a pause that ends', ['text, pause_turn', 'text, end_turn'], { model: [] }),
   recovery('a round after a pause', ['text, pause_turn', 'text, read, tool_use', 'text, end_turn'], {}),
   recovery('a cut round between pauses', ['text, pause_turn', 'read, text, max_tokens', 'text, pause_turn'], {}),
-  recovery('a mended failure that returns', ['stale_thinking', 'text, pause_turn', 'stale_thinking', 'end_turn'], {}),
-  ...['media_refused', 'stale_thinking'].map((failure) =>
-    recovery(failure, [failure], { model: ['end_turn'], mendHistory: ['finds nothing', 'throws'] }),
+  recovery(
+    'a reply with nothing in it',
+    ['end_turn'],
+    { model: ['text', 'thinking', 'max_tokens', 'pause_turn'] },
+    { commands: [], detours: 2 },
+  ),
+  recovery('a call that is promised and not made', ['text, tool_use', 'end_turn', 'text, end_turn'], {}),
+  recovery('a cut reply with nothing to add', ['text, max_tokens', 'end_turn'], {}),
+  recovery(
+    'rounds that repeat',
+    ['read, tool_use', 'text, end_turn'],
+    { prepareRequest: ['finds 4 repeats', 'finds 9 repeats', 'finds 10 repeats'] },
+    { commands: ['compact'], detours: 2 },
   ),
   recovery(
     'an overflow',
-    ['prompt_too_long', 'end_turn'],
+    ['prompt_too_long', 'text, end_turn'],
     {
       prepareRequest: ['cannot fit', 'caps a result', 'store fails'],
       compactHistory: everyCompactionStep,
@@ -201,10 +255,12 @@ export const agent = [
   recovery('an overflow that holds the queue', ['prompt_too_long'], {}, { opening: ['prompt', 'prompt'] }),
   recovery(
     'an overflow without a summary',
-    ['prompt_too_long', 'end_turn'],
+    ['prompt_too_long', 'text, end_turn'],
     { compactHistory: everyCompactionStep },
-    { summary: 'rejected' },
+    { summary: 'forbidden' },
   ),
+
+  ...repairs,
 
   {
     name: 'a history above the threshold',
@@ -251,10 +307,18 @@ export const agent = [
     replies: ['read, tool_use'],
     explore: { model: ['timeout'], prepareRequest: ['caps a result'] },
   })),
+  ...[1, 2].map((maxRequests) => ({
+    name: `${maxRequests} requests for a summary, a reply and its retries`,
+    settings: { maxRequests },
+    opening: ['prompt', 'prompt'],
+    replies: ['read, tool_use'],
+    explore: { model: ['timeout', 'broken_stream'] },
+    commands: ['compact'],
+  })),
   {
     name: 'a fallback lasts for its run',
     settings: { fallbackModels: ['spare'] },
-    replies: ['long wait', 'read, tool_use', 'end_turn'],
+    replies: ['long wait', 'read, tool_use', 'text, end_turn'],
     explore: { model: [] },
     commands: ['configure', 'prompt'],
   },

@@ -12,7 +12,7 @@ const everyStep = {
 
 const oneCall = (tool, title, more) => ({
   name: `${title}: ${tool}`,
-  replies: [`${tool}, tool_use`, 'end_turn'],
+  replies: [`${tool}, tool_use`, 'text, end_turn'],
   explore: everyStep,
   commands: ['cancel', 'background'],
   detours: 2,
@@ -24,7 +24,7 @@ const resumed = (call, more) =>
   oneCall(call.name, `a call stored as ${Object.keys(call).slice(1).join(' and ') || 'open'}`, {
     stored: { calls: [call] },
     opening: ['continue'],
-    replies: ['end_turn'],
+    replies: ['text, end_turn'],
     ...more,
   });
 
@@ -47,6 +47,14 @@ export const toolCall = [
   }),
   resumed({ name: 'write', started: true }),
   resumed({ name: 'put', started: true }, { commands: ['cancel', 'background'] }),
+  ...['read', 'put', 'write'].map((name) =>
+    oneCall(name, 'an imported call', {
+      stored: { imported: true, calls: [{ name }] },
+      opening: ['continue'],
+      replies: ['text, end_turn'],
+      detours: 1,
+    }),
+  ),
   resumed({ name: 'read', asked: true }, { commands: ['cancel', ...ANSWERS], detours: 1 }),
   resumed({ name: 'post', asked: true, answer: { approved: true } }, { detours: 1 }),
 ];

@@ -1,6 +1,6 @@
 const threeCalls = (calls, more) => ({
   name: `three calls: ${calls}`,
-  replies: [`${calls}, tool_use`, 'end_turn'],
+  replies: [`${calls}, tool_use`, 'text, end_turn'],
   explore: { model: ['broken_stream', 'max_tokens'], flushJournal: [], runTool: ['fails'] },
   commands: ['cancel', 'background'],
   ...more,
@@ -40,22 +40,26 @@ export const turn = [
     explore: { flushJournal: [], runTool: [] },
     commands: ['approve', 'cancel'],
   }),
+  threeCalls('read, write, post', {
+    explore: { 'after lingeringWriteWait': ['fires'], awaitLingeringWrites: [] },
+    commands: [],
+  }),
   {
     name: 'reads that a retry repeats',
     settings: { hasPolicy: true },
-    replies: ['read, post, grep, broken_stream', 'read, post, grep, tool_use', 'end_turn'],
+    replies: ['read, post, grep, broken_stream', 'read, post, grep, tool_use', 'text, end_turn'],
     explore: { model: [], runTool: ['fails'] },
   },
   {
     name: 'a cut call behind a call that is handed over',
-    replies: ['read, write, grep, max_tokens', 'end_turn'],
+    replies: ['read, write, grep, max_tokens', 'text, end_turn'],
     explore: { flushJournal: ['store fails'], runTool: ['progress'], holdSession: ['store fails'] },
     commands: ['background', 'continue'],
     detours: 2,
   },
   {
     name: 'a reply that ends anywhere',
-    replies: ['start, thinking, words, text, read, thinking, tool_use', 'end_turn'],
+    replies: ['start, thinking, words, text, read, thinking, tool_use', 'text, end_turn'],
     explore: {
       model: ['refusal', 'schema_enforcement_failed', 'unknown stop', 'max_tokens', 'overloaded'],
       runTool: [],
@@ -64,13 +68,13 @@ export const turn = [
   },
   {
     name: 'a fallback block',
-    replies: ['thinking, text, read, write, fallback, grep, tool_use', 'end_turn'],
+    replies: ['thinking, text, read, write, fallback, grep, tool_use', 'text, end_turn'],
     explore: { model: ['timeout'], runTool: [] },
     commands: ['cancel'],
   },
   {
     name: 'a reply without streaming',
-    replies: ['broken_stream', 'grep, fallback, text, read, tool_use', 'end_turn'],
+    replies: ['broken_stream', 'grep, fallback, text, read, tool_use', 'text, end_turn'],
     settings: { maxRetries: 2 },
     explore: { model: ['broken_stream', 'refusal', 'ends early', 'throws'], runTool: [] },
     commands: ['cancel'],
@@ -84,12 +88,12 @@ export const turn = [
   },
   {
     name: 'a cut call behind a call that cancels its siblings',
-    replies: ['probe, grep, max_tokens', 'end_turn'],
+    replies: ['probe, grep, max_tokens', 'text, end_turn'],
     explore: { runTool: ['fails'] },
   },
   {
     name: 'a turn with one call',
-    replies: ['start, read, tool_use', 'start, read, tool_use', 'end_turn'],
+    replies: ['start, read, tool_use', 'start, read, tool_use', 'text, end_turn'],
     settings: { maxTurns: 1, fallbackModels: ['spare'] },
     explore: {
       model: ['broken_stream', 'overloaded', 'refusal', 'max_tokens'],
@@ -105,7 +109,7 @@ export const turn = [
   failing(
     'each failure',
     {},
-    ['broken_stream', 'timeout', 'short wait', 'long wait', 'rejected', 'ends early', 'throws'],
+    ['broken_stream', 'timeout', 'short wait', 'long wait', 'forbidden', 'ends early', 'throws'],
     {
       commands: ['cancel'],
     },
@@ -119,11 +123,17 @@ export const turn = [
       commands: ['cancel'],
     },
   ),
+  ...['no capacity', 'rate limit'].map((failure) =>
+    failing(`${failure} that lasts`, { maxRetries: 5, fallbackModels: ['spare', 'last'] }, ['timeout'], {
+      replies: [failure],
+      detours: 1,
+    }),
+  ),
   failing('overload in the background', { background: true, fallbackModels: ['spare'] }, ['overloaded', 'timeout']),
   failing('no fallback to a plain request', { streamingFallback: false }, [
     'broken_stream',
     'breaks after an MCP call',
   ]),
   failing('MCP calls may be repeated', { retryServerWrites: true }, ['breaks after an MCP call']),
-  failing('a budget that a failed attempt spends', { maxCostUsd: 1 }, ['timeout', 'rejected']),
+  failing('a budget that a failed attempt spends', { maxCostUsd: 1 }, ['timeout', 'forbidden']),
 ];
