@@ -122,7 +122,10 @@ class Attempt {
       throw Object.assign(new Error(String(text)), { type, error: message });
     }
     if (!isRecord(message) || !Array.isArray(message.content)) throw new MalformedReply('its body is not a message');
-    this.#announce(this.#assembler.take({ type: 'message_start', message }));
+    const blocks = this.#assembler.take({ type: 'message_start', message });
+    // The reply is paid for, even if it is aborted between its blocks.
+    this.#subscriber.next({ type: 'model.live', events: [], draft: { ...this.#assembler.draft, text: '' } });
+    this.#announce(blocks);
     this.#assembler.take({ type: 'message_stop' });
   }
 

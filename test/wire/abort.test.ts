@@ -10,6 +10,17 @@ const prompts = (request) =>
 const hangs = (words = 'Seen') => [unclosed(words), pause(never)];
 
 describe('abort', () => {
+  it('charges a reply that was not streamed, when it is aborted between its blocks', async () => {
+    const script = [
+      faults.cut('Half', { usage: { input_tokens: 100 } }),
+      reply([text('One'), text('Two')], { usage: { input_tokens: 2000 } }),
+    ];
+    const { ask, actor } = await open(script);
+    actor.on('assistant', ({ message }) => message.content[0].text === 'One' && actor.send({ type: 'abort' }));
+    const { result } = await ask('Go');
+    expect([result.reason, result.text, result.usage.input_tokens]).toEqual(['aborted_streaming', 'One', 2100]);
+  });
+
   it('keeps the text that the user saw, and answers calls truthfully', async () => {
     const [read, write] = [tool('read', 'read', untilAborted), tool('write', 'write')];
     const { ask, actor, messages, model } = await open(
