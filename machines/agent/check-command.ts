@@ -33,8 +33,8 @@ function problemWithPrompt({ content, delivery, id, uuid }: PromptCommand): stri
   return blocks.every(isBlank) ? '"content" is blank' : undefined;
 }
 
-function problemWithConfig({ type: _, model, system, tools, ...others }: ConfigureCommand): string | undefined {
-  const [unknown] = Object.keys(others);
+function problemWithConfig({ model, system, tools, ...others }: ConfigureCommand): string | undefined {
+  const unknown = Object.keys(others).find((key) => key !== 'type');
   if (unknown) return `"${unknown}" is not one of model, system and tools`;
   if (!isOptionalString(model) || model === '') return '"model" must be a model id';
   if (!isOptionalString(system) && !(Array.isArray(system) && system.every(isBlock))) {
