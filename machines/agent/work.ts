@@ -80,9 +80,9 @@ export const work = agentSetup.createStateConfig({
       description: 'What follows a turn',
       always: [
         { guard: 'isStopping', target: 'stoppingAfterTurn' },
-        { guard: 'reachedMaxTurns', target: 'finishing', actions: endAs('max_turns') },
         { guard: { type: 'failedWith', params: 'store' }, target: 'releasing' },
         { guard: 'turnFailed', target: 'recovering', actions: 'withholdTurnFailure' },
+        { guard: 'reachedMaxTurns', target: 'finishing', actions: endAs('max_turns') },
         { guard: 'replyWasCut', target: 'recovering', actions: 'withholdOutputLimit' },
         { guard: 'saidNothing', target: 'recovering', actions: 'withholdEmptyReply' },
         { guard: 'madeCalls', target: 'preparing', actions: 'forgetPausesAndCuts' },
