@@ -34,7 +34,7 @@ export const queryMachine = querySetup.createMachine({
     withdrawing: {
       description: 'Nothing would start the prompt, unless a `continue` that was sent earlier takes it first',
       entry: 'withdraw',
-      on: { taken: untilTaken.taken, withdrawn: 'ended', cancel: 'ended' },
+      on: { taken: 'following', withdrawn: 'ended', cancel: 'ended' },
     },
     joining: {
       description: 'With no prompt, or one whose id the session has seen, the agent says which run to follow',

@@ -109,7 +109,8 @@ export function noteOutcome(step: TurnStep, { key, outcome }: Report<'call.settl
   step.actions.push(stopChild(key));
 }
 
-export function cancelSiblings(step: TurnStep, { key, outcome }: Report<'call.settled'>): void {
+/** Most outcomes cancel nothing. */
+export function cancelDependants(step: TurnStep, { key, outcome }: Report<'call.settled'>): void {
   const { calls } = step.context;
   const at = calls.findIndex((c) => c.key === key);
   const failed = calls[at];

@@ -20,7 +20,7 @@ import * as ledger from './ledger.ts';
 import * as recovery from './recovery.ts';
 import * as reply from './reply.ts';
 import { type CallKind, callsWaitForStore, hasOpenCalls, nextCall, onlyApprovalsAreOpen } from './schedule.ts';
-import { endsSequenceOf, hasToolsetCalls } from './toolset-order.ts';
+import { endsSequenceOf } from './toolset-order.ts';
 
 const { act, actOn } = stepActions<TurnContext, TurnEvent>(({ events, entries }) =>
   events.length + entries.length > 0 ? [sendParent({ type: 'turn.output', events, entries } satisfies TurnReport)] : [],
@@ -66,10 +66,6 @@ export const turnSetup = setup({
     mayStart: ({ context }, kind: CallKind) => nextCall[kind](context) !== undefined,
     onlyApprovalsAreOpen: ({ context }) => onlyApprovalsAreOpen(context),
     callsCanGoOn: not('onlyApprovalsAreOpen'),
-    cancelsSiblings: ({ context, event }) =>
-      event.type === 'call.settled' &&
-      (event.outcome.cancels !== undefined ||
-        (event.outcome.result?.is_error === true && hasToolsetCalls(context.calls))),
 
     requestsAreSpent: ({ context }) => !context.resources.hasRequestsLeft(),
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
@@ -120,7 +116,7 @@ export const turnSetup = setup({
     relayRequest: actOn('call.asking', ledger.relayRequest),
     relayAnswer: actOn('answer', ledger.relayAnswer),
     noteOutcome: actOn('call.settled', ledger.noteOutcome),
-    cancelSiblings: actOn('call.settled', ledger.cancelSiblings),
+    cancelDependants: actOn('call.settled', ledger.cancelDependants),
     publishResults: act(ledger.publishResults),
     buryRetractedCalls: act(ledger.buryRetractedCalls),
 

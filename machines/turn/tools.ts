@@ -35,10 +35,7 @@ export const tools = turnSetup.createStateConfig({
         ...relaysReports,
         'call.queued': { actions: 'noteQueued' },
         'call.asking': { actions: 'relayRequest' },
-        'call.settled': [
-          { guard: 'cancelsSiblings', actions: ['noteOutcome', 'cancelSiblings', ...publish] },
-          { actions: ['noteOutcome', ...publish] },
-        ],
+        'call.settled': { actions: ['noteOutcome', 'cancelDependants', ...publish] },
         answer: { actions: 'relayAnswer' },
       },
       states: {

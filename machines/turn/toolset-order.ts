@@ -9,8 +9,6 @@ import type { LedgerCall } from './contract.ts';
 const sharesSequence = (call: ToolUseBlock, later: Block): boolean =>
   later.type === 'tool_use' && later.toolset_name === (call.toolset_name ?? call.name);
 
-export const hasToolsetCalls = (calls: readonly LedgerCall[]): boolean => calls.some(({ call }) => call.toolset_name);
-
 export const endsSequenceOf = ({ call, outcome, retracted }: LedgerCall, later: Block): boolean =>
   sharesSequence(call, later) && !retracted && outcome?.result?.is_error === true;
 
