@@ -38,7 +38,7 @@ export class QueryTrial {
     const deliver = (event) => this.#yielded.push(event);
     this.#follower = createActor(charts.query, { input: { agent, deliver, uuid: QUERY_UUID, prompt }, inspect });
     this.#follower.subscribe({
-      next: ({ status, context: { result } }) => status === 'done' && deliver(result),
+      next: ({ status, context: { result } }) => status === 'done' && result && deliver(result),
       error: (error) => this.#yielded.push({ type: `the query died: ${error?.stack}` }),
     });
   }

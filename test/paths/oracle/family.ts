@@ -58,7 +58,9 @@ export class FamilyRules {
     const waitsForHost = getPhase(this.#snapshot) === 'awaitingApproval';
     const goesOnByItself = possibleMoves.some((name) => !name.startsWith('host'));
     const ended = this.#all('result').map(({ runId }) => runId);
-    const call = this.#all('assistant').at(-1)?.message.content[0];
+    const call = this.#all('assistant')
+      .map(({ message }) => message.content[0])
+      .findLast(({ type }) => type === 'tool_use');
     const rules = {
       "the child's write runs once at most, and only if approved":
         this.#writes.length <= Number(this.#moves.includes('host: approve')),

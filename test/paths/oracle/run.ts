@@ -177,8 +177,9 @@ export class ExpectedRun {
     const failure = this.storeFailed
       ? { kind: 'store' }
       : (turnFailure ?? calls.find((call) => call.failure)?.failure ?? (reply && this.#failureOfReply(reply, isEmpty)));
+    const isAtLimit = this.resultsGoBack && this.turnCount >= this.#settings.maxTurns;
     if (this.stop) this.#finish(hadOpenCalls ? 'aborted_tools' : 'aborted_streaming');
-    else if (this.resultsGoBack && this.turnCount >= this.#settings.maxTurns) this.#finish('max_turns');
+    else if (isAtLimit && (!failure || failure.kind === 'max_tokens')) this.#finish('max_turns');
     else if (failure) this.#recover(failure, reply);
     else if (this.resultsGoBack || reply.stopReason === 'pause_turn') this.prepare();
     else this.#finish('completed');

@@ -26,7 +26,7 @@ export const repairs = [
   refused(
     'a mended failure that returns',
     {},
-    { replies: ['rejected', 'text, pause_turn', 'rejected', 'text, end_turn'] },
+    { replies: [...Array.from({ length: 5 }, () => ['rejected', 'text, pause_turn']).flat(), 'text, end_turn'] },
   ),
   refused('a search under a cap', {}, { settings: { maxCostUsd: 1 } }),
   ...[1, 2].map((maxRequests) => refused(`a search with ${maxRequests} requests`, {}, { settings: { maxRequests } })),

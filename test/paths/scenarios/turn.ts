@@ -41,6 +41,7 @@ export const turn = [
     commands: ['approve', 'cancel'],
   }),
   threeCalls('read, write, post', {
+    settings: { maxTurns: 1 },
     explore: { 'after lingeringWriteWait': ['fires'], awaitLingeringWrites: [] },
     commands: [],
   }),
