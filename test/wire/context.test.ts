@@ -458,8 +458,8 @@ describe('withheld errors', () => {
   });
 
   it('releases a media error when there is no media', async () => {
-    const { ask, model } = await open(() => faults.status(400, 'invalid_request_error', 'Could not process image'));
-    expect([(await ask('Go')).result.error.kind, model.requests.length]).toEqual(['media_refused', 2]);
+    const { ask, model } = await open([faults.status(400, 'invalid_request_error', 'Could not process image')]);
+    expect([(await ask('Go')).result.error.kind, model.requests.length]).toEqual(['media_refused', 1]);
   });
 
   it('strips thinking that the API refuses, once and for good', async () => {
