@@ -1,4 +1,4 @@
-export type { AbortReason, AgentCommand, PromptContent } from '../machines/contract/commands.ts';
+export type { AbortReason, AgentCommand, PromptContent, TurnSettings } from '../machines/contract/commands.ts';
 export type {
   AgentEvent,
   AgentParentEvent,
@@ -7,6 +7,7 @@ export type {
   CompactionEvent,
   ResultEvent,
   ResultReason,
+  ToolRequestEvent,
   UserEvent,
 } from '../machines/contract/events.ts';
 export type { Phase } from '../machines/contract/phase.ts';
@@ -25,15 +26,17 @@ export { type Agent, type AgentActor, type AgentInput, type AgentSnapshot, creat
 export type { Effects } from './agent/effects.ts';
 export type { LiveBlock, LiveTool } from './view/live-block.ts';
 export { observe } from './agent/observe.ts';
-export type { AgentOptions, SessionFacts } from './agent/options.ts';
+export type { AgentOptions, AnswerInfo, SessionFacts, TurnInfo } from './agent/options.ts';
 export { type QueryOptions, query } from './query/query.ts';
 export {
   canContinue,
   getMessages,
   getPendingApprovals,
+  getPendingRequests,
   getPhase,
   getQueue,
   getSessionId,
+  getState,
   getUsage,
 } from './agent/readers.ts';
 export { type AgentToolOptions, agentTool } from './sub-agents/agent-tool.ts';
@@ -51,6 +54,6 @@ export { loadSession, type StoredSession, type TranscriptItem } from './stores/l
 export { memoryStore } from './stores/memory-store.ts';
 export { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from './stores/store.ts';
 export { ConfigurationError } from './tools/configuration-error.ts';
-export { defineTool, type InferSchema, type ToolOptions } from './tools/define-tool.ts';
+export { defineTool, getToolContext, type InferSchema, type ToolOptions } from './tools/define-tool.ts';
 export type { AfterToolUse, CanUseTool, Decision, ToolCallInfo, ToolOutcome } from './tools/policy.ts';
 export type { AnyTool, Tool, ToolContext } from './tools/tool.ts';

@@ -1,8 +1,10 @@
 import { emit, raise, sendTo, type UnknownAction } from 'xstate';
+import { type AnswerCommand, abortReason } from '../contract/commands.ts';
 import type { CompactionTrigger, ResultReason } from '../contract/events.ts';
 import { toFailure } from '../contract/failure.ts';
 import { stepActions } from '../contract/step.ts';
 import type { Work } from '../journal/entries.ts';
+import { textOf } from '../messages/messages.ts';
 import type { TurnEvent, TurnOutput } from '../turn/contract.ts';
 import * as afterTurn from './after-turn.ts';
 import * as commands from './commands.ts';
@@ -11,6 +13,10 @@ import type {
   AgentChartEvent,
   AgentContext,
   AgentStep,
+  AnswerCheck,
+  ParsedOutput,
+  Plan,
+  Review,
   CompactionOutput,
   Deferred,
   Mend,
@@ -20,7 +26,9 @@ import type {
 } from './contract.ts';
 import * as diagnosis from './diagnosis.ts';
 import { howItEnded, waitingPrompt } from './follow.ts';
-import { changeRun, record, tell } from './record.ts';
+import * as hooks from './hooks.ts';
+import * as late from './late.ts';
+import { changeRun, nextUuid, record, tell } from './record.ts';
 import * as run from './run.ts';
 
 const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, entries, events }) => {
@@ -28,8 +36,21 @@ const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, en
   return entries.length > 0 ? [() => context.resources.write(entries), ...emits] : emits;
 });
 
-const WORK: Deferred['type'][] = ['prompt', 'continue', 'follow', 'compact', 'approve', 'deny', 'configure'];
-const COMMANDS: Deferred['type'][] = [...WORK, 'abort', 'withdraw', 'close'];
+const WORK: Deferred['type'][] = [
+  'prompt',
+  'continue',
+  'follow',
+  'compact',
+  'approve',
+  'deny',
+  'respond',
+  'note',
+  'configure',
+  'restore',
+];
+const COMMANDS: Deferred['type'][] = [...WORK, 'answer.accepted', 'abort', 'withdraw', 'close'];
+
+const ANSWERS: AnswerCommand['type'][] = ['approve', 'deny', 'respond'];
 
 /** Takes the chosen commands out of the inbox. */
 function take({ context }: AgentStep, isChosen: (command: Deferred) => boolean = () => true): Deferred[] {
@@ -46,8 +67,13 @@ function replay({ actions }: AgentStep, [first, ...rest]: Deferred[]): void {
 const isConfigure = ({ type }: Deferred): boolean => type === 'configure';
 
 export const actions = {
-  defer: actOn(COMMANDS, ({ context }, command) => {
-    context.inbox = [...context.inbox, command];
+  defer: actOn(COMMANDS, (step, command) => {
+    // With a uuid, an actor that is restored from a snapshot can tell whether the journal has it.
+    const isNamed = command.type === 'prompt' || command.type === 'note';
+    step.context.inbox = [
+      ...step.context.inbox,
+      isNamed ? { ...command, uuid: command.uuid ?? nextUuid(step) } : command,
+    ];
   }),
   replayDeferred: act((step) => replay(step, take(step))),
   letRaisedEventsPass: actOn('replay.wait', (step, { rest }) =>
@@ -71,9 +97,14 @@ export const actions = {
       commands.refuse(step, command, toFailure(error));
   }),
   takeCompactCommand: act((step) => take(step, ({ type }) => type === 'compact')),
-  adoptSession: act(({ context }, { session, repairs }: Restored) => {
-    const { system, tools } = session.config;
-    Object.assign(context, { session, repairs, settings: { ...context.settings, overrides: { system, tools } } });
+  adoptSession: act(({ context }, { session, repairs, inbox = [] }: Restored) => {
+    const { system } = session.config;
+    Object.assign(context, {
+      session,
+      repairs,
+      inbox: [...inbox, ...context.inbox],
+      settings: { ...context.settings, overrides: { system } },
+    });
   }),
 
   refuseCommand: actOn(COMMANDS, commands.refuseInvalid),
@@ -85,9 +116,19 @@ export const actions = {
   }),
   deliverSteeringPrompts: act(commands.deliverSteeringPrompts),
   configure: actOn('configure', commands.configure),
-  recordAnswer: actOn(['approve', 'deny'], commands.recordAnswer),
-  forwardAnswer: actOn(['approve', 'deny', 'turn.asking'], (step, event) =>
-    commands.forwardAnswer(step, event.type === 'turn.asking' ? event.request.toolUseId : event.toolUseId),
+  checkAnswer: actOn(ANSWERS, (step, command) =>
+    step.actions.push(sendTo('session', () => ({ type: 'check', command }) satisfies AnswerCheck)),
+  ),
+  acceptAnswer: actOn(ANSWERS, (step, command) =>
+    step.actions.push(raise(() => ({ type: 'answer.accepted', command }))),
+  ),
+  refuseAnswer: actOn('answer.refused', (step, { command, problem }) => {
+    const message = `The ${command.type} event for ${command.toolUseId} was not accepted, and the request stays open:\n${problem}`;
+    commands.refuse(step, command, { kind: 'invalid_answer', message });
+  }),
+  recordAnswer: actOn('answer.accepted', (step, { command }) => commands.recordAnswer(step, command)),
+  forwardAnswer: actOn(['answer.accepted', 'turn.asking'], (step, event) =>
+    commands.forwardAnswer(step, event.type === 'turn.asking' ? event.request : commands.requestKey(event.command)),
   ),
   announceRequest: actOn('turn.asking', (step, { request }) => commands.announceRequest(step, request)),
 
@@ -108,6 +149,10 @@ export const actions = {
 
   beginPromptRun: act((step) => run.beginRun(step, 'converse', step.context.session.queue[0]?.uuid)),
   beginResumedRun: act((step) => run.beginRun(step, 'converse')),
+  recallEnd: act((step) => {
+    const { lastReason: reason, lastError: failure, answer } = step.context.session;
+    changeRun(step, { reason, failure, text: textOf(answer.map(({ message }) => message.content[0])) });
+  }),
   beginCompactionRun: act((step) => run.beginRun(step, 'compact')),
   answerOpenRound: act(run.answerOpenRound),
   abortTurn: actOn(['run.stop', 'store.failed', 'turn.output'], (step, event) => {
@@ -127,7 +172,6 @@ export const actions = {
   endAsFailed: act((step) => changeRun(step, { reason: run.reasonOfFailure(step.context.run) })),
   undoCompaction: act(run.undoCompaction),
   recordEnd: act<Work>(run.recordEnd),
-  noteOutput: act((step, output: unknown) => changeRun(step, { output })),
   announceResult: act(run.announceResult),
 
   countTurn: act(afterTurn.countTurn),
@@ -139,7 +183,7 @@ export const actions = {
   noteTurn: act((step, last: TurnOutput) => changeRun(step, { last })),
   collectText: act<TurnOutput>(afterTurn.collectText),
   forgetMendedFailures: act(afterTurn.forgetMendedFailures),
-  forgetPausesAndCuts: act((step) => changeRun(step, { pauses: 0, recoveries: {} })),
+  beginNextTurn: act((step) => changeRun(step, { pauses: 0, recoveries: {}, plan: undefined })),
   countPause: act((step) => changeRun(step, { pauses: step.context.run.pauses + 1 })),
   withholdTurnFailure: act((step) => changeRun(step, { failure: step.context.run.last?.failure })),
   withholdOutputLimit: act((step) => changeRun(step, { failure: afterTurn.OUTPUT_LIMIT })),
@@ -147,7 +191,7 @@ export const actions = {
   noteUnexpectedStop: act((step) => changeRun(step, { failure: afterTurn.unexpectedStop(step.context.run) })),
   countRecovery: act(afterTurn.countRecovery),
   askToContinue: act(afterTurn.askToContinue),
-  warnOfRepeats: act(afterTurn.warnOfRepeats),
+  warnOfRepeats: act((step) => afterTurn.addNote(step, afterTurn.REPEATS_NOTE)),
   learnFromOverflow: act(afterTurn.learnFromOverflow),
 
   beginDiagnosis: act(diagnosis.beginDiagnosis),
@@ -163,6 +207,36 @@ export const actions = {
     changeRun(step, { failure: failure && { ...failure, kind: 'prompt_too_long' } });
   }),
   applyMend: act((step, revision: Revision) => compaction.revise(step, revision)),
+
+  notePlan: act((step, plan: Plan) => changeRun(step, { plan })),
+  remind: act(hooks.remind),
+  proposeAnswer: act(hooks.proposeAnswer),
+  recallAnswer: act((step) => changeRun(step, { ...step.context.session.proposal })),
+  noteOutput: act((step, parsed: ParsedOutput | Review) =>
+    changeRun(step, { parsed: 'retry' in parsed ? undefined : parsed }),
+  ),
+  noteReview: act((step, review: ParsedOutput | Review | undefined) =>
+    changeRun(step, { review: review && 'retry' in review ? review : undefined }),
+  ),
+  returnAnswer: act(hooks.returnAnswer),
+  giveFeedback: act(hooks.giveFeedback),
+  noteRejection: act((step) => changeRun(step, { failure: hooks.rejection(step.context.run.review) })),
+
+  postNote: actOn('note', (step, { content, uuid }) => late.postNote(step, content, uuid)),
+  postLateOutcome: actOn('write.ended', late.postOutcome),
+  postLostCalls: act(late.postLostCalls),
+  deliverMail: act(late.deliverMail),
+  runInBackground: actOn('turn.detached', late.runInBackground),
+  endBackgroundCall: actOn('call.settled', late.endBackgroundCall),
+  relayProgress: actOn('call.progress', ({ context, events }, { toolUseId, data }) =>
+    events.push({ type: 'progress', runId: context.run.id, toolUseId, data }),
+  ),
+  cancelBackground: act((step, _, event) =>
+    late.cancelBackground(
+      step,
+      event.type === 'abort' ? abortReason(event.reason) : event.type === 'close' ? 'paused' : 'failure',
+    ),
+  ),
 
   notePreparation: act<Preparation>(compaction.notePreparation),
   beginCompaction: act<CompactionTrigger>(compaction.beginCompaction),

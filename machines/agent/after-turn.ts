@@ -84,9 +84,11 @@ export function forgetMendedFailures(step: AgentStep): void {
 }
 
 /** Retries, recoveries and pauses repeat a turn. Only results that go back to the model begin a new one. */
+export const nextTurnCount = ({ turnCount, last }: Run): number =>
+  last?.hadCalls ? turnCount + 1 : Math.max(turnCount, 1);
+
 export function countTurn(step: AgentStep): void {
-  const { turnCount, last } = step.context.run;
-  changeRun(step, { turnCount: last?.hadCalls ? turnCount + 1 : Math.max(turnCount, 1), failure: undefined });
+  changeRun(step, { turnCount: nextTurnCount(step.context.run), failure: undefined });
   step.context.serial += 1;
 }
 
@@ -102,14 +104,9 @@ function continuation({ session: { stopReason }, run }: AgentContext): string {
 
 export const askToContinue = (step: AgentStep): void => addNote(step, continuation(step.context));
 
-export function warnOfRepeats(step: AgentStep): void {
-  addNote(
-    step,
-    `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row, with the same results. Try something else, or say what is in the way.`,
-  );
-}
+export const REPEATS_NOTE = `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row, with the same results. Try something else, or say what is in the way.`;
 
-function addNote(step: AgentStep, text: string): void {
+export function addNote(step: AgentStep, text: string): void {
   const uuid = nextUuid(step);
   record(step, { type: 'noted', uuid, text });
   const message = { role: 'user' as const, content: userText(text).content };

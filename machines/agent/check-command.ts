@@ -1,4 +1,4 @@
-import type { ConfigureCommand, PromptCommand, PromptContent } from '../contract/commands.ts';
+import type { AnswerCommand, ConfigureCommand, PromptCommand, PromptContent } from '../contract/commands.ts';
 import { describeError } from '../contract/failure.ts';
 import { isTooDeep, TOO_DEEP } from '../messages/depth.ts';
 import { relabelMedia } from '../messages/media.ts';
@@ -33,11 +33,33 @@ function problemWithPrompt({ content, delivery, id, uuid }: PromptCommand): stri
   return blocks.every(isBlank) ? '"content" is blank' : undefined;
 }
 
-function problemWithConfig({ model, system, tools, ...others }: ConfigureCommand): string | undefined {
-  const unknown = Object.keys(others).find((key) => key !== 'type');
-  if (unknown) return `"${unknown}" is not one of model, system and tools`;
+const SETTINGS = ['model', 'params', 'tools', 'instructions'];
+
+/** `more` names the other keys that the caller takes. */
+export function problemWithSettings(settings: object, more: readonly string[]): string | undefined {
+  const { model, params, tools, instructions }: Record<string, unknown> = { ...settings };
+  const unknown = Object.keys(settings).find((key) => !SETTINGS.includes(key));
+  if (unknown) return `"${unknown}" is not one of ${[...SETTINGS, ...more].join(', ')}`;
   if (!isOptionalString(model) || model === '') return '"model" must be a model id';
-  if (!isOptionalString(system) && !(Array.isArray(system) && system.every(isBlock))) {
+  if (!isOptionalString(instructions)) return '"instructions" must be a string';
+  if (isTooDeep(params)) return `"params" holds a cycle, or ${TOO_DEEP}`;
+  return tools === undefined || Array.isArray(tools) ? undefined : '"tools" must be a list';
+}
+
+function problemWithResponse({ output, error }: Extract<AnswerCommand, { type: 'respond' }>): string | undefined {
+  if (!isOptionalString(error)) return '"error" must be a string';
+  return (output === undefined) === (error === undefined) ? 'it must have either "output" or "error"' : undefined;
+}
+
+function problemWithConfig(command: ConfigureCommand): string | undefined {
+  const { system, tools } = command;
+  const settings = Object.fromEntries(Object.entries(command).filter(([key]) => key !== 'type' && key !== 'system'));
+  const problem = problemWithSettings(settings, ['system']);
+  if (problem) return problem;
+  if (
+    !isOptionalString(system) &&
+    !(Array.isArray(system) && system.every((block) => isBlock(block) && block.type === 'text'))
+  ) {
     return '"system" must be a string or a list of text blocks';
   }
   if (tools === undefined) return undefined;
@@ -49,7 +71,8 @@ function problemWithConfig({ model, system, tools, ...others }: ConfigureCommand
 /** The part of a command that is stored as the host gave it. */
 function dataOf(command: AgentChartEvent): unknown {
   if (command.type === 'approve') return command.input;
-  if (command.type === 'configure') return command.system;
+  if (command.type === 'respond') return command.output;
+  if (command.type === 'configure') return [command.system, command.params];
   return command.type === 'prompt' ? command.content : undefined;
 }
 
@@ -60,6 +83,9 @@ export function problemWith(command: AgentChartEvent): string | undefined {
     if (isTooDeep(data)) return `it holds a cycle, or ${TOO_DEEP}`;
     if (typeof data !== 'string') JSON.stringify(data);
     if (command.type === 'deny' && !isOptionalString(command.message)) return '"message" must be a string';
+    if (command.type === 'respond') return problemWithResponse(command);
+    if (command.type === 'note' && !(typeof command.content === 'string' && command.content.trim()))
+      return '"content" must be text';
     if (command.type === 'configure') return problemWithConfig(command);
     return command.type === 'prompt' ? problemWithPrompt(command) : undefined;
   } catch (error) {

@@ -4,7 +4,7 @@ import type { AnswerCommand, ConfigureCommand, PromptCommand } from '../contract
 import type { Failure } from '../contract/failure.ts';
 import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/entries.ts';
 import { plainCopy } from '../messages/messages.ts';
-import { approvalOf } from '../journal/round.ts';
+import { approvalOf, type RequestKey } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
 import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
@@ -19,8 +19,13 @@ export function refuse(step: AgentStep, command: Deferred, error: Failure): void
 }
 
 export function problemIn({ resources }: AgentContext, command: AgentChartEvent): string | undefined {
-  const tools = command.type === 'configure' && command.tools;
-  return problemWith(command) ?? (tools && resources.knowsTools() ? resources.problemWithTools(tools) : undefined);
+  const problem = problemWith(command);
+  if (problem || command.type !== 'configure') return problem;
+  const { tools, params } = command;
+  return (
+    resources.problemWithParams(params) ??
+    (tools && resources.knowsTools() ? resources.problemWithTools(tools) : undefined)
+  );
 }
 
 export function refuseInvalid(step: AgentStep, command: Deferred): void {
@@ -58,32 +63,54 @@ export function withdraw(step: AgentStep, uuid: string): void {
   if (step.context.session.queue.some((prompt) => prompt.uuid === uuid)) record(step, { type: 'withdrawn', uuid });
 }
 
-export function configure(step: AgentStep, { model, system, tools }: ConfigureCommand): void {
-  const names = tools?.flatMap((tool) => toolKey(tool) ?? []);
-  const config = plainCopy({ model, system, tools: names });
-  record(step, { type: 'configured', config });
+/** Names only choose among the agent's tools. A list that holds a tool takes their place. */
+export function configure(step: AgentStep, { model, params, system, tools, instructions }: ConfigureCommand): void {
   const { settings } = step.context;
+  const own = tools?.some((tool) => typeof tool !== 'string') ? [...tools] : undefined;
+  const config = plainCopy({
+    model,
+    system,
+    tools: tools?.flatMap((tool) => toolKey(tool) ?? []),
+    params,
+    instructions,
+  });
+  record(step, {
+    type: 'configured',
+    config,
+    ...(tools && !own && !settings.overrides.tools && { keepsPrefix: true }),
+  });
   const overrides = {
-    ...settings.overrides,
-    ...(config.system !== undefined && { system: config.system }),
-    ...(tools && { tools: [...tools] }),
+    system: config.system ?? settings.overrides.system,
+    tools: tools ? own : settings.overrides.tools,
   };
   step.context.settings = { ...settings, overrides };
 }
 
-export function recordAnswer(step: AgentStep, command: AnswerCommand): void {
-  const answer: ApprovalAnswer =
-    command.type === 'approve'
-      ? { approved: true, input: command.input }
-      : { approved: false, message: command.message };
-  record(step, { type: 'answered', toolUseId: command.toolUseId, answer: plainCopy(answer) });
+export const requestKey = ({ type, toolUseId }: AnswerCommand): RequestKey =>
+  type === 'respond' ? { toolUseId, kind: 'tool' } : { toolUseId };
+
+/** It carries an input or an output, which has a schema to pass. */
+export const hasData = (command: AgentChartEvent): boolean =>
+  (command.type === 'approve' && command.input !== undefined) ||
+  (command.type === 'respond' && command.error === undefined);
+
+function toAnswer(command: AnswerCommand): ApprovalAnswer {
+  if (command.type === 'approve') return { approved: true, input: command.input };
+  if (command.type === 'deny') return { approved: false, message: command.message };
+  return command.error === undefined
+    ? { approved: true, output: command.output }
+    : { approved: false, message: command.error };
 }
 
-export function forwardAnswer(step: AgentStep, toolUseId: string): void {
-  const { request, answer } = approvalOf(step.context.session.round, toolUseId) ?? {};
+export function recordAnswer(step: AgentStep, command: AnswerCommand): void {
+  record(step, { type: 'answered', ...requestKey(command), answer: plainCopy(toAnswer(command)) });
+}
+
+export function forwardAnswer(step: AgentStep, key: RequestKey): void {
+  const { request, answer } = approvalOf(step.context.session.round, key) ?? {};
   if (request && answer) step.actions.push(sendTo('turn', { type: 'answer', request, answer } satisfies AnswerEvent));
 }
 
-export function announceRequest(step: AgentStep, request: ApprovalRequest): void {
-  step.events.push({ type: 'approval_request', runId: step.context.run.id, ...request });
+export function announceRequest(step: AgentStep, { kind, ...request }: ApprovalRequest): void {
+  step.events.push({ type: kind ? 'tool_request' : 'approval_request', runId: step.context.run.id, ...request });
 }

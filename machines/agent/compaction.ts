@@ -54,11 +54,12 @@ export function beginCompaction(step: AgentStep, trigger: CompactionTrigger): vo
 
 export function revise(
   step: AgentStep,
-  { edit, shrinkage, repairs }: Revision,
+  { edit, direction, shrinkage, repairs }: Revision,
   trigger: CompactionTrigger = 'threshold',
 ): void {
   const runId = step.context.run.id;
   if (edit) record(step, { type: 'edited', edit });
+  if (direction) record(step, { type: 'directed', direction });
   if (repairs?.length) step.events.push({ type: 'repair', runId, changes: repairs });
   if (!shrinkage) return;
   const { error, ...sizes } = shrinkage;

@@ -1,14 +1,16 @@
-import type { AbortReason, AgentCommand } from '../contract/commands.ts';
+import type { AbortReason, AgentCommand, AnswerCommand, TurnSettings } from '../contract/commands.ts';
 import type { FollowCommand } from '../contract/fate.ts';
 import type { Step } from '../contract/step.ts';
 import type { CompactionStepName, CompactionTrigger, ResultReason } from '../contract/events.ts';
 import type { Failure } from '../contract/failure.ts';
-import type { HistoryEdit } from '../journal/entries.ts';
+import type { LateOutcome } from '../journal/mail.ts';
+import type { CallReport } from '../tool-call/contract.ts';
+import type { Direction, HistoryEdit } from '../journal/entries.ts';
 import type { Message } from '../messages/messages.ts';
 import type { Resources, RunInput, Settings } from '../contract/settings.ts';
 import type { Session } from '../journal/session.ts';
 import type { Usage } from '../messages/usage.ts';
-import type { PhaseReport, TurnAsking, TurnOutput, TurnReport } from '../turn/contract.ts';
+import type { PhaseReport, TurnAsking, TurnDetached, TurnOutput, TurnReport } from '../turn/contract.ts';
 
 export interface StoreFailed {
   type: 'store.failed';
@@ -16,7 +18,30 @@ export interface StoreFailed {
 }
 
 /** A command that may have to wait. */
-export type Deferred = AgentCommand | FollowCommand;
+export type Deferred = AgentCommand | FollowCommand | Restore | AnswerAccepted;
+
+/** The first event of an actor that a host has restored from its snapshot. */
+export interface Restore {
+  type: 'restore';
+  wasRunning: boolean;
+}
+
+/** An answer that fits an open request, and its schema. */
+export interface AnswerAccepted {
+  type: 'answer.accepted';
+  command: AnswerCommand;
+}
+
+export interface LateEnd {
+  type: 'write.ended';
+  outcome: LateOutcome;
+  state?: unknown;
+}
+
+/** What the `holdSession` actor is sent, and what it sends. */
+export type AnswerCheck = { type: 'check'; command: AnswerCommand };
+export type SessionEvent =
+  StoreFailed | LateEnd | AnswerAccepted | { type: 'answer.refused'; command: AnswerCommand; problem: string };
 
 /** What the regions of a run tell each other. */
 type RunEvent =
@@ -25,12 +50,15 @@ type RunEvent =
 /** Carries the deferred commands that have yet to be replayed. */
 type ReplayEvent = { type: 'replay.wait'; rest: Deferred[] } | { type: 'replay.next'; rest: Deferred[] };
 
-export type AgentChartEvent = Deferred | ReplayEvent | TurnReport | PhaseReport | TurnAsking | StoreFailed | RunEvent;
+export type AgentChartEvent =
+  Deferred | ReplayEvent | TurnReport | PhaseReport | TurnAsking | TurnDetached | CallReport | SessionEvent | RunEvent;
 
 /** A session, and what was repaired in the messages that it was seeded with. */
 export interface Restored {
   session: Session;
   repairs: string[];
+  /** What a restored actor is to take first. */
+  inbox?: readonly Deferred[] | undefined;
 }
 
 export interface AgentChartInput extends Restored {
@@ -45,6 +73,44 @@ export interface AgentChartInput extends Restored {
 export interface HistoryInput extends RunInput {
   session: Session;
   model: string;
+  /** The tools and instructions that the next reply is to have. */
+  wish?: Pick<TurnSettings, 'tools' | 'instructions'> | undefined;
+}
+
+export interface PlanInput extends RunInput {
+  messages: readonly Message[];
+  turnCount: number;
+  usage: Usage;
+}
+
+/** What `beforeTurn` may answer. */
+export interface Plan extends TurnSettings {
+  /** Text for the model, which is sent when it has changed or compaction has removed it. */
+  reminder?: string | undefined;
+  /** Ends the run as `stopped`, for this reason. */
+  stop?: string | undefined;
+}
+
+export interface ReviewInput extends RunInput {
+  messages: readonly Message[];
+  text: string;
+  /** The part of `text` after what the model wrote between calls. */
+  answer: string;
+  output: unknown;
+  attempt: number;
+}
+
+export interface ParsedOutput {
+  /** The schema's own value, and the JSON that it came from. */
+  output?: unknown;
+  json?: unknown;
+}
+
+export interface Review {
+  retry: string;
+  retract?: boolean;
+  /** The output schema sent the answer back. */
+  isInvalid?: boolean;
 }
 
 export interface Measure {
@@ -68,6 +134,7 @@ export interface Shrinkage {
 
 /** What an effect wants changed in the history, and what to tell the host about it. */
 export interface Revision {
+  direction?: Direction | undefined;
   edit?: HistoryEdit | undefined;
   shrinkage?: Shrinkage | undefined;
   repairs?: string[] | undefined;
@@ -134,12 +201,6 @@ export interface Diagnosis {
   trial?: Mend;
 }
 
-export interface FinishInput {
-  resources: Resources;
-  /** The final answer of a completed run. */
-  answer: string | undefined;
-}
-
 export type Recovery = 'continue' | 'compact' | 'repair';
 
 export interface Run {
@@ -166,11 +227,16 @@ export interface Run {
   /** Withheld until `reason` releases it. */
   failure?: Failure | undefined;
   reason: ResultReason;
-  output?: unknown;
+  /** What `beforeTurn` answered for this turn, once it has. */
+  plan?: Plan | undefined;
+  review?: Review | undefined;
+  parsed?: ParsedOutput | undefined;
 }
 
 export interface AgentContext extends AgentChartInput {
   serial: number;
+  /** The ids of the children that run calls in the background. */
+  background: readonly string[];
   /** Commands that came too early. */
   inbox: readonly Deferred[];
   /** The size that the last compaction ended with. */

@@ -1,9 +1,6 @@
-import { error, output } from '../contract/effect.ts';
-import * as inputs from './inputs.ts';
+import { resources } from '../contract/effect.ts';
 import { agentSetup } from './setup.ts';
 import { defers, ignoresRepeated, noteError, queuesPrompt, refusesInvalid } from './transitions.ts';
-
-const failsLate = [noteError, 'endAsFailed', 'holdQueue'] as const;
 
 export const finishing = agentSetup.createStateConfig({
   id: 'finishing',
@@ -15,26 +12,26 @@ export const finishing = agentSetup.createStateConfig({
     recording: {
       description: 'Say in the journal whether there is work left to continue',
       always: [
+        { guard: 'hasBackgroundCalls', target: 'cancellingBackground' },
         { guard: 'onlyCompacts', target: 'storing' },
         { guard: 'workIsDone', target: 'storing', actions: { type: 'recordEnd', params: 'done' } },
         { guard: 'isHandingOver', target: 'storing', actions: { type: 'recordEnd', params: 'open' } },
         { target: 'storing', actions: { type: 'recordEnd', params: 'cancelled' } },
       ],
     },
+    cancellingBackground: {
+      description: 'No call outlives its run. Each outcome is stored, for the model to see in a later one',
+      entry: 'cancelBackground',
+      always: { guard: 'hasNoBackgroundCalls', target: 'recording' },
+    },
     storing: {
-      description: 'Wait for the store, and validate the output',
+      description: 'Wait for the store',
       invoke: {
         id: 'finish',
         src: 'finishRun',
-        input: inputs.finish,
-        onDone: { actions: [{ type: 'noteOutput', params: output }, 'endRun'] },
-        onError: [
-          {
-            guard: { type: 'outputIsInvalid', params: error },
-            actions: [...failsLate, { type: 'recordEnd', params: 'cancelled' }, 'endRun'],
-          },
-          { actions: [...failsLate, 'endRun'] },
-        ],
+        input: resources,
+        onDone: { actions: 'endRun' },
+        onError: { actions: [noteError, 'endAsFailed', 'holdQueue', 'endRun'] },
       },
       initial: 'waiting',
       states: {

@@ -16,15 +16,17 @@ export function isOver(session: Session, command: FollowCommand): boolean {
 }
 
 export function howItEnded(session: Session, command: FollowCommand): Fate {
-  const { incompletePrompts, lastReason, messages } = session;
+  const { endings, lastReason, lastOutput, messages } = session;
   if (command.id !== undefined && !session.promptIds.includes(command.id)) return { type: 'withdrawn' };
   if (isOvertaken(session, command)) {
-    return {
-      type: 'over',
-      reason: incompletePrompts.find(({ id }) => id === command.id)?.reason ?? 'completed',
-      text: '',
-    };
+    const { reason = 'completed', output } = endings.find(({ id }) => id === command.id) ?? {};
+    return { type: 'over', reason, text: '', output };
   }
   const last = messages.at(-1);
-  return { type: 'over', reason: lastReason, text: last?.role === 'assistant' ? textOf(last.content) : '' };
+  return {
+    type: 'over',
+    reason: lastReason,
+    text: last?.role === 'assistant' ? textOf(last.content) : '',
+    output: lastOutput,
+  };
 }

@@ -1,17 +1,50 @@
-import { hasNoReply } from '../journal/session.ts';
+import { hasNoReply, messagesToSend } from '../journal/session.ts';
+import type { RunInput } from '../contract/settings.ts';
+import { nextTurnCount } from './after-turn.ts';
 import type { TurnInput } from '../turn/contract.ts';
-import type { AgentContext, CompactionInput, FinishInput, HistoryInput, MendInput } from './contract.ts';
+import type { AgentContext, CompactionInput, HistoryInput, MendInput, PlanInput, ReviewInput } from './contract.ts';
 import { currentModel, remainingBudget, remainingFallbacks } from './run.ts';
 
 type Args = { context: AgentContext };
 
+function ofRun({ resources, settings, session, run }: AgentContext): RunInput {
+  const direction = run.diagnosis?.trial?.direction ?? session.direction;
+  const params = (session.config.params ?? run.plan?.params) && { ...session.config.params, ...run.plan?.params };
+  return { resources, settings: direction || params ? { ...settings, direction, params } : settings, runId: run.id };
+}
+
 export const history = ({ context }: Args): HistoryInput => ({
-  resources: context.resources,
-  settings: context.settings,
-  runId: context.run.id,
+  ...ofRun(context),
   session: context.session,
   model: currentModel(context),
 });
+
+export function preparation({ context }: Args): HistoryInput {
+  const { task, plan } = context.run;
+  const { tools, instructions } = context.session.config;
+  const wish = { tools: plan?.tools ?? tools, instructions: plan?.instructions ?? instructions };
+  return { ...history({ context }), wish: task === 'converse' ? wish : undefined };
+}
+
+export const plan = ({ context }: Args): PlanInput => ({
+  ...ofRun(context),
+  messages: context.session.messages,
+  turnCount: nextTurnCount(context.run),
+  usage: context.run.usage,
+});
+
+export function review({ context }: Args): ReviewInput {
+  const { text, answerFrom, parsed } = context.run;
+  const { messages, used } = context.session;
+  return {
+    ...ofRun(context),
+    messages,
+    text,
+    answer: text.slice(answerFrom),
+    output: parsed?.output,
+    attempt: used.reviews + 1,
+  };
+}
 
 export const compactionStep =
   (step: CompactionInput['step']) =>
@@ -24,14 +57,12 @@ export const mending = ({ context }: Args): MendInput => ({
 });
 
 export const turn = ({ context }: Args): TurnInput => ({
-  resources: context.resources,
-  settings: context.settings,
-  runId: context.run.id,
+  ...ofRun(context),
   seed: context.seed,
   serial: context.serial,
   purpose: 'reply',
   isFirst: hasNoReply(context.session),
-  messages: context.run.diagnosis?.trial?.messages ?? context.session.messages,
+  messages: context.run.diagnosis?.trial?.messages ?? messagesToSend(context.session),
   container: context.session.container,
   model: currentModel(context),
   fallbackModels: remainingFallbacks(context),
@@ -47,8 +78,3 @@ export function summaryTurn({ context }: Args): TurnInput {
   const fallbackModels = [main.model, ...main.fallbackModels].filter((other) => other !== model);
   return { ...main, purpose: 'summary', model, messages, container: undefined, fallbackModels };
 }
-
-export const finish = ({ context: { resources, run } }: Args): FinishInput => ({
-  resources,
-  answer: run.reason === 'completed' && run.task === 'converse' ? run.text.slice(run.answerFrom) : undefined,
-});

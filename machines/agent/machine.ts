@@ -2,13 +2,16 @@ import { error, output, resources } from '../contract/effect.ts';
 import { newRun } from './run.ts';
 import { running } from './running.ts';
 import { agentSetup } from './setup.ts';
-import { defers, ignoresRepeated, noteError, refusesInvalid, waitsForTools } from './transitions.ts';
+import { defers, ignoresRepeated, ignoresStale, noteError, refusesInvalid, waitsForTools } from './transitions.ts';
 
 const triesAgain = { target: 'restoring', actions: 'defer' } as const;
 
-const resumesOnAnswer = [
+/** An answer is stored only once what it carries has passed its schema. */
+const takesAnswer = [
   refusesInvalid,
-  { guard: 'answersPendingApproval', target: 'running', actions: ['beginResumedRun', 'recordAnswer'] },
+  ignoresStale,
+  { guard: 'answerHasData', actions: 'checkAnswer' },
+  { actions: 'acceptAnswer' },
 ] as const;
 
 /** Prompts that still wait at rest are held: a new prompt, or `continue`, sets them going. */
@@ -28,8 +31,7 @@ const atRest = {
     { guard: 'hasOpenCalls', ...defers },
     { target: 'running.queue.held', actions: 'beginCompactionRun' },
   ],
-  approve: resumesOnAnswer,
-  deny: resumesOnAnswer,
+  'answer.accepted': [ignoresStale, { target: 'running', actions: ['beginResumedRun', 'recordAnswer'] }],
   abort: { guard: 'cancelsOpenCalls', target: 'running', actions: ['beginResumedRun', 'abortNewRun'] },
   configure: [refusesInvalid, { ...waitsForTools, target: 'makingTools' }, { actions: 'configure' }],
   withdraw: { actions: 'withdrawPrompt' },
@@ -49,6 +51,9 @@ const commandsWait = agentSetup.createStateConfig({
     compact: defers,
     approve: defers,
     deny: defers,
+    respond: defers,
+    'answer.accepted': defers,
+    note: defers,
     abort: defers,
     configure: defers,
     withdraw: { actions: ['withdrawDeferred', 'defer'] },
@@ -59,10 +64,24 @@ const commandsWait = agentSetup.createStateConfig({
 export const agentMachine = agentSetup.createMachine({
   id: 'agent',
   options: { maxIterations: 100_000 },
-  context: ({ input }) => ({ ...input, serial: 0, inbox: [], compactedAt: 0, run: newRun('', 'converse') }),
+  context: ({ input }) => ({
+    ...input,
+    serial: 0,
+    inbox: input.inbox ?? [],
+    background: [],
+    compactedAt: 0,
+    run: newRun('', 'converse'),
+  }),
   output: ({ context: { run } }) => (run.failure ? { error: run.failure } : {}),
   invoke: { id: 'session', src: 'holdSession', input: resources },
   on: {
+    approve: takesAnswer,
+    deny: takesAnswer,
+    respond: takesAnswer,
+    'answer.accepted': [ignoresStale, { actions: 'recordAnswer' }],
+    'answer.refused': { actions: 'refuseAnswer' },
+    note: [refusesInvalid, { actions: 'postNote' }],
+    'write.ended': { actions: 'postLateOutcome' },
     'replay.wait': {
       description: 'A replayed command may raise an event that raises another. The next command must come behind both',
       actions: 'letRaisedEventsPass',
@@ -73,7 +92,7 @@ export const agentMachine = agentSetup.createMachine({
   states: {
     opening: {
       description: 'Without a store, there is no journal to read',
-      always: [{ guard: 'hasNoStore', target: 'idle' }, { target: 'restoring' }],
+      always: [{ guard: 'hasNoStore', target: 'idle', actions: 'replayDeferred' }, { target: 'restoring' }],
     },
     restoring: {
       description: 'Read the journal',
@@ -101,11 +120,39 @@ export const agentMachine = agentSetup.createMachine({
         compact: triesAgain,
         approve: triesAgain,
         deny: triesAgain,
+        respond: triesAgain,
+        note: triesAgain,
         configure: triesAgain,
         close: 'closing',
       },
     },
-    idle: { description: 'Ready for a prompt', tags: 'idle', on: atRest },
+    idle: {
+      description: 'Ready for a prompt',
+      tags: 'idle',
+      on: {
+        ...atRest,
+        restore: [
+          { guard: 'leftWorkOpen', target: 'running', actions: 'beginResumedRun' },
+          { guard: 'leftPromptFlowing', target: 'takingPrompt' },
+          { guard: 'hostAwaitsResult', target: 'recalling', actions: ['beginResumedRun', 'recallEnd'] },
+        ],
+      },
+    },
+    recalling: {
+      description: "The run ended after the host's snapshot was taken, so its result is announced again",
+      tags: 'restoring',
+      invoke: {
+        id: 'recall',
+        src: 'recallOutput',
+        input: resources,
+        onDone: {
+          target: 'ended',
+          actions: [{ type: 'noteOutput', params: output }, 'announceResult', 'replayDeferred'],
+        },
+        onError: { target: 'ended', actions: [noteError, 'endAsFailed', 'announceResult', 'replayDeferred'] },
+      },
+      ...commandsWait,
+    },
     makingTools: {
       description: 'Run the factories, so that a `configure` can be checked against their tools',
       tags: 'preparing',
@@ -119,7 +166,8 @@ export const agentMachine = agentSetup.createMachine({
       ...commandsWait,
     },
     takingPrompt: {
-      description: 'The first waiting prompt begins a run. Calls that were left open get a result, and do not run',
+      description:
+        'The first waiting prompt begins a run. An `interrupt` has gone ahead of the others. Calls that were left open get a result, and do not run',
       entry: ['beginPromptRun', 'answerOpenRound', 'deliverPrompt'],
       always: 'running',
     },

@@ -1,7 +1,7 @@
 import { uuidAt } from '../contract/ids.ts';
 import type { Fate } from '../contract/fate.ts';
 import type { JournalEntry } from '../journal/entries.ts';
-import { pendingApprovals } from '../journal/round.ts';
+import { openRequests } from '../journal/round.ts';
 import { applyEntries } from '../journal/session.ts';
 import { addSpend, type Spend } from '../messages/usage.ts';
 import type { AgentStep, Run } from './contract.ts';
@@ -28,7 +28,7 @@ export function record(step: AgentStep, ...entries: JournalEntry[]): void {
   if (entries.length === 0) return;
   const { context } = step;
   const runId = context.run.id;
-  const waiting = pendingApprovals(context.session.round);
+  const waiting = openRequests(context.session.round);
   context.session = applyEntries(context.session, entries);
   step.entries.push(...entries);
   for (const entry of entries) {
@@ -37,9 +37,17 @@ export function record(step: AgentStep, ...entries: JournalEntry[]): void {
     if (entry.type === 'withdrawn') tell(step, entry.uuid, { type: 'withdrawn' });
   }
   for (const request of waiting) {
-    if (pendingApprovals(context.session.round).includes(request)) continue;
+    if (openRequests(context.session.round).includes(request)) continue;
     const answer = entries.find((entry) => entry.type === 'answered')?.answer;
-    const outcome = !answer ? 'withdrawn' : answer.approved ? 'approved' : 'denied';
-    step.events.push({ type: 'approval_resolved', runId, toolUseId: request.toolUseId, outcome });
+    const { toolUseId, kind } = request;
+    if (kind)
+      step.events.push({ type: 'tool_request_resolved', runId, toolUseId, outcome: answer ? 'answered' : 'withdrawn' });
+    else
+      step.events.push({
+        type: 'approval_resolved',
+        runId,
+        toolUseId,
+        outcome: !answer ? 'withdrawn' : answer.approved ? 'approved' : 'denied',
+      });
   }
 }

@@ -22,7 +22,8 @@ export const newRun = (id: string, task: Run['task']): Run => ({
   reason: 'completed',
 });
 
-export const chosenModel = ({ session, settings }: AgentContext): string => session.config.model ?? settings.model;
+export const chosenModel = ({ session, settings, run }: AgentContext): string =>
+  run.plan?.model ?? session.config.model ?? settings.model;
 
 /** A fallback lasts for the rest of the run, unless `configure` chooses another model. */
 export const currentModel = (context: AgentContext): string =>
@@ -46,8 +47,8 @@ export function beginRun(step: AgentStep, task: Run['task'], id: string = nextUu
 }
 
 function leftOpen(round: Round | undefined, { call, started }: StoredCall): string {
-  if (started) return synthesised.unknownAfterCrash;
-  const approval = approvalOf(round, call.id);
+  if (started || approvalOf(round, { toolUseId: call.id, kind: 'tool' })) return synthesised.unknownAfterCrash;
+  const approval = approvalOf(round, { toolUseId: call.id });
   // The start of a read is not recorded, so only a call that lacks its approval is known not to have run.
   return approval && !approval.answer?.approved ? synthesised.notApproved : synthesised.superseded;
 }
@@ -106,12 +107,19 @@ const errorOf = ({ reason, failure }: Run): Pick<ResultEvent, 'error'> | undefin
 
 export function recordEnd(step: AgentStep, work: Work): void {
   const { run } = step.context;
-  record(step, { type: 'ended', work, reason: run.reason, ...errorOf(run) });
+  record(step, {
+    type: 'ended',
+    work,
+    reason: run.reason,
+    ...errorOf(run),
+    ...(run.reason === 'completed' && run.parsed?.json !== undefined && { output: run.parsed.json }),
+  });
 }
 
 export function announceResult(step: AgentStep): void {
   const { run } = step.context;
-  const { id, reason, text, usage, turnCount, output } = run;
+  const { id, reason, text, usage, turnCount, plan } = run;
+  const output = reason === 'completed' ? run.parsed?.output : undefined;
   step.events.push({
     type: 'result',
     runId: id,
@@ -121,5 +129,6 @@ export function announceResult(step: AgentStep): void {
     turnCount,
     ...(output !== undefined && { output }),
     ...errorOf(run),
+    ...(reason === 'stopped' && { stop: plan?.stop }),
   });
 }

@@ -2,8 +2,6 @@ import { agentSetup } from './setup.ts';
 import { defers, ignoresRepeated, queuesPrompt, refusesInvalid, waitsForTools } from './transitions.ts';
 import { work } from './work.ts';
 
-const storesAnswer = [refusesInvalid, { guard: 'answersPendingApproval', actions: 'recordAnswer' }] as const;
-
 /** Whether the run has been told to stop. The first reason stands, since the work has acted on it. */
 const stop = agentSetup.createStateConfig({
   initial: 'going',
@@ -19,12 +17,12 @@ const stop = agentSetup.createStateConfig({
     cancelled: {
       id: 'cancelled',
       description: 'Every open call gets a result, and only `continue` takes the work up again',
-      entry: ['dropDeferred', 'stopWork'],
+      entry: ['dropDeferred', 'cancelBackground', 'stopWork'],
     },
     handingOver: {
       id: 'handingOver',
       description: 'The work stays open for another actor, as do the calls that are safe to run again',
-      entry: ['dropDeferred', 'stopWork'],
+      entry: ['dropDeferred', 'cancelBackground', 'stopWork'],
     },
   },
 });
@@ -72,15 +70,15 @@ export const running = agentSetup.createStateConfig({
       { guard: 'interrupts', actions: ['enqueuePrompt', 'interrupt'] },
       queuesPrompt,
     ],
-    approve: storesAnswer,
-    deny: storesAnswer,
+    'call.progress': { actions: 'relayProgress' },
+    'call.settled': { actions: 'endBackgroundCall' },
     configure: [refusesInvalid, waitsForTools, { actions: 'configure' }],
     withdraw: { actions: ['withdrawPrompt', 'withdrawDeferred'] },
     continue: { guard: 'isStopping', ...defers },
     follow: [
+      { guard: 'isStopping', ...defers },
       { guard: 'followsWaitingPrompt', actions: 'tellJoined' },
       { guard: 'followsEarlierRun', actions: 'tellHowItEnded' },
-      { guard: 'isStopping', ...defers },
       { guard: 'followsPromptWhileCompacting', ...defers },
       { actions: 'tellTaken' },
     ],

@@ -1,20 +1,22 @@
-import { type EventObject, not, raise, setup, stateIn } from 'xstate';
+import { not, raise, setup, stateIn } from 'xstate';
 import { callbackEffect, promiseEffect } from '../contract/effect.ts';
 import { type AbortReason, abortReason } from '../contract/commands.ts';
 import type { AgentEvent } from '../contract/events.ts';
-import { type FailureKind, toFailure } from '../contract/failure.ts';
+import { type FailureKind } from '../contract/failure.ts';
 import type { Phase } from '../contract/phase.ts';
 import { isFailure } from '../contract/result-reason.ts';
-import { approvalOf, pendingApprovals } from '../journal/round.ts';
+import { approvalOf, isSameRequest, openRequests } from '../journal/round.ts';
 import type { Resources } from '../contract/settings.ts';
 import { hasUnfinishedWork, isPause, replyWasCut } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
+import { toolCallMachine } from '../tool-call/machine.ts';
+import { hasOutcomes } from './late.ts';
 import { turnMachine } from '../turn/machine.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
 import { gaveNoVerdict, historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
-import { nextWorkIsPrompt, problemIn } from './commands.ts';
+import { hasData, nextWorkIsPrompt, problemIn, requestKey } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
   AgentChartEvent,
@@ -23,7 +25,12 @@ import type {
   AgentOutput,
   CompactionInput,
   CompactionOutput,
-  FinishInput,
+  AnswerCheck,
+  ParsedOutput,
+  Plan,
+  PlanInput,
+  Review,
+  ReviewInput,
   HistoryInput,
   Mend,
   MendInput,
@@ -44,7 +51,7 @@ export const agentSetup = setup({
     tags: Phase;
   },
   actors: {
-    holdSession: callbackEffect<EventObject, Resources>('holdSession'),
+    holdSession: callbackEffect<AnswerCheck, Resources>('holdSession'),
     makeTools: promiseEffect<void, Resources>('makeTools'),
     loadSession: promiseEffect<Restored, Resources>('loadSession'),
     startRun: promiseEffect<void, HistoryInput>('startRun'),
@@ -52,9 +59,14 @@ export const agentSetup = setup({
     compactHistory: promiseEffect<CompactionOutput, CompactionInput>('compactHistory'),
     mendHistory: promiseEffect<Mend, MendInput>('mendHistory'),
     flushJournal: promiseEffect<void, Resources>('flushJournal'),
-    finishRun: promiseEffect<unknown, FinishInput>('finishRun'),
+    beforeTurn: promiseEffect<Plan, PlanInput>('beforeTurn'),
+    parseOutput: promiseEffect<ParsedOutput | Review, ReviewInput>('parseOutput'),
+    reviewAnswer: promiseEffect<Review | undefined, ReviewInput>('reviewAnswer'),
+    recallOutput: promiseEffect<ParsedOutput, Resources>('recallOutput'),
+    finishRun: promiseEffect<void, Resources>('finishRun'),
     closeSession: promiseEffect<void, Resources>('closeSession'),
     turn: turnMachine,
+    toolCall: toolCallMachine,
   },
   delays: {
     cancelGrace: ({ context }) => context.settings.cancelGraceMs,
@@ -79,12 +91,16 @@ export const agentSetup = setup({
     followsPromptWhileCompacting: ({ context, event }) =>
       event.type === 'follow' && event.id !== undefined && context.run.task === 'compact',
     followsEndedWork: ({ context, event }) => event.type === 'follow' && isOver(context.session, event),
-    answersPendingApproval: ({ context, event }) =>
-      'toolUseId' in event && pendingApprovals(context.session.round).some((r) => r.toolUseId === event.toolUseId),
+    answersNothing({ context, event }) {
+      const command = event.type === 'answer.accepted' ? event.command : event;
+      const key =
+        (command.type === 'approve' || command.type === 'deny' || command.type === 'respond') && requestKey(command);
+      return !openRequests(context.session.round).some((request) => key && isSameRequest(request, key));
+    },
+    answerHasData: ({ event }) => hasData(event),
     isAnsweredAlready: ({ context, event }) =>
-      event.type === 'turn.asking' && approvalOf(context.session.round, event.request.toolUseId)?.answer !== undefined,
-
-    nothingIsPending: ({ context }) => pendingApprovals(context.session.round).length === 0,
+      event.type === 'turn.asking' && approvalOf(context.session.round, event.request)?.answer !== undefined,
+    nothingIsPending: ({ context }) => openRequests(context.session.round).length === 0,
 
     promptWaits: ({ context }) => context.session.queue.length > 0,
     nextWorkIsPrompt: ({ context }) => nextWorkIsPrompt(context.session),
@@ -157,7 +173,29 @@ export const agentSetup = setup({
       run.reason === 'completed' ||
       run.reason === 'refusal' ||
       (run.diagnosis !== undefined && session.request.length === 0),
-    outputIsInvalid: (_, error: unknown) => toFailure(error).kind === 'invalid_output',
+
+    mustConsult: ({ context: { settings, run } }) => settings.hasBeforeTurn && run.task === 'converse' && !run.plan,
+    plansToStop: (_, { stop }: Plan) => stop !== undefined,
+    checksAnswers: ({ context: { settings } }) => settings.hasOutput || settings.hasReviewer,
+    resumesReview: ({ context: { session, run } }) => run.task === 'converse' && session.proposal !== undefined,
+    hasReviewer: ({ context }) => context.settings.hasReviewer,
+    wantsRetry: (_, review: ParsedOutput | Review | undefined) => review !== undefined && 'retry' in review,
+    reviewsAreSpent: ({ context: { session, settings } }) => session.used.reviews > settings.maxReviews,
+
+    hasOutcomes: ({ context }) => hasOutcomes(context.session),
+    hasBackgroundCalls: ({ context }) => context.background.length > 0,
+    hasNoBackgroundCalls: ({ context }) => context.background.length === 0,
+    isSteered: ({ context }) => context.session.queue.some(({ delivery }) => delivery === 'steer'),
+
+    leftWorkOpen: ({ context: { session } }) => session.work === 'open' && hasUnfinishedWork(session),
+    leftPromptFlowing: ({ context: { session }, event }) =>
+      event.type === 'restore' &&
+      event.wasRunning &&
+      session.queue.length > 0 &&
+      (session.work !== 'cancelled' || session.lastReason === 'completed'),
+    hostAwaitsResult: ({ context, event }) =>
+      event.type === 'restore' && event.wasRunning && context.session.messages.length > 0,
+
     runWasAborted: ({ context }) => context.run.reason.startsWith('aborted'),
     runFailed: ({ context }) => isFailure(context.run.reason),
   },

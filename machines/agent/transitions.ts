@@ -15,6 +15,8 @@ export const refusesInvalid = { guard: 'isInvalid', actions: 'refuseCommand' } a
 
 export const ignoresRepeated = { guard: 'isRepeated', actions: 'tellRepeated' } as const;
 
+export const ignoresStale = { description: 'No such request is open', guard: 'answersNothing' } as const;
+
 export const queuesPrompt = { actions: ['enqueuePrompt', 'releaseQueue'] } as const;
 
 /** A summary or a probe has ended early, for a reason that ends the run. */

@@ -1,16 +1,11 @@
 import { output } from '../contract/effect.ts';
 import * as inputs from './inputs.ts';
 import { agentSetup } from './setup.ts';
-import { noteError, refusesInvalid, stopsTurn } from './transitions.ts';
+import { ignoresStale, noteError, stopsTurn } from './transitions.ts';
 
 const notesTurn = [
   { type: 'noteTurn', params: output },
   { type: 'collectText', params: output },
-] as const;
-
-const forwardsAnswer = [
-  refusesInvalid,
-  { guard: 'answersPendingApproval', actions: ['recordAnswer', 'forwardAnswer'] },
 ] as const;
 
 /** The states inside follow the `turn` actor, which decides. They are here to be the agent's phase. */
@@ -38,8 +33,8 @@ export const turn = agentSetup.createStateConfig({
       { actions: 'takeTurnOutput' },
     ],
     'turn.asking': [{ guard: 'isAnsweredAlready', actions: 'forwardAnswer' }, { actions: 'announceRequest' }],
-    approve: forwardsAnswer,
-    deny: forwardsAnswer,
+    'answer.accepted': [ignoresStale, { actions: ['recordAnswer', 'forwardAnswer'] }],
+    'turn.detached': { actions: 'runInBackground' },
     'run.stop': { target: '.aborting', ...stopsTurn['run.stop'] },
     'store.failed': { target: '.aborting', ...stopsTurn['store.failed'] },
   },
@@ -69,7 +64,15 @@ export const turn = agentSetup.createStateConfig({
       on: { 'turn.awaitingApproval': 'awaitingApproval', 'turn.aborting': 'aborting' },
     },
     awaitingApproval: {
-      tags: 'awaitingApproval',
+      initial: 'busy',
+      states: {
+        busy: {
+          description: 'A call still runs in the background',
+          tags: 'toolExecuting',
+          always: { guard: 'hasNoBackgroundCalls', target: 'still' },
+        },
+        still: { description: 'Nothing runs until the host answers', tags: 'awaitingApproval' },
+      },
       always: {
         description: 'The last answer is on its way to the call',
         guard: 'nothingIsPending',

@@ -3,11 +3,15 @@ import { compacting } from './compacting.ts';
 import { finishing } from './finishing.ts';
 import * as inputs from './inputs.ts';
 import { recovering } from './recovering.ts';
+import { reviewing } from './reviewing.ts';
 import { agentSetup } from './setup.ts';
 import { endAs, fails, refusesInvalid } from './transitions.ts';
 import { turn } from './turn.ts';
 
 const notePreparation = { type: 'notePreparation', params: output } as const;
+
+const notePlan = { type: 'notePlan', params: output } as const;
+const goesOn = { target: 'preparing', actions: 'beginNextTurn' } as const;
 
 /** The region of a run that makes requests until the model has finished. */
 export const work = agentSetup.createStateConfig({
@@ -17,6 +21,7 @@ export const work = agentSetup.createStateConfig({
     starting: {
       description: 'Claim the session, store the prompt, and make the client and the tools',
       tags: 'preparing',
+      entry: 'postLostCalls',
       exit: 'replayConfiguration',
       invoke: {
         id: 'start',
@@ -24,6 +29,7 @@ export const work = agentSetup.createStateConfig({
         input: inputs.history,
         onDone: [
           { guard: 'hasOpenCalls', target: 'resuming' },
+          { guard: 'resumesReview', target: 'reviewing', actions: 'recallAnswer' },
           { guard: 'resumesCutReply', target: 'recovering.continuing' },
           { target: 'preparing' },
         ],
@@ -39,11 +45,12 @@ export const work = agentSetup.createStateConfig({
       id: 'preparing',
       description: 'Wait for the store, cap new results, and measure the history',
       tags: 'preparing',
-      entry: 'deliverSteeringPrompts',
+      entry: ['deliverMail', 'deliverSteeringPrompts', 'remind'],
+      always: { guard: 'mustConsult', target: 'consulting' },
       invoke: {
         id: 'preparation',
         src: 'prepareRequest',
-        input: inputs.history,
+        input: inputs.preparation,
         onDone: [
           { guard: 'lacksPrice', target: 'releasing', actions: [notePreparation, 'noteUnknownPrice'] },
           { guard: 'budgetIsSpent', target: 'finishing', actions: [notePreparation, endAs('max_budget')] },
@@ -74,6 +81,24 @@ export const work = agentSetup.createStateConfig({
       },
       on: { configure: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'configure' }] },
     },
+    consulting: {
+      description: "Wait for the host's `beforeTurn`, once a turn. A throw fails the run",
+      tags: 'preparing',
+      invoke: {
+        id: 'beforeTurn',
+        src: 'beforeTurn',
+        input: inputs.plan,
+        onDone: [
+          {
+            guard: { type: 'plansToStop', params: output },
+            target: 'finishing',
+            actions: [notePlan, endAs('stopped')],
+          },
+          { target: 'preparing', actions: notePlan },
+        ],
+        onError: fails,
+      },
+    },
     compacting,
     turn,
     deciding: {
@@ -85,12 +110,30 @@ export const work = agentSetup.createStateConfig({
         { guard: 'reachedMaxTurns', target: 'finishing', actions: endAs('max_turns') },
         { guard: 'replyWasCut', target: 'recovering', actions: 'withholdOutputLimit' },
         { guard: 'saidNothing', target: 'recovering', actions: 'withholdEmptyReply' },
-        { guard: 'madeCalls', target: 'preparing', actions: 'forgetPausesAndCuts' },
+        { guard: 'madeCalls', ...goesOn },
         { guard: 'mayGoOnAfterPause', target: 'preparing', actions: 'countPause' },
         { guard: 'stoppedUnexpectedly', target: 'releasing', actions: 'noteUnexpectedStop' },
+        { target: 'concluding' },
+      ],
+    },
+    concluding: {
+      description: 'The model would finish',
+      always: [
+        { guard: 'hasOutcomes', ...goesOn },
+        { guard: 'hasBackgroundCalls', target: 'awaitingBackground' },
+        { guard: 'checksAnswers', target: 'reviewing', actions: 'proposeAnswer' },
         { target: 'finishing' },
       ],
     },
+    awaitingBackground: {
+      description: 'A run does not end while a call is open. The model goes on when there is something to tell it',
+      tags: 'toolExecuting',
+      always: [
+        { guard: 'hasOutcomes', ...goesOn },
+        { guard: 'isSteered', ...goesOn },
+      ],
+    },
+    reviewing,
     recovering,
     stopping: {
       description: 'Stored calls that no turn has taken up get a result, unless they are handed over',

@@ -1,3 +1,4 @@
+import type { MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Delivery } from '../journal/entries.ts';
 import type { Block, SystemPrompt } from '../messages/messages.ts';
 
@@ -19,9 +20,25 @@ export interface PromptCommand {
   uuid?: string | undefined;
 }
 
-export interface ConfigureCommand {
+/** What `beforeTurn` may set for one request, and `configure` from then on. */
+export interface TurnSettings {
+  model?: string | undefined;
+  /** Laid over the agent's own. */
+  params?: RequestParams | undefined;
+  /** The names of the tools that are offered. */
+  tools?: readonly string[] | undefined;
+  /** Adds to `system`, in place of earlier `instructions`. */
+  instructions?: string | undefined;
+}
+
+/** Any request parameter that the loop does not set itself. */
+export type RequestParams = Omit<
+  MessageCreateParamsBase,
+  'model' | 'messages' | 'system' | 'tools' | 'max_tokens' | 'stream'
+>;
+
+export interface ConfigureCommand extends Omit<TurnSettings, 'tools'> {
   type: 'configure';
-  model?: string;
   system?: SystemPrompt;
   /** Tools, or the names of tools that the agent has. */
   tools?: readonly (string | object)[];
@@ -29,7 +46,9 @@ export interface ConfigureCommand {
 
 export type AnswerCommand =
   | { type: 'approve'; toolUseId: string; input?: unknown }
-  | { type: 'deny'; toolUseId: string; message?: string | undefined };
+  | { type: 'deny'; toolUseId: string; message?: string | undefined }
+  | { type: 'respond'; toolUseId: string; output: unknown; error?: undefined }
+  | { type: 'respond'; toolUseId: string; error: string; output?: undefined };
 
 export type AgentCommand =
   | PromptCommand
@@ -37,6 +56,7 @@ export type AgentCommand =
   | AnswerCommand
   | { type: 'abort'; reason?: AbortReason }
   | { type: 'withdraw'; uuid: string }
+  | { type: 'note'; content: string; uuid?: string | undefined }
   | { type: 'continue' }
   | { type: 'compact' }
   | { type: 'close' };

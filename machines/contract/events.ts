@@ -2,6 +2,8 @@ import type { BetaUsage } from '@anthropic-ai/sdk/resources/beta';
 import type { Failure } from './failure.ts';
 import type { ApprovalRequest } from '../journal/entries.ts';
 import type { Block, StreamEvent } from '../messages/messages.ts';
+import type { LateOutcome } from '../journal/mail.ts';
+import type { Phase } from './phase.ts';
 import type { ResultReason } from './result-reason.ts';
 import type { Usage } from '../messages/usage.ts';
 
@@ -31,8 +33,12 @@ export interface UserEvent extends OfRun {
   synthetic?: true;
 }
 
-export interface ApprovalRequestEvent extends OfRun, ApprovalRequest {
+export interface ApprovalRequestEvent extends OfRun, Omit<ApprovalRequest, 'kind'> {
   type: 'approval_request';
+}
+
+export interface ToolRequestEvent extends OfRun, Omit<ApprovalRequest, 'kind' | 'message'> {
+  type: 'tool_request';
 }
 
 export interface CompactionEvent extends OfRun {
@@ -55,12 +61,15 @@ export interface ResultEvent<TOutput = unknown> extends OfRun {
   /** With the `output` option, the validated final answer of a completed run. */
   output?: TOutput;
   error?: Failure;
+  /** For the reason `stopped`: what `beforeTurn` gave as its `stop`. */
+  stop?: string;
 }
 
 export type AgentEvent<TOutput = unknown> =
   | AssistantEvent
   | UserEvent
   | ApprovalRequestEvent
+  | ToolRequestEvent
   | CompactionEvent
   | ResultEvent<TOutput>
   | (OfRun & { type: 'stream_request_start'; model: string; streamed: boolean })
@@ -69,11 +78,16 @@ export type AgentEvent<TOutput = unknown> =
   | (OfRun & { type: 'progress'; toolUseId: string; data: unknown })
   | (OfRun & { type: 'tombstone'; message: AssistantEvent | UserEvent })
   | (OfRun & { type: 'approval_resolved'; toolUseId: string; outcome: 'approved' | 'denied' | 'withdrawn' })
+  | (OfRun & { type: 'tool_request_resolved'; toolUseId: string; outcome: 'answered' | 'withdrawn' })
+  | (OfRun & { type: 'late_outcome'; uuid: string } & LateOutcome)
   | (OfRun & { type: 'retry'; attempt: number; delayMs: number; error: Failure })
   | (OfRun & { type: 'fallback'; kind: 'streaming' | 'model'; from: string; to: string; error: Failure })
   | (OfRun & { type: 'repair'; changes: string[] });
 
 /** What an invoked agent sends to its parent, since emitted events do not bubble. */
-export type AgentParentEvent<TOutput = unknown> =
+export type AgentParentEvent<TOutput = unknown> = { sessionId: string } & (
   | (Omit<ResultEvent<TOutput>, 'type'> & { type: 'agent.result' })
-  | (Omit<ApprovalRequestEvent, 'type'> & { type: 'agent.approval_request' });
+  | (Omit<ApprovalRequestEvent, 'type'> & { type: 'agent.approval_request' })
+  | (Omit<ToolRequestEvent, 'type'> & { type: 'agent.tool_request' })
+  | { type: 'agent.phase'; phase: Phase }
+);

@@ -22,7 +22,10 @@ export type FailureKind =
   | 'over_requests'
   | 'earlier_run'
   | 'invalid_prompt'
+  | 'invalid_answer'
   | 'invalid_output'
+  | 'rejected_answer'
+  | 'hook'
   | 'configuration'
   | 'store'
   | 'internal';

@@ -12,7 +12,7 @@ export type Fate =
   /** It shares the fate of that prompt, which has yet to run. */
   | { type: 'joined'; uuid: string }
   /** There is nothing to run: the work ended earlier, like this. */
-  | { type: 'over'; reason: ResultReason; text: string };
+  | { type: 'over'; reason: ResultReason; text: string; output?: unknown };
 
 /** Asks for the fate of the prompt with this `id` or, without one, for the active or next run. Goes on with unfinished work. */
 export interface FollowCommand {

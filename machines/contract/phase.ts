@@ -11,6 +11,7 @@ export const PHASES = [
   'modelFallback',
   'recovering',
   'compacting',
+  'reviewing',
   'aborting',
   'finishing',
   'aborted',

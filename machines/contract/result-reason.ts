@@ -3,6 +3,7 @@ export type ResultReason =
   | 'aborted_streaming'
   | 'aborted_tools'
   | 'max_turns'
+  | 'stopped'
   | 'max_budget'
   | 'max_requests'
   | 'max_output_tokens'

@@ -1,6 +1,6 @@
-import type { ConfigureCommand } from './commands.ts';
+import type { ConfigureCommand, RequestParams } from './commands.ts';
 import type { Fate } from './fate.ts';
-import type { JournalEntry } from '../journal/entries.ts';
+import type { Direction, JournalEntry } from '../journal/entries.ts';
 import type { Spend } from '../messages/usage.ts';
 
 /** What the charts may use of a session's resources. The client, the tools and the store stay hidden. None of these throws. */
@@ -15,6 +15,7 @@ export interface Resources {
   countRequest(): void;
   /** False until a `tools` factory has run. */
   knowsTools(): boolean;
+  problemWithParams(params: unknown): string | undefined;
   problemWithTools(tools: readonly unknown[]): string | undefined;
   tell(uuid: string, fate: Fate): void;
 }
@@ -40,7 +41,15 @@ export interface Settings {
   lingeringWriteWaitMs: number;
   hasPolicy: boolean;
   hasStore: boolean;
+  maxReviews: number;
+  hasBeforeTurn: boolean;
+  hasReviewer: boolean;
+  hasOutput: boolean;
+  initialState: unknown;
   overrides: Overrides;
+  /** Set for a turn, where the session or `beforeTurn` has them. */
+  direction?: Direction | undefined;
+  params?: RequestParams | undefined;
 }
 
 /** What `configure` has put in place of the agent's own system prompt and tools. */

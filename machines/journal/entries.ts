@@ -2,6 +2,8 @@ import type { Failure } from '../contract/failure.ts';
 import type { ResultReason } from '../contract/result-reason.ts';
 import type { Block, Container, Message, SystemPrompt, ToolResultBlock } from '../messages/messages.ts';
 import type { Spend } from '../messages/usage.ts';
+import type { Mail } from './mail.ts';
+import type { Session } from './session.ts';
 
 export type Delivery = 'queue' | 'steer' | 'interrupt';
 
@@ -13,7 +15,9 @@ export interface QueuedPrompt {
   delivery: Delivery;
 }
 
+/** What a call asks of the host: an approval or, with `kind`, its output. */
 export interface ApprovalRequest {
+  kind?: 'tool';
   toolUseId: string;
   name: string;
   /** `browser` or `computer`, if `name` is that of a toolset's member. */
@@ -25,13 +29,26 @@ export interface ApprovalRequest {
   parentToolUseId?: string;
 }
 
-export type ApprovalAnswer = { approved: true; input?: unknown } | { approved: false; message?: string };
+export type ApprovalAnswer =
+  { approved: true; input?: unknown; output?: unknown } | { approved: false; message?: string };
 
 export interface SessionConfig {
   model?: string;
   system?: SystemPrompt;
   /** Tools are code, so only their names are stored. */
   tools?: string[];
+  params?: object;
+  instructions?: string;
+}
+
+/** The tools and instructions that hold, where they are not the agent's own. */
+export interface Direction {
+  tools?: string[];
+  instructions?: string;
+  /** By system messages, or by the request's own fields. `refused` is the latter for good: the API took no such message. */
+  via: 'history' | 'request' | 'refused';
+  /** It follows the history in the next request, and joins it with the reply. */
+  message?: Message;
 }
 
 /** A deliberate change of the history. */
@@ -47,17 +64,22 @@ export interface HistoryEdit {
 /** Whether `continue` has anything to go on with. */
 export type Work = 'open' | 'cancelled' | 'done';
 
-/** Version 1 of the stored format. A session is the fold of its entries; `docs/reference/journal-format.md` describes them. */
+/** Version 2 of the stored format. A session is the fold of its entries; `docs/reference/journal-format.md` describes them. */
 export type JournalEntry =
   | { type: 'claimed'; owner: string }
   | { type: 'seeded'; messages: Message[] }
-  | { type: 'configured'; config: SessionConfig }
+  | { type: 'checkpoint'; session: Partial<Session> }
+  | { type: 'configured'; config: SessionConfig; keepsPrefix?: true }
+  | { type: 'directed'; direction: Direction }
   | { type: 'queued'; prompt: QueuedPrompt }
   | { type: 'withdrawn'; uuid: string }
   | { type: 'delivered'; uuid: string; steered?: true }
   | { type: 'noted'; uuid: string; text: string }
+  | { type: 'posted'; mail: Mail; state?: unknown }
+  | { type: 'relayed'; uuid: string }
   | {
       type: 'replied';
+      id?: string;
       /** One for each block. */
       uuids: string[];
       content: Block[];
@@ -70,10 +92,12 @@ export type JournalEntry =
     }
   | { type: 'spent'; spend: Spend }
   | { type: 'asked'; request: ApprovalRequest }
-  | { type: 'answered'; toolUseId: string; answer: ApprovalAnswer }
+  | { type: 'answered'; toolUseId: string; kind?: 'tool'; answer: ApprovalAnswer }
   | { type: 'started'; toolUseId: string; effect: 'idempotent' | 'write' }
   | { type: 'unstarted'; toolUseId: string }
-  | { type: 'settled'; uuid: string; result: ToolResultBlock }
+  | { type: 'settled'; uuid: string; result: ToolResultBlock; state?: unknown; background?: true }
   | { type: 'edited'; edit: HistoryEdit }
   | { type: 'overflowed'; model: string; window?: number; tokens?: number }
-  | { type: 'ended'; work: Work; reason?: ResultReason; error?: Failure };
+  | { type: 'proposed'; text: string; answerFrom: number }
+  | { type: 'returned'; retracted: string[] }
+  | { type: 'ended'; work: Work; reason?: ResultReason; error?: Failure; output?: unknown };

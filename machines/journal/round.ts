@@ -26,19 +26,25 @@ const changeCall = (round: Round, id: string, change: Partial<StoredCall>): Roun
   calls: round.calls.map((stored) => (stored.call.id === id ? { ...stored, ...change } : stored)),
 });
 
-export const approvalOf = (round: Round | undefined, toolUseId: string): StoredApproval | undefined =>
-  round?.approvals.find(({ request }) => request.toolUseId === toolUseId);
+/** A call can need an approval and then its output, so the kind is part of what names a request. */
+export type RequestKey = Pick<ApprovalRequest, 'toolUseId' | 'kind'>;
+
+export const isSameRequest = (a: RequestKey, b: RequestKey): boolean =>
+  a.toolUseId === b.toolUseId && a.kind === b.kind;
+
+export const approvalOf = (round: Round | undefined, key: RequestKey): StoredApproval | undefined =>
+  round?.approvals.find(({ request }) => isSameRequest(request, key));
 
 export function applyToRound(round: Round, entry: RoundEntry): Round {
   switch (entry.type) {
     case 'asked':
-      if (approvalOf(round, entry.request.toolUseId)) return round;
+      if (approvalOf(round, entry.request)) return round;
       return { ...round, approvals: [...round.approvals, { request: entry.request }] };
     case 'answered':
       return {
         ...round,
         approvals: round.approvals.map((approval) =>
-          approval.request.toolUseId === entry.toolUseId ? { ...approval, answer: entry.answer } : approval,
+          isSameRequest(approval.request, entry) ? { ...approval, answer: entry.answer } : approval,
         ),
       };
     case 'started':
@@ -53,7 +59,7 @@ export function applyToRound(round: Round, entry: RoundEntry): Round {
 /** The call of this session that waits for the answer. */
 export const waitingCallId = (request: ApprovalRequest): string => request.parentToolUseId ?? request.toolUseId;
 
-export function pendingApprovals(round: Round | undefined): ApprovalRequest[] {
+export function openRequests(round: Round | undefined): ApprovalRequest[] {
   const isOpen = (id: string): boolean | undefined =>
     round?.calls.some(({ call, settled }) => call.id === id && !settled);
   return (round?.approvals ?? [])

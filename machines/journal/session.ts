@@ -1,5 +1,7 @@
 import type { Failure } from '../contract/failure.ts';
-import type { HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './entries.ts';
+import { type AnswerBlock, withoutAnswer } from './answer.ts';
+import { isReply, type Mail, messagesOf } from './mail.ts';
+import type { Direction, HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './entries.ts';
 import {
   blocksOf,
   type Container,
@@ -27,6 +29,16 @@ export interface Session {
   /** The ids of the prompts that the latest run took. */
   latestPromptIds: string[];
   config: SessionConfig;
+  direction: Direction | undefined;
+  /** The session's own JSON, once a tool has changed it. */
+  state: unknown;
+  mail: Mail[];
+  /** The calls that run in the background, and have no outcome yet. */
+  background: { toolUseId: string; name: string }[];
+  /** The text that the model has written since its last results or prompt. */
+  answer: AnswerBlock[];
+  /** An answer that has yet to pass its review. */
+  proposal: { text: string; answerFrom: number } | undefined;
   /** `configure` changed the prefix that the thinking in `messages` is bound to. */
   staleThinking: boolean;
   /** Why the last reply ended, for as long as nothing follows it but its results. */
@@ -41,13 +53,15 @@ export interface Session {
   work: Work;
   lastReason: ResultReason;
   lastError: Failure | undefined;
-  /** The newest prompt ids whose runs did not complete, so that a repeat of one is not taken for a success. */
-  incompletePrompts: { id: string; reason: ResultReason }[];
+  /** The JSON of the last run's output. */
+  lastOutput: unknown;
+  /** The newest prompt ids whose runs did not complete or gave an output, for a repeat of one to report. */
+  endings: { id: string; reason: ResultReason; output?: unknown }[];
   /** What the work in hand has used of its limits, which a crash or a handover must not reset. */
-  used: { turns: number; costUsd: number };
+  used: { turns: number; costUsd: number; reviews: number };
 }
 
-const NOTHING_USED: Session['used'] = { turns: 0, costUsd: 0 };
+const NOTHING_USED: Session['used'] = { turns: 0, costUsd: 0, reviews: 0 };
 
 export const EMPTY_SESSION: Session = {
   messages: [],
@@ -57,6 +71,13 @@ export const EMPTY_SESSION: Session = {
   promptIds: [],
   latestPromptIds: [],
   config: {},
+  direction: undefined,
+  state: undefined,
+  mail: [],
+  background: [],
+  answer: [],
+  proposal: undefined,
+  lastOutput: undefined,
   staleThinking: false,
   stopReason: undefined,
   size: undefined,
@@ -66,20 +87,23 @@ export const EMPTY_SESSION: Session = {
   work: 'done',
   lastReason: 'completed',
   lastError: undefined,
-  incompletePrompts: [],
+  endings: [],
   reportedTokens: 0,
   used: NOTHING_USED,
 };
 
 /** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
 const STEERS_KEPT = 4;
-const INCOMPLETE_KEPT = 100;
+const ENDINGS_KEPT = 100;
 
 export const isPrompt = (message: Message): boolean => message.role === 'user' && !message.content.some(isToolResult);
 
+export const messagesToSend = ({ messages, direction }: Session): Message[] =>
+  direction?.message ? [...messages, direction.message] : messages;
+
 /** The model has yet to reply to the latest request. */
 export const hasNoReply = ({ messages, request }: Session): boolean =>
-  messages.findLastIndex(({ role }) => role === 'assistant') < (request[0] ?? 0);
+  messages.findLastIndex(isReply) < (request[0] ?? 0);
 
 /** While a server call is open, the API takes nothing but results from the user. */
 export const awaitsServerResult = (messages: readonly Message[]): boolean =>
@@ -130,21 +154,27 @@ function withdraw(session: Session, { uuid }: Entry<'withdrawn'>): void {
   if (id !== undefined) session.promptIds = session.promptIds.filter((seen) => seen !== id);
 }
 
-function end(session: Session, { work, reason = 'completed', error }: Entry<'ended'>): void {
+function end(session: Session, { work, reason = 'completed', error, output }: Entry<'ended'>): void {
   const ids = session.latestPromptIds;
   session.work = work;
   session.lastReason = reason;
   session.lastError = error;
+  session.lastOutput = output;
+  if (work === 'done') session.proposal = undefined;
   if (work !== 'open') session.used = NOTHING_USED;
   if (ids.length === 0) return;
-  const others = session.incompletePrompts.filter(({ id }) => !ids.includes(id));
-  session.incompletePrompts =
-    reason === 'completed' ? others : [...others, ...ids.map((id) => ({ id, reason }))].slice(-INCOMPLETE_KEPT);
+  const others = session.endings.filter(({ id }) => !ids.includes(id));
+  const ending = { reason, ...(output !== undefined && { output }) };
+  session.endings =
+    reason === 'completed' && output === undefined
+      ? others
+      : [...others, ...ids.map((id) => ({ id, ...ending }))].slice(-ENDINGS_KEPT);
 }
 
 function addUserMessage(draft: Draft, message: Message): number {
   draft.session.stopReason = undefined;
   draft.session.work = 'open';
+  draft.session.proposal = undefined;
   return draft.addMessage(message);
 }
 
@@ -154,16 +184,63 @@ function deliver(draft: Draft, { uuid, steered }: Entry<'delivered'>): void {
   if (!prompt) return;
   const at = addUserMessage(draft, { role: 'user', content: prompt.content });
   if (!steered) session.used = NOTHING_USED;
+  session.answer = [];
   const request = steered ? [...session.request, at] : [at];
   session.request = request.length > STEERS_KEPT + 1 ? request.toSpliced(1, 1) : request;
   session.latestPromptIds = (steered ? session.latestPromptIds : []).concat(prompt.id ?? []);
 }
 
-function addReply(draft: Draft, { content, stopReason, tokens, container }: Entry<'replied'>): void {
+const textBlocksOf = ({ content, uuids, model, id = uuids[0] ?? '' }: Entry<'replied'>): AnswerBlock[] =>
+  content.flatMap((block, at) =>
+    block.type === 'text' ? { uuid: uuids[at] ?? '', message: { id, model, role: 'assistant', content: [block] } } : [],
+  );
+
+function post(session: Session, { mail, state }: Entry<'posted'>): void {
+  session.mail = [...session.mail, mail];
+  if (state !== undefined) session.state = state;
+  if ('outcome' in mail)
+    session.background = session.background.filter(({ toolUseId }) => toolUseId !== mail.outcome.toolUseId);
+}
+
+function relay(draft: Draft, { uuid }: Entry<'relayed'>): void {
   const { session } = draft;
+  const mail = session.mail.find((item) => item.uuid === uuid);
+  if (!mail) return;
+  session.mail = session.mail.filter((item) => item !== mail);
+  for (const message of messagesOf(mail)) addUserMessage(draft, message);
+  if ('outcome' in mail) session.answer = [];
+}
+
+function sendBack(session: Session, { retracted }: Entry<'returned'>): void {
+  if (retracted.length > 0) {
+    session.messages = withoutAnswer(session.messages, retracted.length);
+    session.size &&= { ...session.size, messages: Math.min(session.size.messages, session.messages.length) };
+  }
+  Object.assign(session, {
+    answer: [],
+    proposal: undefined,
+    used: { ...session.used, reviews: session.used.reviews + 1 },
+  });
+}
+
+function noteResult(session: Session, { result, state, background }: Entry<'settled'>): void {
+  const name = background && session.round?.calls.find(({ call }) => call.id === result.tool_use_id)?.call.name;
+  if (name) session.background = [...session.background, { toolUseId: result.tool_use_id, name }];
+  if (state !== undefined) session.state = state;
+}
+
+function addReply(draft: Draft, entry: Entry<'replied'>): void {
+  const { session } = draft;
+  const { content, stopReason, tokens, container } = entry;
+  if (content.length > 0 && session.direction?.message) {
+    const { message, ...direction } = session.direction;
+    draft.addMessage(message);
+    session.direction = direction;
+  }
   if (content.length > 0) draft.addMessage({ role: 'assistant', content });
   const calls = content.filter(isToolUse).map((call) => ({ call }));
   session.round = calls.length > 0 ? { calls, approvals: [] } : undefined;
+  session.answer = calls.length > 0 ? [] : [...session.answer, ...textBlocksOf(entry)];
   session.stopReason = stopReason;
   session.lastReason = 'completed';
   session.work = 'open';
@@ -177,6 +254,7 @@ function addReply(draft: Draft, { content, stopReason, tokens, container }: Entr
 function changeRound(draft: Draft, entry: RoundEntry): void {
   const { session } = draft;
   if (!session.round) return;
+  if (entry.type === 'settled') noteResult(session, entry);
   session.round = applyToRound(session.round, entry);
   if (!session.round.calls.every(({ settled }) => settled)) return;
   draft.addMessage({ role: 'user', content: session.round.calls.flatMap(({ settled }) => settled?.result ?? []) });
@@ -210,8 +288,23 @@ function apply(draft: Draft, entry: JournalEntry): void {
       return seed(session, entry);
     case 'configured':
       session.config = { ...session.config, ...entry.config };
-      session.staleThinking ||= entry.config.system !== undefined || entry.config.tools !== undefined;
+      session.staleThinking ||=
+        entry.config.system !== undefined || (entry.config.tools !== undefined && !entry.keepsPrefix);
       return;
+    case 'checkpoint':
+      return void Object.assign(session, EMPTY_SESSION, structuredClone(entry.session));
+    case 'directed':
+      session.direction = entry.direction;
+      return;
+    case 'posted':
+      return post(session, entry);
+    case 'relayed':
+      return relay(draft, entry);
+    case 'proposed':
+      session.proposal = { text: entry.text, answerFrom: entry.answerFrom };
+      return;
+    case 'returned':
+      return sendBack(session, entry);
     case 'queued':
       return enqueue(draft, entry);
     case 'withdrawn':
@@ -257,5 +350,6 @@ export function hasUnfinishedWork(session: Session): boolean {
   const last = session.messages.findLast(({ role }) => role !== 'system');
   if (session.round) return true;
   if (session.work === 'done' || !last) return false;
+  if (session.proposal || session.background.length > 0 || session.mail.some((mail) => 'outcome' in mail)) return true;
   return last.role !== 'assistant' || replyWasCut(session) || isPause(session.stopReason);
 }

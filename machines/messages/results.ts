@@ -25,6 +25,12 @@ export const synthesised = {
   denied: (message: string | undefined): string =>
     `Permission denied: this call did not run.${message ? ` ${message.toWellFormed()}` : ''}`,
   blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
+  overtaken:
+    'Never started: an earlier write that could not be stopped has ended since. Its outcome follows. Call again only if that is still needed.',
+  inBackground:
+    'Started, and running in the background. Its outcome will follow in a later result. Do not call it again for that: go on, or end your turn to wait.',
+  unanswered: (cause: CancelCause): string =>
+    `Not answered: the request was withdrawn because ${BECAUSE[cause]}. Whoever was asked may have acted on it. ${CHECK_FIRST}`,
   unknownAfterCrash: `Outcome unknown: the session stopped after this call had started and before its result was stored. ${CHECK_FIRST}`,
   ranBefore: 'It had been started once before the session stopped, and that run may have taken effect.',
   notApproved: 'Never started: this call was not approved.',

@@ -58,12 +58,13 @@ export const querySetup = setup({
     }),
     endAsBefore: assign(({ context, event }) => {
       assertEvent(event, 'over');
-      const { reason, text } = event;
+      const { reason, text, output } = event;
       const message = `Nothing was run: this work ended earlier, as "${reason}".`;
       return {
         result: ownResult(context, {
           reason,
           text,
+          ...(output !== undefined && { output }),
           ...(isFailure(reason) && { error: { kind: 'earlier_run', message } }),
         }),
       };

@@ -13,6 +13,8 @@ export interface Traits {
   effect: Effect;
   exclusive: boolean;
   timeoutMs: number;
+  /** Who gives the result, if it is not the tool within the turn. */
+  answeredBy?: 'host' | 'background' | undefined;
 }
 
 export interface CallInput extends RunInput {
@@ -24,6 +26,9 @@ export interface CallInput extends RunInput {
   /** What an earlier actor recorded about this call. */
   started?: StoredCall['started'];
   asked?: boolean | undefined;
+  requested?: boolean | undefined;
+  /** For a background call that its turn has handed to the agent: all that is left is to run it. */
+  ready?: Pick<CallContext, 'parsed' | 'traits' | 'approval'> | undefined;
 }
 
 export interface ValidationInput extends RunInput {
@@ -42,6 +47,8 @@ export interface ValidCall extends RunInput {
   call: ToolUseBlock;
   parsed: unknown;
   traits: Traits;
+  /** For a host's tool: what the host answered. */
+  response?: ApprovalAnswer | undefined;
 }
 
 export interface Verdict {
@@ -67,11 +74,12 @@ export interface Clearance {
 }
 
 /** What the `runTool` actor receives. */
-export type RunToolCommand = CancelEvent | AnswerEvent;
+export type RunToolCommand = CancelEvent | AnswerEvent | Clearance;
 
 /** What the `runTool` actor sends. The last two come from sub-agents. */
 export type RunToolEvent =
-  | { type: 'tool.finished'; content: ResultContent; isError: boolean }
+  | { type: 'tool.finished'; content: ResultContent; isError: boolean; state?: unknown }
+  | { type: 'tool.updating' }
   | { type: 'tool.progress'; data: unknown }
   | { type: 'tool.spent'; spend: Spend }
   | { type: 'tool.asking'; request: ApprovalRequest };
@@ -81,6 +89,10 @@ export type CallEvent = Clearance | CancelEvent | AnswerEvent | RunToolEvent;
 export interface Outcome {
   /** Absent when the call is left open for another actor. */
   result?: ToolResultBlock;
+  /** The session's state after the tool's updates, if it made any. */
+  state?: unknown;
+  /** The result only says that the call runs, and this is the call. */
+  background?: Omit<CallInput, 'key'>;
   /** The tool ran to a result of its own, on the model's input. */
   genuine?: boolean;
   cancels?: 'siblings' | 'later' | undefined;
@@ -104,6 +116,7 @@ export interface CallContext extends CallInput {
   reuse: Clearance['reuse'];
   verdict: Verdict | undefined;
   approval: { input?: unknown } | undefined;
+  response: ApprovalAnswer | undefined;
   cause: CancelCause | undefined;
   outcome: Outcome;
 }

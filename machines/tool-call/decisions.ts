@@ -16,8 +16,10 @@ export const initialContext = (input: CallInput): CallContext => ({
   reuse: undefined,
   verdict: undefined,
   approval: undefined,
+  response: undefined,
   cause: undefined,
   outcome: {},
+  ...input.ready,
 });
 
 export const wasEdited = ({ approval }: CallContext): boolean => approval?.input !== undefined;
@@ -26,7 +28,18 @@ export const wasEdited = ({ approval }: CallContext): boolean => approval?.input
 export const mustAsk = ({ approval, verdict, asked }: CallContext): boolean =>
   !approval && (verdict?.decision === 'ask' || asked === true);
 
-export const approvalRequest = ({ call, verdict }: CallContext): ApprovalRequest => ({
+/** The approval comes first. The host is then asked for the output, with the input as the schema gives it. */
+export const nextRequest = (context: CallContext): ApprovalRequest =>
+  mustAsk(context)
+    ? approvalRequest(context)
+    : { kind: 'tool', toolUseId: context.call.id, name: context.call.name, input: context.parsed };
+
+export function inBackground({ resources, settings, runId, call, parsed, traits, approval }: CallContext): Outcome {
+  const background = { resources, settings, runId, call, ready: { parsed, traits, approval } };
+  return { result: resultFor(call, synthesised.inBackground, false), background };
+}
+
+const approvalRequest = ({ call, verdict }: CallContext): ApprovalRequest => ({
   toolUseId: call.id,
   name: call.name,
   ...(call.toolset_name && { toolsetName: call.toolset_name }),
@@ -54,8 +67,9 @@ export const blocked = (context: CallContext): Outcome => ({
   },
 });
 
-export function cancelledBeforeStart({ call, started }: CallContext, cause: CancelCause): Outcome {
+export function cancelledBeforeStart({ call, started, requested }: CallContext, cause: CancelCause): Outcome {
   if (cause === 'background') return {};
+  if (requested) return { result: errorResult(call, synthesised.unanswered(cause)) };
   if (started === 'write') return { result: errorResult(call, synthesised.unknownAfterCrash) };
   return {
     result: errorResult(call, started ? synthesised.interrupted(cause, true) : synthesised.neverStarted(cause)),
@@ -69,8 +83,9 @@ function withEditNote(context: CallContext, content: ResultContent): ResultConte
   return typeof content === 'string' ? `${text}\n\n${content}` : [{ type: 'text', text }, ...content];
 }
 
-export const finished = (context: CallContext, { content, isError }: Omit<Finished, 'type'>): Outcome => ({
+export const finished = (context: CallContext, { content, isError, state }: Omit<Finished, 'type'>): Outcome => ({
   result: resultFor(context.call, withEditNote(context, content), isError),
+  state,
   genuine: !wasEdited(context),
   cancels: isError && context.cancelsSiblings ? 'siblings' : undefined,
 });

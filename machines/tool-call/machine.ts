@@ -10,8 +10,8 @@ function toValidate({ context }: Args): ValidationInput {
   return { resources, settings, runId, call, input: wasEdited(context) ? approval?.input : call.input, malformed };
 }
 
-function validCall({ context: { resources, settings, runId, call, parsed, traits } }: Args): ValidCall {
-  return { resources, settings, runId, call, parsed, traits };
+function validCall({ context: { resources, settings, runId, call, parsed, traits, response } }: Args): ValidCall {
+  return { resources, settings, runId, call, parsed, traits, response };
 }
 
 const neverStarts = { target: 'settled', actions: 'answerNeverStarted' } as const;
@@ -23,12 +23,15 @@ const neverStartsAfterAll = [
 /** A read or an idempotent call that is stopped for a handover gets no result: the next actor runs it again. */
 const handsOver = { guard: 'mayRunAgainLater', target: '#toolCall.settled' } as const;
 
+const asksHost = { guard: { type: 'isAnsweredBy', params: 'host' }, target: 'recordingRequest' } as const;
+
 /** One call, from its closed block to its result. The turn says when it may start. */
 export const toolCallMachine = callSetup.createMachine({
   id: 'toolCall',
   context: ({ input }) => initialContext(input),
-  initial: 'validating',
+  initial: 'starting',
   states: {
+    starting: { always: [{ guard: 'isReady', target: 'running' }, { target: 'validating' }] },
     validating: {
       description: 'Find the tool, check the input and work out the effect',
       invoke: {
@@ -94,25 +97,28 @@ export const toolCallMachine = callSetup.createMachine({
       description: 'Choose what must still happen before the tool runs',
       always: [
         { guard: 'mustAsk', target: 'queuedToAsk' },
+        { guard: 'wasRequested', target: 'recordingRequest' },
         { guard: 'hasReusableResult', target: 'settled', actions: 'answerWithReusedResult' },
-        { guard: 'isRead', target: 'running' },
         { guard: 'isExclusive', target: 'awaitingEarlierWrites' },
+        asksHost,
+        { guard: 'isBackgroundRead', target: 'detaching' },
+        { guard: 'isRead', target: 'running' },
         { target: 'recordingStart' },
       ],
     },
     queuedToAsk: {
       description: 'Even a read asks only once its reply is stored, so it needs clearing again',
-      entry: 'requestClearanceToAsk',
+      entry: 'requestStoredReply',
       on: { cleared: 'recordingRequest', cancel: neverStarts },
     },
     recordingRequest: {
-      description: 'Store the approval request, so that another process can take the answer',
+      description: 'Store the request, so that another process can take the answer',
       entry: 'storeRequest',
       invoke: {
         id: 'requestFlush',
         src: 'flushJournal',
         input: resources,
-        onDone: 'awaitingApproval',
+        onDone: [{ guard: 'mustAsk', target: 'awaitingApproval' }, { target: 'awaitingHost' }],
         onError: neverStarts,
       },
       on: { cancel: neverStarts },
@@ -129,13 +135,22 @@ export const toolCallMachine = callSetup.createMachine({
         cancel: neverStarts,
       },
     },
+    awaitingHost: {
+      description: "Wait for the call's output, with no time limit. It then takes the way of any tool's",
+      entry: ['noteRequested', 'askHost'],
+      on: { answer: { target: 'running', actions: 'noteResponse' }, cancel: neverStarts },
+    },
     awaitingEarlierWrites: {
       description: 'Wait a bounded time for writes that outlived their cancellation. If one goes on, the run fails',
       invoke: {
         id: 'lingering',
         src: 'awaitLingeringWrites',
         input: resources,
-        onDone: 'recordingStart',
+        onDone: [
+          { guard: { type: 'modelHasMissedOutcome', params: output }, target: 'settled', actions: 'answerOvertaken' },
+          asksHost,
+          { target: 'recordingStart' },
+        ],
         onError: neverStarts,
       },
       after: { lingeringWriteWait: { target: 'settled', actions: 'answerBlocked' } },
@@ -148,10 +163,14 @@ export const toolCallMachine = callSetup.createMachine({
         id: 'startFlush',
         src: 'flushJournal',
         input: resources,
-        onDone: 'running',
+        onDone: [{ guard: { type: 'isAnsweredBy', params: 'background' }, target: 'detaching' }, { target: 'running' }],
         onError: neverStartsAfterAll,
       },
       on: { cancel: neverStartsAfterAll },
+    },
+    detaching: {
+      description: 'The model is told that the call runs, and the agent starts another actor of this chart to run it',
+      always: { target: 'settled', actions: 'answerInBackground' },
     },
     running: {
       invoke: {
@@ -172,7 +191,12 @@ export const toolCallMachine = callSetup.createMachine({
           on: {
             'tool.finished': { target: '#toolCall.settled', actions: 'answerWithResult' },
             'tool.asking': { actions: 'relayRequest' },
-            answer: { actions: 'relayAnswer' },
+            answer: { actions: 'relayToTool' },
+            'tool.updating': {
+              description: 'A read changes the state only once its reply is stored',
+              actions: 'requestStoredReply',
+            },
+            cleared: { actions: 'relayToTool' },
             cancel: 'cancelling',
           },
         },

@@ -10,13 +10,15 @@ import type {
   CallReport,
   Outcome,
   RunToolCommand,
+  Traits,
   ValidCall,
   Validation,
   ValidationInput,
   Verdict,
 } from './contract.ts';
 import {
-  approvalRequest,
+  inBackground,
+  nextRequest,
   blocked,
   cancelledBeforeStart,
   finished,
@@ -65,7 +67,7 @@ export const callSetup = setup({
   actors: {
     validateInput: promiseEffect<Validation, ValidationInput>('validateInput'),
     authorize: promiseEffect<Verdict, ValidCall>('authorize'),
-    awaitLingeringWrites: promiseEffect<void, Resources>('awaitLingeringWrites'),
+    awaitLingeringWrites: promiseEffect<boolean | void, Resources>('awaitLingeringWrites'),
     flushJournal: promiseEffect<void, Resources>('flushJournal'),
     runTool: callbackEffect<RunToolCommand, ValidCall>('runTool'),
   },
@@ -79,11 +81,16 @@ export const callSetup = setup({
     writeStartedBefore: ({ context: { started } }, validation: Validation) =>
       started === 'write' || (started !== undefined && validation.ok && validation.traits.effect === 'write'),
     isInvalid: (_, validation: Validation) => !validation.ok,
-    needsVerdict: ({ context }) => context.settings.hasPolicy && !context.verdict,
+    needsVerdict: ({ context }) => context.settings.hasPolicy && !context.verdict && !context.requested,
     policyDenies: (_, verdict: Verdict) => verdict.decision === 'deny',
     mustAsk: ({ context }) => mustAsk(context),
     hasReusableResult: ({ context }) => context.reuse !== undefined && !wasEdited(context),
     isRead: ({ context }) => context.traits.effect === 'read',
+    isReady: ({ context }) => context.ready !== undefined,
+    wasRequested: ({ context }) => context.requested === true,
+    isAnsweredBy: ({ context }, who: Traits['answeredBy']) => context.traits.answeredBy === who,
+    isBackgroundRead: ({ context: { traits } }) => traits.answeredBy === 'background' && traits.effect === 'read',
+    modelHasMissedOutcome: (_, hasMissed: boolean | void) => hasMissed === true,
     isExclusive: ({ context }) => context.traits.exclusive,
     userDenies: ({ event }) => event.type === 'answer' && !event.answer.approved,
     userEditsInput: ({ event }) => event.type === 'answer' && event.answer.approved && event.answer.input !== undefined,
@@ -106,15 +113,24 @@ export const callSetup = setup({
       assertEvent(event, 'answer');
       return { approval: event.answer.approved ? { input: event.answer.input } : undefined, verdict: undefined };
     }),
+    noteRequested: note(() => ({ requested: true })),
+    noteResponse: note((_, event) => {
+      assertEvent(event, 'answer');
+      return { response: event.answer };
+    }),
     noteCause: note((_, event) => ({ cause: event.type === 'cancel' ? event.cause : ('timeout' as const) })),
 
-    requestClearance: report(({ traits }) => ({ type: 'call.queued', traits, needsReply: false })),
-    requestClearanceToAsk: report(({ traits }) => ({ type: 'call.queued', traits, needsReply: true })),
+    requestClearance: report(({ traits }) => ({
+      type: 'call.queued',
+      traits,
+      needsReply: traits.answeredBy !== undefined,
+    })),
+    requestStoredReply: report(({ traits }) => ({ type: 'call.queued', traits, needsReply: true })),
     storeRequest: report((context) => ({
       type: 'call.entry',
-      entry: { type: 'asked', request: approvalRequest(context) },
+      entry: { type: 'asked', request: nextRequest(context) },
     })),
-    askHost: report((context) => ({ type: 'call.asking', request: approvalRequest(context) })),
+    askHost: report((context) => ({ type: 'call.asking', request: nextRequest(context) })),
     storeStart: report(({ call, traits }) => ({
       type: 'call.entry',
       entry: { type: 'started', toolUseId: call.id, effect: traits.effect === 'write' ? 'write' : 'idempotent' },
@@ -134,7 +150,7 @@ export const callSetup = setup({
     }),
     reportOutcome: report(({ outcome }) => ({ type: 'call.settled', outcome })),
 
-    relayAnswer: sendTo('tool', ({ event }) => event),
+    relayToTool: sendTo('tool', ({ event }) => event),
     signalTool: sendTo('tool', ({ context }) => ({ type: 'cancel', cause: context.cause })),
 
     answerUnknownAfterCrash: conclude(unknownOutcome),
@@ -152,6 +168,8 @@ export const callSetup = setup({
       );
     }),
     answerBlocked: conclude(blocked),
+    answerOvertaken: conclude((context) => ({ ...refused(context, synthesised.overtaken), cancels: 'later' })),
+    answerInBackground: conclude(inBackground),
     answerNeverStarted: conclude((context, event) =>
       cancelledBeforeStart(context, event.type === 'cancel' ? event.cause : 'failure'),
     ),

@@ -7,7 +7,7 @@ import type { Round } from '../journal/round.ts';
 import type { RunInput } from '../contract/settings.ts';
 import type { Phase } from '../contract/phase.ts';
 import type { Step } from '../contract/step.ts';
-import type { AnswerEvent, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
+import type { AnswerEvent, CallInput, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
 
 export type Purpose = 'reply' | 'summary' | 'probe';
 
@@ -66,6 +66,12 @@ export interface TurnReport {
 export interface TurnAsking {
   type: 'turn.asking';
   request: ApprovalRequest;
+}
+
+/** A call that is to go on in the background. */
+export interface TurnDetached {
+  type: 'turn.detached';
+  call: Omit<CallInput, 'key'>;
 }
 
 export type TurnEvent = ModelEvent | CallReport | AnswerEvent | { type: 'abort'; cause: CancelCause };

@@ -7,7 +7,7 @@ import { approvalOf, unannouncedCalls, waitingCallId } from '../journal/round.ts
 import type { AnswerEvent, CallEvent, CallInput, CallReport, Outcome } from '../tool-call/contract.ts';
 import type { RunInput } from '../contract/settings.ts';
 import { UNKNOWN_TRAITS } from '../tool-call/decisions.ts';
-import type { LedgerCall, TurnAsking, TurnStep } from './contract.ts';
+import type { LedgerCall, TurnAsking, TurnDetached, TurnStep } from './contract.ts';
 import { isUnsettled, onlyReadsUpTo, reusableResult } from './schedule.ts';
 import { endsSequenceOf, followsFailure } from './toolset-order.ts';
 
@@ -67,7 +67,13 @@ export function admitStoredCalls(step: TurnStep): void {
         answer: answerEvent(step, settled.result, settled.uuid),
       });
     } else {
-      spawn(step, { key: addCall(step, call, {}), call, started, asked: approvalOf(round, call.id) !== undefined });
+      spawn(step, {
+        key: addCall(step, call, {}),
+        call,
+        started,
+        asked: approvalOf(round, { toolUseId: call.id }) !== undefined,
+        requested: approvalOf(round, { toolUseId: call.id, kind: 'tool' }) !== undefined,
+      });
     }
   }
   const doomed = step.context.calls.filter(({ call }) => round && followsFailure(round, call));
@@ -141,7 +147,15 @@ export function publishResults(step: TurnStep): void {
   let inOrder = true;
   for (const { key, answer, outcome, announced, recorded, retracted, status } of step.context.calls) {
     if (answer && outcome?.result && step.context.reply && !recorded && !retracted) {
-      step.entries.push({ type: 'settled', uuid: answer.uuid, result: outcome.result });
+      const { result, state, background } = outcome;
+      step.entries.push({
+        type: 'settled',
+        uuid: answer.uuid,
+        result,
+        ...(state !== undefined && { state }),
+        ...(background && { background: true }),
+      });
+      if (background) step.actions.push(sendParent({ type: 'turn.detached', call: background } satisfies TurnDetached));
       changeCall(step, key, { recorded: true });
     }
     // No later actor knows of a retracted call, so its answer cannot wait for a call that is left open.

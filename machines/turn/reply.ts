@@ -105,6 +105,7 @@ function record(step: TurnStep, end: Pick<ReplyEnd, 'model' | 'stopReason' | 'co
   const kept = blocks.filter((event) => !isBlank(blockOf(event)));
   step.entries.push({
     type: 'replied',
+    ...(kept[0] && { id: kept[0].message.id }),
     uuids: kept.map(({ uuid }) => uuid),
     content: kept.map(blockOf),
     model,

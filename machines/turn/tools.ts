@@ -35,7 +35,10 @@ export const tools = turnSetup.createStateConfig({
         ...relaysReports,
         'call.queued': { actions: 'noteQueued' },
         'call.asking': { actions: 'relayRequest' },
-        'call.settled': { actions: ['noteOutcome', 'cancelDependants', ...publish] },
+        'call.settled': {
+          description: 'A failure cancels other calls only for a tool with `cancelsSiblings`, or in a toolset',
+          actions: ['noteOutcome', 'cancelDependants', ...publish],
+        },
         answer: { actions: 'relayAnswer' },
       },
       states: {

@@ -3,6 +3,7 @@ import { LONGEST_DELAY_MS } from '../../machines/contract/settings.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { CompactionOptions } from '../history/options.ts';
+import { isLogic } from '../tools/host-code.ts';
 import type { AgentOptions } from './options.ts';
 
 /** Returns what the value must be, if it is not. */
@@ -44,6 +45,7 @@ const money = number('a number from 0', (n) => n >= 0 && Number.isFinite(n));
 const delay = number(`from 0 to ${LONGEST_DELAY_MS} milliseconds`, (n) => n >= 0 && n <= LONGEST_DELAY_MS);
 const flag = oneOf(true, false);
 const callback = must('a function', (value) => typeof value === 'function');
+const hook = must('a function or actor logic', (value) => typeof value === 'function' || isLogic(value));
 const step = must('a function or false', (value) => typeof value === 'function' || value === false);
 const modelId = must(
   'a model id, such as "claude-sonnet-5-6"',
@@ -92,7 +94,7 @@ const each =
     return undefined;
   };
 
-const params: Rule = (value, field) => {
+export const paramsRule: Rule = (value, field) => {
   if (!isRecord(value)) return 'an object';
   const clash = Object.entries(LOOP_PARAMS).find(([key]) => key in value);
   if (clash) throw new ConfigurationError(`${field}.${clash[0]} is set by the loop. Use ${clash[1]}`);
@@ -102,7 +104,9 @@ const params: Rule = (value, field) => {
   return undefined;
 };
 
-const specFields = fields({ model: modelId, maxTokens: count(1), contextWindow: count(1), params }, ['model']);
+const specFields = fields({ model: modelId, maxTokens: count(1), contextWindow: count(1), params: paramsRule }, [
+  'model',
+]);
 const spec: Rule = (value, field) => (isRecord(value) ? specFields : modelId)(value, field);
 const price = fields(
   { input: money, output: money, cacheRead: money, cacheWrite: money, cacheWrite1h: money, webSearch: money },
@@ -129,7 +133,7 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
   system: orFactory(systemRule),
   tools: orFactory(must('a list, or a function that returns one', Array.isArray)),
   client: orFactory(clientRule),
-  params,
+  params: paramsRule,
   store: must(
     'a session store',
     (value) => isRecord(value) && typeof value.load === 'function' && typeof value.append === 'function',
@@ -146,7 +150,12 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
   streamingFallback: flag,
   priority: oneOf('foreground', 'background'),
   retryServerWrites: flag,
-  canUseTool: callback,
+  state: () => undefined,
+  context: callback,
+  beforeTurn: hook,
+  reviewAnswer: hook,
+  maxReviews: count(0),
+  canUseTool: hook,
   afterToolUse: callback,
   maxConcurrency: count(1),
   toolTimeoutMs: positive,

@@ -2,8 +2,11 @@ import type { BetaJSONOutputFormat } from '@anthropic-ai/sdk/resources/beta';
 import type { Settings } from '../../machines/contract/settings.ts';
 import type { Client } from '../anthropic/client.ts';
 import { createClient } from '../anthropic/create-client.ts';
-import { DEFAULT_MAX_TOKENS, type ModelSpec, toSpec } from '../anthropic/models.ts';
+import { DEFAULT_MAX_TOKENS, type ModelSpec, type RequestParams, toSpec } from '../anthropic/models.ts';
 import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
+import { describeError } from '../../machines/contract/failure.ts';
+import { ConfigurationError } from '../tools/configuration-error.ts';
+import { toState } from '../tools/state.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
 import type { Instrument } from './create-agent.ts';
@@ -13,6 +16,14 @@ import { outputFormat } from './output-format.ts';
 
 /** Room for the longest summary that is asked for, however short the host wants replies to be. */
 const SUMMARY_TOKENS = 8_000;
+
+function initialState(state: unknown): unknown {
+  try {
+    return state === undefined ? undefined : toState(state);
+  } catch (error) {
+    throw new ConfigurationError(`state must be JSON, but ${describeError(error)}`);
+  }
+}
 
 /** What the library's own layers replace to derive a variant of an agent. */
 export interface AgentParts {
@@ -58,6 +69,11 @@ export class AgentConfig {
       lingeringWriteWaitMs: options.lingeringWriteWaitMs ?? 30_000,
       hasPolicy: options.canUseTool !== undefined,
       hasStore: options.store !== undefined,
+      maxReviews: options.maxReviews ?? 3,
+      hasBeforeTurn: options.beforeTurn !== undefined,
+      hasReviewer: options.reviewAnswer !== undefined,
+      hasOutput: output !== undefined,
+      initialState: initialState(options.state),
       overrides: {},
     };
   }
@@ -73,8 +89,9 @@ export class AgentConfig {
   }
 
   /** The settings for `model`: its own, if it is a fallback or writes a summary, laid over the agent's. */
-  specFor(model: string, forSummary = false): ModelSpec & { maxTokens: number } {
-    const { maxTokens = DEFAULT_MAX_TOKENS, contextWindow, params, compaction } = this.options;
+  specFor(model: string, forSummary = false, chosen?: RequestParams): ModelSpec & { maxTokens: number } {
+    const { maxTokens = DEFAULT_MAX_TOKENS, contextWindow, compaction } = this.options;
+    const params = chosen ? { ...this.options.params, ...chosen } : this.options.params;
     const writer = forSummary && compaction?.summaryModel ? toSpec(compaction.summaryModel) : undefined;
     // A cheaper model may reject the main one's thinking and effort, and a summary needs neither.
     const own =

@@ -4,6 +4,7 @@ import {
   type ActorRefFromLogic,
   type AnyActorRef,
   type AnyActorScope,
+  type AnyEventObject,
   fromCallback,
   type SnapshotFrom,
 } from 'xstate';
@@ -16,8 +17,11 @@ import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { InferSchema } from '../tools/define-tool.ts';
 import { AgentConfig } from './config.ts';
 import { type Effects, effects } from './effects.ts';
-import type { AgentOptions } from './options.ts';
-import { SessionResources } from './resources.ts';
+import type { Phase } from '../../machines/contract/phase.ts';
+import { type PersistedAgent, persist, readPersisted } from './persistence.ts';
+import { getPhase } from './readers.ts';
+import type { AgentOptions, SessionFacts } from './options.ts';
+import { resourcesOf, SessionResources } from './resources.ts';
 
 interface SessionInput {
   /** Picks the stored session. Default: a new, random one. */
@@ -50,7 +54,7 @@ function chartsWith(actors: Effects): typeof agentMachine {
     actors: { validateInput, authorize, awaitLingeringWrites, flushJournal, runTool },
   });
   const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall } });
-  return agentMachine.provide({ actors: { ...own, flushJournal, turn } });
+  return agentMachine.provide({ actors: { ...own, flushJournal, turn, toolCall } });
 }
 
 /** `provide` rebuilds every state node, so all agents with the same effects share one set of charts. */
@@ -65,6 +69,11 @@ export interface Instrument {
   wrapLogic(own: AgentCore, name: string | undefined): AgentCore;
 }
 
+/** A restored actor begins as a new one does, so that an instrument sees it too. */
+const restoring = new WeakMap<AnyActorScope, PersistedAgent>();
+
+const ACTIVE = { status: 'active', output: undefined, error: undefined } as const;
+
 const configs = new WeakMap<object, AgentConfig>();
 
 export function configOf(agent: object, field: string): AgentConfig {
@@ -73,11 +82,18 @@ export function configOf(agent: object, field: string): AgentConfig {
   return config;
 }
 
+const parents = new WeakMap<AnyActorRef, (event: { type: string; phase?: Phase }) => void>();
+
 /** Emitted events do not bubble. `sendParent` throws where there is no parent, whereas `sendBack` does nothing. */
-const tellsParent = fromCallback(({ self, sendBack }) => {
-  for (const type of ['result', 'approval_request'])
-    self.on(type, (event) => sendBack({ ...event, type: `agent.${type}` }));
+const tellsParent = fromCallback<AnyEventObject, string>(({ self, sendBack, input: sessionId }) => {
+  const tell = (event: { type: string }): void => sendBack({ ...event, type: `agent.${event.type}`, sessionId });
+  for (const type of ['result', 'approval_request', 'tool_request']) self.on(type, tell);
+  parents.set(self, tell);
 });
+
+function tellPhase(scope: AnyActorScope, phase: Phase): void {
+  scope.defer(() => parents.get(scope.self)?.({ type: 'phase', phase }));
+}
 
 /** Builds the actor logic. Clients, tools and the store live in `SessionResources`, so they never show in snapshots. */
 export function agentFrom(config: AgentConfig): Agent {
@@ -85,31 +101,48 @@ export function agentFrom(config: AgentConfig): Agent {
   const actors = instrument?.wrapEffects(own) ?? own;
   const charts = chartsByEffects.get(actors) ?? chartsWith(actors);
   chartsByEffects.set(actors, charts);
+  function open(
+    scope: AnyActorScope,
+    facts: SessionFacts,
+    start: { messages?: unknown; persisted?: PersistedAgent },
+  ): AgentSnapshot {
+    const resources = new SessionResources(config, scope.self, facts, start);
+    const initial = resources.initial();
+    const restore = start.persisted ? [{ type: 'restore' as const, wasRunning: start.persisted.wasRunning }] : [];
+    const inbox = [...(initial.inbox ?? []), ...restore];
+    const { sessionId } = facts;
+    return charts.getInitialSnapshot(scope, {
+      ...initial,
+      inbox,
+      resources,
+      settings: config.settings,
+      sessionId,
+      seed: crypto.randomUUID(),
+    });
+  }
   const core: AgentCore = {
     getInitialSnapshot(scope: AnyActorScope, input) {
       const { sessionId = crypto.randomUUID(), context, messages } = input ?? {};
       if (typeof sessionId !== 'string') throw new TypeError('input.sessionId must be a string.');
-      const resources = new SessionResources(config, scope.self, { sessionId, context }, messages);
-      const chartInput = {
-        ...resources.initial(),
-        resources,
-        settings: config.settings,
-        sessionId,
-        seed: crypto.randomUUID(),
-      };
-      return charts.getInitialSnapshot(scope, chartInput);
+      return open(scope, { sessionId, context }, { messages, persisted: restoring.get(scope) });
     },
-    transition: (snapshot, event, scope: AnyActorScope) => charts.transition(snapshot, event, scope),
+    transition(snapshot, event, scope: AnyActorScope) {
+      const next = charts.transition(snapshot, event, scope);
+      if (next.value !== snapshot.value && getPhase(next) !== getPhase(snapshot)) tellPhase(scope, getPhase(next));
+      return next;
+    },
   };
-  const rest: Pick<Agent, 'start' | 'restoreSnapshot' | 'provide'> = {
+  const rest: Pick<Agent, 'start' | 'getPersistedSnapshot' | 'restoreSnapshot' | 'provide'> = {
     start(snapshot, scope: AnyActorScope) {
-      tellsParent.start?.(tellsParent.getInitialSnapshot(scope, undefined), scope);
+      tellsParent.start?.(tellsParent.getInitialSnapshot(scope, snapshot.context.sessionId), scope);
       charts.start(snapshot);
     },
-    restoreSnapshot() {
-      throw new Error(
-        'An agent cannot be restored from a snapshot, which would run its tools again. Pass a store and input.sessionId.',
-      );
+    // Restored, it is a new actor on the same session, so one that had closed is open again.
+    getPersistedSnapshot: (snapshot) => ({ ...ACTIVE, ...persist(snapshot, resourcesOf(snapshot.context)) }),
+    restoreSnapshot(value, scope: AnyActorScope) {
+      const persisted = readPersisted(value);
+      restoring.set(scope, persisted);
+      return agent.getInitialSnapshot(scope, { sessionId: persisted.sessionId });
     },
     provide({ actors: replaced = {}, ...others }) {
       const [other] = Object.keys(others);

@@ -1,7 +1,7 @@
 import {
   type AnyActorRef,
   type AnyActorScope,
-  type EventObject,
+  type AnyActorLogic,
   fromCallback,
   fromEventObservable,
   fromPromise,
@@ -9,16 +9,20 @@ import {
 import type {
   CompactionInput,
   CompactionOutput,
-  FinishInput,
+  AnswerCheck,
+  ParsedOutput,
+  Plan,
+  PlanInput,
+  Review,
+  ReviewInput,
   HistoryInput,
   Mend,
   MendInput,
   Preparation,
   Restored,
 } from '../../machines/agent/contract.ts';
-import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import { applyEntries } from '../../machines/journal/session.ts';
-import type { Resources, RunInput } from '../../machines/contract/settings.ts';
+import type { Resources } from '../../machines/contract/settings.ts';
 import type {
   RunToolCommand,
   ValidCall,
@@ -28,37 +32,28 @@ import type {
 } from '../../machines/tool-call/contract.ts';
 import type { ModelEvent, ModelRequest } from '../../machines/turn/contract.ts';
 import { callModel } from '../anthropic/call-model.ts';
-import { indexOf } from '../anthropic/history-index.ts';
 import { knownWindow } from '../anthropic/models.ts';
-import { withToolChoice } from '../anthropic/tool-choice.ts';
-import { buildRequest } from '../anthropic/request.ts';
 import { compactHistory } from '../history/compact.ts';
 import { mendHistory } from '../history/mend.ts';
 import type { ContextWorld } from '../history/options.ts';
 import { prepareRequest } from '../history/prepare.ts';
 import { countRepeats } from '../history/repeats.ts';
+import type { Direction } from '../../machines/journal/entries.ts';
+import { type Caller, callHook } from '../tools/host-code.ts';
 import { toVerdict } from '../tools/policy.ts';
-import { callInfo, startTool } from '../tools/run-tool.ts';
-import { type Toolset, toolFor } from '../tools/toolset.ts';
+import { callInfo, startTool, type ToolWorld } from '../tools/run-tool.ts';
+import { toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
-import type { RequestConfig } from './factories.ts';
+import { beforeTurn, parseOutput, reviewAnswer } from './hooks.ts';
+import { baseConfig, offeredTools, redirect, requestConfig, requestParams } from './request.ts';
 import { resourcesOf } from './resources.ts';
 
 const DEFAULT_TOOL_TIMEOUT_MS = 600_000;
 
-const requestConfig = (input: RunInput): RequestConfig => resourcesOf(input).requestConfig(input.settings.overrides);
-
-/** The model can still call a tool that a system message has removed. */
-function offeredTools(input: RunInput): Toolset {
-  const { toolset } = requestConfig(input);
-  const { removedTools } = indexOf(resourcesOf(input).snapshot.context.session.messages);
-  return removedTools.size === 0 ? toolset : new Map([...toolset].filter(([name]) => !removedTools.has(name)));
-}
-
-function contextWorld(input: HistoryInput, signal: AbortSignal): ContextWorld {
+function contextWorld(input: HistoryInput, signal: AbortSignal, direction?: Direction): ContextWorld {
   const { session, model } = input;
   const { config, facts } = resourcesOf(input);
-  const { toolset, tools, overhead } = requestConfig(input);
+  const { toolset, tools, overhead } = requestConfig(input, model, direction);
   return {
     options: config.options.compaction ?? {},
     overhead,
@@ -75,87 +70,95 @@ function contextWorld(input: HistoryInput, signal: AbortSignal): ContextWorld {
   };
 }
 
-async function finishRun(input: FinishInput): Promise<unknown> {
+async function prepare(input: HistoryInput, signal: AbortSignal): Promise<Preparation> {
   const resources = resourcesOf(input);
-  const { answer } = input;
-  const { output } = resources.config;
   await resources.flush();
-  if (!output || answer === undefined) return undefined;
-  try {
-    return await output.parse(JSON.parse(answer));
-  } catch (error) {
-    throw new FailureError({
-      kind: 'invalid_output',
-      message: `The answer does not match the output schema:\n${describeError(error)}`,
-    });
-  }
+  resources.checkPrices(input.model);
+  const planned = redirect(input);
+  const session = planned?.changesPrefix ? { ...input.session, staleThinking: true } : input.session;
+  const preparation = await prepareRequest({ ...input, session }, contextWorld(input, signal, planned?.direction));
+  const { edit, repairs = [] } = preparation;
+  const prepared = edit ? applyEntries(session, [{ type: 'edited', edit }]) : session;
+  return {
+    ...preparation,
+    // An edit may have taken out a system message.
+    direction: (edit ? redirect({ ...input, session: prepared }) : planned)?.direction,
+    repairs: [...(planned?.repairs ?? []), ...repairs],
+    repeats: countRepeats(prepared, baseConfig(input).toolset),
+  };
+}
+
+function toolWorld(input: ValidCall): ToolWorld {
+  const resources = resourcesOf(input);
+  return {
+    ...resources.facts,
+    tool: toolFor(baseConfig(input).toolset, input.call),
+    afterToolUse: resources.config.options.afterToolUse,
+    getState: () => resources.state,
+    addLateWrite: (write) => resources.lateWrites.add(write),
+    answerChecks: resources.answerChecks.ofSubAgents,
+  };
 }
 
 const scopes = new WeakMap<AnyActorRef, AnyActorScope>();
 
-const toolCallback = fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) => {
-  const { config, facts, lingering } = resourcesOf(input);
-  const tool = toolFor(requestConfig(input).toolset, input.call);
-  const world = { ...facts, tool, afterToolUse: config.options.afterToolUse, lingering };
-  return startTool(input, world, { self, sendBack, receive, stopChild: (child) => scopes.get(self)?.stopChild(child) });
+/** For an effect that starts actors of the host's. Only its scope, which its function is not given, can stop them. */
+const withChildren = <TLogic extends AnyActorLogic>(logic: TLogic): TLogic => ({
+  ...logic,
+  start(snapshot: unknown, scope: AnyActorScope) {
+    scopes.set(scope.self, scope);
+    logic.start?.(snapshot, scope);
+  },
 });
 
-/** A sub-agent is a child of this actor, and only the actor's scope, which a callback is not given, can stop a child. */
-const runTool: typeof toolCallback = {
-  ...toolCallback,
-  start(snapshot, scope) {
-    scopes.set(scope.self, scope);
-    toolCallback.start?.(snapshot, scope);
-  },
-};
+const callerOf = (self: AnyActorRef): Caller => ({ self, stopChild: (child) => scopes.get(self)?.stopChild(child) });
 
 /** The real implementation of every effect that the charts name. */
 export const effects = {
-  holdSession: fromCallback<EventObject, Resources>(({ input: resources, sendBack }) => {
+  holdSession: fromCallback<AnswerCheck, Resources>(({ input: resources, sendBack, receive }) => {
     const session = resourcesOf({ resources });
     session.send = sendBack;
+    receive(({ command }) => session.answerChecks.take(command));
     return () => session.release();
   }),
   makeTools: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).makeTools()),
   loadSession: fromPromise<Restored, Resources>(({ input }) => resourcesOf({ resources: input }).load()),
   flushJournal: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
   closeSession: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).close()),
-  finishRun: fromPromise<unknown, FinishInput>(({ input }) => finishRun(input)),
+  finishRun: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
   startRun: fromPromise<void, HistoryInput>(async ({ input }) => {
     await resourcesOf(input).startRun(input.session);
-    requestConfig(input);
+    baseConfig(input);
   }),
 
-  prepareRequest: fromPromise<Preparation, HistoryInput>(async ({ input, signal }) => {
-    const resources = resourcesOf(input);
-    await resources.flush();
-    resources.checkPrices(input.model);
-    const world = contextWorld(input, signal);
-    const preparation = await prepareRequest(input, world);
-    const { toolset } = requestConfig(input);
-    const prepared = preparation.edit
-      ? applyEntries(input.session, [{ type: 'edited', edit: preparation.edit }])
-      : input.session;
-    return {
-      ...preparation,
-      repairs: [...resources.takeNotices(), ...(preparation.repairs ?? [])],
-      repeats: countRepeats(prepared, toolset),
-    };
+  beforeTurn: withChildren(
+    fromPromise<Plan, PlanInput>(({ input, signal, self }) => beforeTurn(input, signal, callerOf(self))),
+  ),
+  parseOutput: fromPromise<ParsedOutput | Review, ReviewInput>(({ input }) => parseOutput(input)),
+  reviewAnswer: withChildren(
+    fromPromise<Review | undefined, ReviewInput>(({ input, signal, self }) =>
+      reviewAnswer(input, signal, callerOf(self)),
+    ),
+  ),
+  recallOutput: fromPromise<ParsedOutput, Resources>(async ({ input }) => {
+    const { config, snapshot } = resourcesOf({ resources: input });
+    const json = snapshot.context.session.lastOutput;
+    return json === undefined ? {} : { json, output: await config.output?.parse(json) };
   }),
+
+  prepareRequest: fromPromise<Preparation, HistoryInput>(({ input, signal }) => prepare(input, signal)),
   compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
     compactHistory(input, contextWorld(input, signal)),
   ),
-  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => mendHistory(input, requestConfig(input).overhead)),
+  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) =>
+    mendHistory(input, requestConfig(input, input.model).overhead),
+  ),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
-    const resources = resourcesOf(input);
-    const { config, gate } = resources;
-    const { client, system, tools } = requestConfig(input);
-    const spec = withToolChoice(config.specFor(input.model, input.purpose === 'summary'), input);
-    const setup = { system, tools, spec, cache: config.options.cache ?? '5m', format: config.output?.format };
+    const { gate } = resourcesOf(input);
     return callModel({
-      client,
-      params: buildRequest(input, setup),
+      client: baseConfig(input).client,
+      params: requestParams(input),
       history: input.messages,
       container: input.container,
       stream: input.stream,
@@ -167,14 +170,25 @@ export const effects = {
     const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = resourcesOf(input).config.options;
     return validateCall(input, offeredTools(input), toolTimeoutMs);
   }),
-  authorize: fromPromise<Verdict, ValidCall>(async ({ input, signal }) => {
-    const { config, facts } = resourcesOf(input);
-    return toVerdict(await config.options.canUseTool?.(callInfo(input, facts, signal)));
+  authorize: withChildren(
+    fromPromise<Verdict, ValidCall>(async ({ input, signal, self }) => {
+      const { canUseTool } = resourcesOf(input).config.options;
+      return toVerdict(
+        await callHook('canUseTool', canUseTool, callInfo(input, toolWorld(input), signal), callerOf(self)),
+      );
+    }),
+  ),
+  /** Answers whether a write has ended whose outcome the model has yet to see. */
+  awaitLingeringWrites: fromPromise<boolean | void, Resources>(async ({ input }) => {
+    const resources = resourcesOf({ resources: input });
+    await Promise.all(resources.lateWrites.running);
+    return resources.snapshot.context.session.mail.some((mail) => 'outcome' in mail && mail.outcome.wasGivenUp);
   }),
-  awaitLingeringWrites: fromPromise<void, Resources>(async ({ input }) => {
-    await Promise.all(resourcesOf({ resources: input }).lingering.all);
-  }),
-  runTool,
+  runTool: withChildren(
+    fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) =>
+      startTool(input, toolWorld(input), { ...callerOf(self), sendBack, receive }),
+    ),
+  ),
 };
 
 export type Effects = typeof effects;

@@ -38,8 +38,6 @@ export class Factories {
   readonly #facts: SessionFacts;
   readonly #made: Partial<Made> = {};
   #making: Promise<void> | undefined;
-  /** What the host has yet to be told. */
-  notices: string[] = [];
   #last: { overrides: Overrides; request: RequestConfig } | undefined;
 
   constructor(config: AgentConfig, facts: SessionFacts) {
@@ -51,7 +49,7 @@ export class Factories {
     this.#making ??= this.#runFactories().catch((error) => {
       this.#making = undefined;
       throw configurationFailure(
-        `The session's client, system prompt or tools could not be made: ${describeError(error)}`,
+        `The session's context, client, system prompt or tools could not be made: ${describeError(error)}`,
       );
     });
     return this.#making;
@@ -66,19 +64,7 @@ export class Factories {
     if (this.#last?.overrides === overrides) return this.#last.request;
     const { client = this.#config.defaultClient, system: ownSystem = '', toolset: ownTools = new Map() } = this.#made;
     try {
-      // A stored session can name a tool that a deploy has removed since.
-      const missing =
-        overrides.tools?.filter((tool): tool is string => typeof tool === 'string' && !ownTools.has(tool)) ?? [];
-      const toolset = overrides.tools
-        ? toToolset(
-            overrides.tools.filter((tool) => !missing.some((name) => name === tool)),
-            ownTools,
-          )
-        : ownTools;
-      this.notices = missing.map(
-        (name) =>
-          `The session is configured with the tool "${name}", which the agent does not have. It is not offered.`,
-      );
+      const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
       const tools = [...toolset.values()].map(({ definition }) => definition);
       const system = systemBlocks(overrides.system ?? ownSystem);
       const loaded = tools.filter(isLoaded);
@@ -112,6 +98,8 @@ export class Factories {
     const { options, toolset } = this.#config;
     const { client, system, tools } = options;
     const made = this.#made;
+    if (this.#facts.context === undefined && options.context)
+      this.#facts.context = await options.context({ sessionId: this.#facts.sessionId });
     if (!made.client) {
       const own = typeof client === 'function' ? await client(this.#facts) : (client ?? this.#config.defaultClient);
       made.client = check(clientRule, own, 'client') ?? own;

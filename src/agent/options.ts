@@ -1,4 +1,7 @@
-import type { SystemPrompt } from '../../machines/messages/messages.ts';
+import type { AnyActorLogic } from 'xstate';
+import type { Plan } from '../../machines/agent/contract.ts';
+import type { Usage } from '../../machines/messages/usage.ts';
+import type { Message, SystemPrompt } from '../../machines/messages/messages.ts';
 import type { CacheTtl } from '../anthropic/cache-markers.ts';
 import type { Client } from '../anthropic/client.ts';
 import type { ModelSpec, RequestParams } from '../anthropic/models.ts';
@@ -16,6 +19,30 @@ export interface SessionFacts<TContext = unknown> {
 /** A value for all sessions, or a function that makes it once for each actor, when its first run starts. */
 export type PerSession<T, TContext> = T | ((session: SessionFacts<TContext>) => T | Promise<T>);
 
+interface HookInput<TContext> extends SessionFacts<TContext> {
+  /** The history as the model is sent it. */
+  messages: readonly Message[];
+  state: unknown;
+  /** Aborted with the run. */
+  signal: AbortSignal;
+}
+
+export interface TurnInfo<TContext = unknown> extends HookInput<TContext> {
+  /** The number of the turn that is about to begin, from 1. */
+  turnCount: number;
+  /** What the run has used so far. */
+  usage: Usage;
+}
+
+export interface AnswerInfo<TContext = unknown> extends HookInput<TContext> {
+  text: string;
+  output: unknown;
+  /** From 1. */
+  attempt: number;
+}
+
+type Hook<TInput, TOutput> = ((input: TInput) => TOutput | Promise<TOutput>) | AnyActorLogic;
+
 export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   model: string;
   /** Takes over, for the rest of the run, from a model that stays overloaded or rate limited. */
@@ -30,6 +57,17 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   store?: SessionStore | undefined;
   /** A Standard Schema or JSON Schema for the final answer, which then comes as the result's `output`. */
   output?: TOutputSchema | undefined;
+
+  /** The session's own JSON, to begin with. Tools change it with `setState`. */
+  state?: unknown;
+  /** Makes the `context` of an actor whose input has none, as one that is restored from a host's snapshot has not. */
+  context?: ((session: { sessionId: string }) => TContext | Promise<TContext>) | undefined;
+  /** Runs once a turn, before its request. */
+  beforeTurn?: Hook<TurnInfo<TContext>, Plan | undefined | void> | undefined;
+  /** Runs when the model would finish. Nothing accepts the answer. */
+  reviewAnswer?: Hook<AnswerInfo<TContext>, { retry: string; retract?: boolean } | undefined | void> | undefined;
+  /** How often an answer may be sent back, by `reviewAnswer` or by the `output` schema. Default: 3. */
+  maxReviews?: number | undefined;
 
   /** For one reply. Default: 32,000. */
   maxTokens?: number | undefined;
@@ -56,7 +94,7 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   retryServerWrites?: boolean | undefined;
 
   /** Default: every call is allowed. */
-  canUseTool?: CanUseTool<TContext> | undefined;
+  canUseTool?: CanUseTool<TContext> | AnyActorLogic | undefined;
   afterToolUse?: AfterToolUse<TContext> | undefined;
   /** Calls that run at once. Default: 10. */
   maxConcurrency?: number | undefined;

@@ -1,8 +1,9 @@
 import type { Run } from '../../machines/agent/contract.ts';
+import { stateOf } from '../../machines/agent/hooks.ts';
 import { chosenModel } from '../../machines/agent/run.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
-import { pendingApprovals } from '../../machines/journal/round.ts';
+import { openRequests } from '../../machines/journal/round.ts';
 import { hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
 import { PHASES, type Phase } from '../../machines/contract/phase.ts';
@@ -16,17 +17,28 @@ export function getPhase({ status, tags }: AgentSnapshot): Phase {
 /** The history as the model is sent it. While calls are open, it ends with the reply that made them. */
 export const getMessages = ({ context }: AgentSnapshot): readonly Message[] => context.session.messages;
 
-const pendingByRound = new WeakMap<object, readonly ApprovalRequest[]>();
 const NONE: readonly ApprovalRequest[] = [];
 
-/** Like the other readers, it gives the same list until something changes, so that it can serve as a selector. */
-export function getPendingApprovals({ context }: AgentSnapshot): readonly ApprovalRequest[] {
-  const { round } = context.session;
-  if (!round?.approvals.length) return NONE;
-  const pending = pendingByRound.get(round) ?? pendingApprovals(round);
-  pendingByRound.set(round, pending);
-  return pending;
+/** Like the other readers, each gives the same list until something changes, so that it can serve as a selector. */
+function requestReader(
+  isWanted: (request: ApprovalRequest) => boolean,
+): (snapshot: AgentSnapshot) => readonly ApprovalRequest[] {
+  const byRound = new WeakMap<object, readonly ApprovalRequest[]>();
+  return ({ context: { session } }) => {
+    const { round } = session;
+    if (!round?.approvals.length) return NONE;
+    const requests = byRound.get(round) ?? openRequests(round).filter(isWanted);
+    byRound.set(round, requests);
+    return requests;
+  };
 }
+
+export const getPendingApprovals = /* @__PURE__ */ requestReader(({ kind }) => !kind);
+
+/** The calls of the host's own tools that wait for `respond`. */
+export const getPendingRequests = /* @__PURE__ */ requestReader(({ kind }) => kind === 'tool');
+
+export const getState = ({ context }: AgentSnapshot): unknown => stateOf(context);
 
 export const getQueue = ({ context }: AgentSnapshot): readonly QueuedPrompt[] => context.session.queue;
 

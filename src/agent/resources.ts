@@ -1,6 +1,6 @@
 import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
-import type { Restored, StoreFailed } from '../../machines/agent/contract.ts';
+import type { Restored, SessionEvent } from '../../machines/agent/contract.ts';
 import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import type { Overrides, Resources } from '../../machines/contract/settings.ts';
@@ -14,11 +14,17 @@ import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
 import { openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import { toToolset } from '../tools/toolset.ts';
+import { stateOf } from '../../machines/agent/hooks.ts';
+import { AnswerChecks } from './answer-checks.ts';
+import { check, paramsRule } from './check-options.ts';
+import type { AgentCommand } from '../../machines/contract/commands.ts';
+import { toState } from '../tools/state.ts';
+import { type PersistedAgent, toResend } from './persistence.ts';
 import type { AgentConfig } from './config.ts';
 import { configurationFailure, Factories, type RequestConfig } from './factories.ts';
 import { Followers } from './followers.ts';
 import { Gate } from './gate.ts';
-import { LingeringWrites } from './lingering-writes.ts';
+import { LateWrites } from './late-writes.ts';
 import type { SessionFacts } from './options.ts';
 
 const DEFAULT_MAX_REQUESTS = 2_000;
@@ -42,24 +48,37 @@ export class SessionResources implements Resources {
   readonly #factories: Factories;
   readonly followers: Followers;
   readonly gate = new Gate();
-  readonly lingering: LingeringWrites;
+  readonly lateWrites: LateWrites;
+  readonly answerChecks: AnswerChecks = new AnswerChecks(this);
+  #stopHearing: (() => void) | undefined;
+  /** What a restored host had sent, until the journal has shown how much of it is stored. */
+  unsent: readonly AgentCommand[];
   /** For a sub-agent: the session whose call runs it. */
   #parent: SessionResources | undefined;
   #requests = 0;
   /** Sends an event to the agent, while it is alive. */
-  send: ((event: StoreFailed) => void) | undefined;
+  send: ((event: SessionEvent) => void) | undefined;
   #seed: ReturnType<typeof seedFrom>;
   #journal: JournalWriter | undefined;
   #parentCall: ParentCall | undefined;
   #prices: PriceList | undefined;
 
-  constructor(config: AgentConfig, actor: AnyActorRef, facts: SessionFacts, messages: unknown) {
+  constructor(
+    config: AgentConfig,
+    actor: AnyActorRef,
+    facts: SessionFacts,
+    start: { messages?: unknown; persisted?: PersistedAgent },
+  ) {
     this.#config = config;
     this.#actor = actor;
     this.#facts = facts;
     this.#factories = new Factories(config, facts);
-    this.#seed = seedFrom(messages, config.options.model);
-    this.lingering = new LingeringWrites(config.options.store, facts.sessionId);
+    const { messages, persisted } = start;
+    this.#seed = persisted
+      ? { entries: persisted.journal ?? [], repairs: [] }
+      : seedFrom(messages, config.options.model);
+    this.unsent = persisted?.commands ?? [];
+    this.lateWrites = new LateWrites(config.options.store, facts.sessionId);
     this.followers = new Followers(actor);
   }
 
@@ -125,8 +144,28 @@ export class SessionResources implements Resources {
     return this.#factories.make();
   }
 
-  takeNotices(): string[] {
-    return this.#factories.notices.splice(0);
+  problemWithParams(params: unknown): string | undefined {
+    if (params === undefined) return undefined;
+    try {
+      check(paramsRule, params, 'params');
+      // These settings are stored, and snapshots show them.
+      return JSON.stringify(params).includes('"authorization_token":')
+        ? 'a token belongs in the params of createAgent, which are not stored'
+        : undefined;
+    } catch (error) {
+      return describeError(error).replace(/\.$/, '');
+    }
+  }
+
+  /** Frozen, so that host code can change it only through `setState`. */
+  get state(): unknown {
+    const state = stateOf(this.snapshot.context);
+    return Object.isFrozen(state) ? state : toState(state);
+  }
+
+  /** The entries that the store may not have. */
+  get unstored(): JournalEntry[] {
+    return this.#journal?.unstored ?? this.#seed.entries;
   }
 
   tell(uuid: string, fate: Fate): void {
@@ -148,17 +187,15 @@ export class SessionResources implements Resources {
     if (!store) return this.#takeSeed();
     try {
       const { records, generation } = await openJournal(store, sessionId, this.#parentCall);
-      const stored = applyEntries(
-        EMPTY_SESSION,
-        records.flatMap(({ entries }) => entries),
-      );
+      const entries = records.flatMap((record) => record.entries);
+      const stored = applyEntries(EMPTY_SESSION, entries);
       if (records.length > 0) this.#seed = { entries: [], repairs: [] };
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...this.#seed.entries];
       const start = { records, generation, preamble };
       this.#journal = new JournalWriter(store, sessionId, start, (failure) =>
         this.send?.({ type: 'store.failed', failure }),
       );
-      return records.length > 0 ? { session: stored, repairs: [] } : this.#takeSeed();
+      return records.length > 0 ? { session: stored, repairs: [], inbox: this.#takeUnsent(entries) } : this.#takeSeed();
     } catch (error) {
       throw new FailureError(storeFailure('The session could not be read', error));
     }
@@ -178,9 +215,12 @@ export class SessionResources implements Resources {
   async startRun({ used, lastError }: Session): Promise<void> {
     // Of what an earlier actor asked for the same work, the journal has the rounds.
     this.#requests = used.turns;
-    if (lastError?.kind === 'write_still_running') this.lingering.forget();
+    if (lastError?.kind === 'write_still_running') this.lateWrites.stopWaiting();
     this.#journal?.claim();
     await this.flush();
+    this.#stopHearing ??= this.lateWrites.listen((report) =>
+      this.send?.({ type: 'write.ended', ...report({ state: this.state }) }),
+    );
     await this.#factories.make();
     const { maxCostUsd, prices } = this.config.options;
     if (maxCostUsd !== undefined || prices) this.#prices ??= await loadPriceList(prices);
@@ -202,6 +242,7 @@ export class SessionResources implements Resources {
 
   /** A last try at what a failed append held back. */
   async close(): Promise<void> {
+    await this.answerChecks.settled;
     this.#journal?.retryIfFailed();
     await this.flush().finally(() => this.#factories.close());
   }
@@ -210,6 +251,7 @@ export class SessionResources implements Resources {
   release(): void {
     const { store } = this.config.options;
     this.send = undefined;
+    this.#stopHearing?.();
     if (store && this.#journal) noteLastAppends(store, this.facts.sessionId, this.flush());
     void this.#factories.close();
   }
@@ -217,6 +259,12 @@ export class SessionResources implements Resources {
   #takeSeed(): Restored {
     const { entries, repairs } = this.#seed;
     this.#seed = { entries: [], repairs: [] };
-    return { session: applyEntries(EMPTY_SESSION, entries), repairs };
+    return { session: applyEntries(EMPTY_SESSION, entries), repairs, inbox: this.#takeUnsent([]) };
+  }
+
+  #takeUnsent(stored: readonly JournalEntry[]): Restored['inbox'] {
+    const inbox = toResend(this.unsent, stored);
+    this.unsent = [];
+    return inbox;
   }
 }

@@ -7,7 +7,11 @@ export const getStore = (actor: AgentActor): SessionStore | undefined =>
   resourcesOf(actor.getSnapshot().context).config.options.store;
 
 /** Resolves once all that the actor has recorded so far is durable. Rejects if the store has failed. */
-export const flushSession = (actor: AgentActor): Promise<void> => resourcesOf(actor.getSnapshot().context).flush();
+export async function flushSession(actor: AgentActor): Promise<void> {
+  const resources = resourcesOf(actor.getSnapshot().context);
+  await resources.answerChecks.settled;
+  await resources.flush();
+}
 
 /** Whether the actor's session has been deleted since the actor read it. If so, it can store nothing more. */
 export const wasDeleted = (actor: AgentActor): Promise<boolean> =>

@@ -1,10 +1,6 @@
-import type { MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { RequestParams } from '../../machines/contract/commands.ts';
 
-/** Any request parameter that the loop does not set itself. */
-export type RequestParams = Omit<
-  MessageCreateParamsBase,
-  'model' | 'messages' | 'system' | 'tools' | 'max_tokens' | 'stream'
->;
+export type { RequestParams };
 
 /** A model with settings of its own. They are laid over the agent's, and `undefined` in `params` removes one. */
 export interface ModelSpec {

@@ -8,6 +8,8 @@ import { keyOfTool } from './tool-mentions.ts';
 import { markImmutable } from './transport/immutable.ts';
 
 export interface RequestSetup extends Omit<Prompt, 'messages'> {
+  /** Those of `tools` that the model may call, if it is not all. */
+  offered?: Prompt['tools'] | undefined;
   spec: ModelSpec;
   cache: CacheTtl | false;
   format: BetaJSONOutputFormat | undefined;
@@ -47,7 +49,7 @@ export function buildRequest(
 ): ModelCall['params'] {
   const { spec, cache, format } = setup;
   const own = { ...spec.params, ...(format && { output_config: { ...spec.params?.output_config, format } }) };
-  const usable = settings.overrides.tools ? forTools(own, setup.tools) : own;
+  const usable = (setup.offered ?? settings.overrides.tools) ? forTools(own, setup.offered ?? setup.tools) : own;
   const params = purpose === 'summary' ? forSummary(usable, setup.tools.length > 0) : usable;
   const prompt = withCacheMarkers({ tools: setup.tools, system: setup.system, messages }, cache, params.cache_control);
   return {

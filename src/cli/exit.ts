@@ -21,6 +21,7 @@ const ENDINGS: Record<ResultReason, { code: number; words: string }> = {
   aborted_streaming: { code: exitCodeOfSignal('SIGINT'), words: 'Interrupted' },
   aborted_tools: { code: exitCodeOfSignal('SIGINT'), words: 'Interrupted' },
   max_requests: { code: EXIT.limit, words: 'Stopped at the limit of requests' },
+  stopped: { code: EXIT.limit, words: 'Stopped before a turn' },
   max_turns: { code: EXIT.limit, words: 'Stopped at the limit of turns' },
   max_budget: { code: EXIT.limit, words: 'Stopped at the limit of cost' },
   max_output_tokens: { code: EXIT.limit, words: 'The reply was too long' },

@@ -2,6 +2,8 @@ import type { CompactionInput, CompactionOutput } from '../../machines/agent/con
 import { describeError } from '../../machines/contract/failure.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { applyEntries, type Session } from '../../machines/journal/session.ts';
+import { isDirection } from '../anthropic/direction.ts';
+import { isToolChange } from '../anthropic/tool-mentions.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { countedPart, editTo, requestOf, scaleOf, sizeOf } from './edit.ts';
 import { historyTokens } from './estimate.ts';
@@ -99,7 +101,11 @@ export async function compactHistory(input: CompactionInput, world: ContextWorld
       own && step !== 'truncate'
         ? await runHostStep(own, [], messages, goal, world)
         : builtIn(input, messages, goal, world);
-    next = withStandingOrders(messages, shrunk);
+    next = withStandingOrders(
+      messages,
+      shrunk,
+      session.direction?.tools ? isDirection : (message) => isDirection(message) && !message.content.some(isToolChange),
+    );
   } catch (error) {
     return failed(`The host's step failed: ${describeError(error)}`);
   }

@@ -1,9 +1,10 @@
 import type { Mend, MendInput } from '../../machines/agent/contract.ts';
 import { MOST_TRIALS } from '../../machines/agent/diagnosis.ts';
-import { applyEntries, isPrompt, type Session } from '../../machines/journal/session.ts';
+import type { Failure } from '../../machines/contract/failure.ts';
+import { applyEntries, isPrompt, messagesToSend, type Session } from '../../machines/journal/session.ts';
 import { isToolResult, type Message } from '../../machines/messages/messages.ts';
 import { editTo, requestOf } from './edit.ts';
-import { mapBlocks, startOfUnsent } from './rounds.ts';
+import { mapBlocks, startOfUnsent, withoutSignedThinking } from './rounds.ts';
 import { type Candidate, search } from './search.ts';
 import { emptied } from './suspects.ts';
 
@@ -31,24 +32,41 @@ function afterRefusal(session: Session, overhead: number): Mend {
 }
 
 function toTrial(session: Session, { by, messages, request, changes }: Candidate, overhead: number): Mend {
-  if (by === 'retry' && changes.length === 0) return { next: by, messages: session.messages };
+  if (by === 'retry' && changes.length === 0) return { next: by, messages: messagesToSend(session) };
   const edit = editTo(session, messages, overhead, request);
+  const edited = applyEntries(session, [{ type: 'edited', edit }]);
   return {
     next: by,
     edit,
     repairs: [...new Set(changes)],
-    messages: applyEntries(session, [{ type: 'edited', edit }]).messages,
+    // The trivial history stands alone.
+    messages: request.length === 0 && by === 'probe' ? edited.messages : messagesToSend(edited),
   };
+}
+
+/** A gateway or a platform may take no system message, or no change of tools, for a model that does. */
+function withoutDirections(session: Session, { message: error }: Failure, overhead: number): Mend | undefined {
+  const { message, ...direction } = session.direction ?? {};
+  if (session.direction?.via !== 'history' || !(message ?? /system|beta|tool_(addition|removal)/i.test(error)))
+    return undefined;
+  const edit = editTo(session, withoutSignedThinking(session.messages), overhead);
+  const { messages } = applyEntries(session, [{ type: 'edited', edit }]);
+  const repairs = [
+    'The API took no system message, so changes of tools and instructions now go in the request, at the price of the cache.',
+  ];
+  return { next: 'retry', edit, messages, repairs, direction: { ...direction, via: 'refused' } };
 }
 
 /** What to do next about a refused request. The search is played again with the verdicts so far, so it needs no state. */
 export function mendHistory({ session, failure, verdicts }: MendInput, overhead: number): Mend {
   if (!failure) return { next: 'fail' };
   if (failure.kind === 'refusal') return afterRefusal(session, overhead);
-  const budget = { left: MOST_TRIALS };
+  const first = withoutDirections(session, failure, overhead);
+  if (first && verdicts.length === 0) return first;
+  const budget = { left: MOST_TRIALS - (first ? 1 : 0) };
   const steps = search(session, failure, budget);
   let step = steps.next();
-  for (const verdict of verdicts) {
+  for (const verdict of verdicts.slice(first ? 1 : 0)) {
     budget.left -= 1;
     step = steps.next(verdict);
   }

@@ -1,9 +1,10 @@
-import { REPEATS_BEFORE_NOTE } from '../../machines/agent/after-turn.ts';
+import { REPEATS_BEFORE_NOTE, REPEATS_NOTE } from '../../machines/agent/after-turn.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import {
   isCalledFromCode,
   isToolResult,
   isToolUse,
+  textOf,
   type ToolResultBlock,
   type ToolUseBlock,
 } from '../../machines/messages/messages.ts';
@@ -38,7 +39,9 @@ const isSame = (a: Round | undefined, b: Round | undefined): boolean =>
  * with a whole number of them. Code that loops, and a tool that polls with reads beside it, repeat on purpose.
  */
 export function countRepeats(session: Session, toolset: Toolset): number {
-  if (!session.messages.at(-1)?.content.some(isToolResult)) return 0;
+  const { messages } = session;
+  const since = messages.slice(messages.findLastIndex(({ content }) => content.some(isToolResult)) + 1);
+  if (since.some(({ role, content }) => role === 'assistant' || textOf(content) === REPEATS_NOTE)) return 0;
   const source = roundsBackwards(session);
   const rounds: (Round | undefined)[] = [];
   const roundAt = (at: number): Round | undefined =>

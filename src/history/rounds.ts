@@ -7,6 +7,7 @@ import {
   saysSomething,
   userText,
 } from '../../machines/messages/messages.ts';
+import { isReply } from '../../machines/journal/mail.ts';
 import { isPrompt } from '../../machines/journal/session.ts';
 import { historyTokens } from './estimate.ts';
 
@@ -38,8 +39,7 @@ export function startOfRecent(rounds: readonly HistoryRound[], tokens: number): 
 }
 
 /** Where the messages begin that the API has not answered yet. */
-export const startOfUnsent = (messages: readonly Message[]): number =>
-  messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+export const startOfUnsent = (messages: readonly Message[]): number => messages.findLastIndex(isReply) + 1;
 
 /** Maps blocks and keeps every object that does not change, since identity tells what an edit touched. */
 export function mapBlocks(message: Message, change: (block: Block, at: number) => Block | undefined): Message {

@@ -52,7 +52,13 @@ export function moveSystemMessages(messages: readonly Message[], moved: readonly
 }
 
 /** What still holds of `message` once it has gone: an instruction, or the tool changes of the API's own summary. */
-function standingPart(message: Message, hasCleared: boolean): Message | undefined {
+function standingPart(
+  message: Message,
+  hasCleared: boolean,
+  isOwn: (message: Message) => boolean,
+): Message | undefined {
+  // The loop's own directions are worked out again for the next request.
+  if (isOwn(message)) return undefined;
   if (isSystem(message)) return message.clear_at === 'next_user_message' && hasCleared ? undefined : message;
   const changes = message.role === 'assistant' ? message.content.flatMap(changesIn) : [];
   return changes.length > 0 ? { role: 'system', content: changes } : undefined;
@@ -62,7 +68,11 @@ function standingPart(message: Message, hasCleared: boolean): Message | undefine
  * `next`, with the instructions and tool changes that it has dropped from `before`, in their order. A summary cannot
  * stand for them: it has not their authority, and a removed tool would come back. Of equal ones, the last is enough.
  */
-export function withStandingOrders(before: readonly Message[], next: readonly Message[]): Message[] {
+export function withStandingOrders(
+  before: readonly Message[],
+  next: readonly Message[],
+  isOwn: (message: Message) => boolean = () => false,
+): Message[] {
   const result = [...next];
   const places = new Map(next.map((message, at) => [message, at]));
   const seen = new Set<string>();
@@ -70,7 +80,7 @@ export function withStandingOrders(before: readonly Message[], next: readonly Me
   let hasCleared = false;
   for (const message of before.toReversed()) {
     const at = places.get(message);
-    const standing = standingPart(message, hasCleared);
+    const standing = standingPart(message, hasCleared, isOwn);
     const key = JSON.stringify(standing);
     if (at !== undefined) place = Math.min(place, at);
     else if (standing && !seen.has(key)) result.splice(place, 0, standing);

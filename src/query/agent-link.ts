@@ -1,5 +1,5 @@
 import { fromCallback, type Subscription } from 'xstate';
-import { toFailure } from '../../machines/contract/failure.ts';
+import { describeError, toFailure } from '../../machines/contract/failure.ts';
 import type { FromAgent, QueryInput, ToAgent } from '../../machines/query/contract.ts';
 import type { AgentSnapshot } from '../agent/create-agent.ts';
 import type { Follower } from '../agent/followers.ts';
@@ -25,12 +25,20 @@ export const agentLink = fromCallback<ToAgent, QueryInput>(
       });
     }
 
-    const { followers } = resourcesOf(context);
+    const { followers, config } = resourcesOf(context);
     let runId: string | undefined;
     let events: Subscription | undefined;
     const follower: Follower = {
       hear(fate) {
         if (fate.type === 'joined') return void removers.push(followers.add(fate.uuid, follower));
+        if (fate.type === 'over' && fate.output !== undefined) {
+          // The journal has the JSON, which the schema may transform.
+          const parsing = Promise.try(() => config.output?.parse(fate.output));
+          return void parsing.then(
+            (output) => sendBack({ ...fate, output }),
+            (thrown) => sendBack({ type: 'dead', error: { kind: 'invalid_output', message: describeError(thrown) } }),
+          );
+        }
         if (fate.type === 'taken') {
           runId ??= fate.runId;
           events ??= actor.on(

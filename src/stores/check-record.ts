@@ -55,12 +55,22 @@ const block = tagged(
 const blocks = listOf(block);
 const message = object({ role: oneOf('user', 'assistant', 'system'), content: blocks });
 const textOrBlocks: Check = (value) => (typeof value === 'string' ? undefined : blocks(value));
+const outcome = object({ toolUseId: string, name: string, content: textOrBlocks, isError: oneOf(true, false) });
+const anything: Check = () => undefined;
 
 const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 'type'>, Check> } = {
   claimed: { owner: string },
   seeded: { messages: listOf(message) },
+  checkpoint: { session: object({ messages: listOf(message) }) },
   configured: {
-    config: object({ model: optional(string), system: optional(textOrBlocks), tools: optional(listOf(string)) }),
+    keepsPrefix: optional(oneOf(true)),
+    config: object({
+      model: optional(string),
+      system: optional(textOrBlocks),
+      tools: optional(listOf(string)),
+      params: optional(object({})),
+      instructions: optional(string),
+    }),
   },
   queued: {
     prompt: object({
@@ -73,7 +83,24 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
   withdrawn: { uuid: string },
   delivered: { uuid: string, steered: optional(oneOf(true)) },
   noted: { uuid: string, text: string },
+  directed: {
+    direction: object({
+      via: oneOf('history', 'request', 'refused'),
+      tools: optional(listOf(string)),
+      instructions: optional(string),
+      message: optional(message),
+    }),
+  },
+  posted: {
+    mail: (mail) =>
+      object(isRecord(mail) && 'outcome' in mail ? { uuid: string, outcome } : { uuid: string, note: string })(mail),
+    state: anything,
+  },
+  relayed: { uuid: string },
+  proposed: { text: string, answerFrom: number },
+  returned: { retracted: listOf(string) },
   replied: {
+    id: optional(string),
     uuids: listOf(string),
     content: blocks,
     model: string,
@@ -94,12 +121,24 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
     }),
   },
   asked: {
-    request: object({ toolUseId: string, name: string, message: optional(string), parentToolUseId: optional(string) }),
+    request: object({
+      kind: optional(oneOf('tool')),
+      toolUseId: string,
+      name: string,
+      message: optional(string),
+      parentToolUseId: optional(string),
+    }),
   },
-  answered: { toolUseId: string, answer: object({ approved: oneOf(true, false), message: optional(string) }) },
+  answered: {
+    toolUseId: string,
+    kind: optional(oneOf('tool')),
+    answer: object({ approved: oneOf(true, false), message: optional(string) }),
+  },
   started: { toolUseId: string, effect: oneOf('idempotent', 'write') },
   unstarted: { toolUseId: string },
   settled: {
+    state: anything,
+    background: optional(oneOf(true)),
     uuid: string,
     result: object({ type: oneOf('tool_result'), tool_use_id: string, content: optional(textOrBlocks) }),
   },
@@ -112,6 +151,7 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
   },
   overflowed: { model: string, window: optional(number), tokens: optional(number) },
   ended: {
+    output: anything,
     work: oneOf('open', 'cancelled', 'done'),
     reason: optional(string),
     error: optional(object({ kind: string, message: string })),
@@ -119,7 +159,7 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
 };
 
 const entry = tagged(ENTRY_FIELDS, object({ type: is('a known entry type', () => false) }));
-const record = object({ id: string, entries: listOf(entry) });
+const record = object({ id: string, time: optional(number), entries: listOf(entry) });
 
 /** Throws a `TypeError` that names the first field that does not fit the format. Extra fields are allowed. */
 export function checkRecord(value: unknown): asserts value is JournalRecord {

@@ -43,6 +43,11 @@ export class JournalWriter {
     this.#onFailure = onFailure;
   }
 
+  /** The entries that are not known to be stored. */
+  get unstored(): JournalEntry[] {
+    return [...this.#preamble, ...this.#unsent.flatMap(({ entries }) => entries), ...this.#waiting];
+  }
+
   write(entries: readonly JournalEntry[]): void {
     if (this.#waiting.length === 0) this.#plan();
     this.#waiting.push(...this.#preamble, ...entries);
@@ -83,7 +88,8 @@ export class JournalWriter {
 
   async #send(): Promise<void> {
     if (this.#failure) return;
-    if (this.#waiting.length > 0) this.#unsent.push({ id: crypto.randomUUID(), entries: this.#waiting.splice(0) });
+    if (this.#waiting.length > 0)
+      this.#unsent.push({ id: crypto.randomUUID(), time: Date.now(), entries: this.#waiting.splice(0) });
     try {
       for (let record = this.#unsent[0]; record; record = this.#unsent[0]) {
         if (!this.#store.generation && (await this.wasDeleted())) throw new SessionConflictError(this.sessionId);

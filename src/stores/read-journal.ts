@@ -1,6 +1,6 @@
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
 import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
-import { pendingApprovals } from '../../machines/journal/round.ts';
+import { openRequests } from '../../machines/journal/round.ts';
 import { applyEntries, EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import { type Block, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend, NO_USAGE } from '../../machines/messages/usage.ts';
@@ -119,7 +119,7 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
   const withdrawn = entries.flatMap((entry) =>
     entry.type === 'queued' && takenBack.has(entry.prompt.uuid) ? entry.prompt : [],
   );
-  return { session, seed, runs, pendingApprovals: pendingApprovals(session.round), withdrawn };
+  return { session, seed, runs, pendingApprovals: openRequests(session.round), withdrawn };
 }
 
 export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>

@@ -1,11 +1,13 @@
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** One append. It is stored whole or not at all. */
 export interface JournalRecord {
   /** Unique to this append, so that a retry after a lost acknowledgement is recognised. */
   id: string;
+  /** When it was made, in milliseconds since the epoch. Records of format 1 have none. */
+  time?: number;
   entries: JournalEntry[];
 }
 

@@ -1,5 +1,6 @@
 import { remainingBudget } from '../../machines/agent/run.ts';
 import type { Session } from '../../machines/journal/session.ts';
+import { isLogic } from '../tools/host-code.ts';
 import { memoryStore } from '../stores/memory-store.ts';
 import type { SessionStore } from '../stores/store.ts';
 import type { AgentConfig } from '../agent/config.ts';
@@ -60,7 +61,8 @@ export function inheritOptions(
     ...own,
     store: parent.store ?? spareStore(resources, roundMark(session)),
     client: own.client ?? resources.requestConfig(settings.overrides).client,
-    canUseTool: own.canUseTool ?? asParent(parent.canUseTool, sessionId),
+    canUseTool:
+      own.canUseTool ?? (isLogic(parent.canUseTool) ? parent.canUseTool : asParent(parent.canUseTool, sessionId)),
     afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),
     // What is left above is checked before each request. Any cap makes the child insist on known prices.
     maxCostUsd: own.maxCostUsd ?? (budget === Infinity ? undefined : Number.MAX_VALUE),

@@ -1,7 +1,12 @@
 import type { Spend, Tokens, Usage } from '../../machines/messages/usage.ts';
 import type { CallLink } from '../tools/tool.ts';
 import type { AgentActor } from '../agent/create-agent.ts';
-import { getPendingApprovals, getPhase } from '../agent/readers.ts';
+import { hasData } from '../../machines/agent/commands.ts';
+import type { AnswerCommand } from '../../machines/contract/commands.ts';
+import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
+import { openRequests } from '../../machines/journal/round.ts';
+import { resourcesOf } from '../agent/resources.ts';
+import { getPhase } from '../agent/readers.ts';
 import { roundMark } from './inherit.ts';
 
 function spendSince(before: Tokens | undefined, now: Tokens, model: string): Spend {
@@ -33,26 +38,52 @@ export function spendRelay(child: AgentActor, link: CallLink): () => void {
  * Returns what to call on each snapshot. It passes on one request at a time, and only while the child does nothing but
  * wait. So the parent's `awaitingApproval` still means that nothing runs, and the child never has to take a request back.
  */
-export function approvalRelay(child: AgentActor, link: CallLink): () => void {
+export function requestRelay(child: AgentActor, link: CallLink): () => void {
+  const { answerChecks } = resourcesOf(child.getSnapshot().context);
   let isAsking = false;
+
+  /** An answer that came while this child had no actor was stored unchecked. If it does not fit, the host is asked again. */
+  async function answerTo(request: ApprovalRequest, unique: string): Promise<AnswerCommand> {
+    const check = (command: AnswerCommand): Promise<void> =>
+      answerChecks.check({ ...command, toolUseId: request.toolUseId });
+    for (let id = unique; ; id += '+') {
+      const command = toCommand(request, await link.ask({ ...request, toolUseId: id }, check));
+      if (
+        !hasData(command) ||
+        (await check(command).then(
+          () => true,
+          () => false,
+        ))
+      )
+        return command;
+    }
+  }
+
   const relay = (): void => {
     const snapshot = child.getSnapshot();
-    const [request] = getPendingApprovals(snapshot);
+    const [request] = openRequests(snapshot.context.session.round);
     if (isAsking || !request || getPhase(snapshot) !== 'awaitingApproval') return;
     isAsking = true;
-    const { toolUseId } = request;
     // The parent remembers answers by id, so an id that two children share would let one answer serve both.
-    const unique = `${link.call.id}/${roundMark(snapshot.context.session)}/${toolUseId}`;
-    void link.ask({ ...request, toolUseId: unique }).then((answer) => {
-      if (child.getSnapshot().status !== 'active') return;
-      child.send(
-        answer.approved
-          ? { type: 'approve', toolUseId, input: answer.input }
-          : { type: 'deny', toolUseId, message: answer.message },
-      );
-      isAsking = false;
-      relay();
-    });
+    void answerTo(request, `${link.call.id}/${roundMark(snapshot.context.session)}/${request.toolUseId}`).then(
+      async (command) => {
+        if (child.getSnapshot().status !== 'active') return;
+        child.send(command);
+        await answerChecks.settled;
+        isAsking = false;
+        relay();
+      },
+    );
   };
   return relay;
+}
+
+function toCommand({ toolUseId, kind }: ApprovalRequest, answer: ApprovalAnswer): AnswerCommand {
+  if (kind)
+    return answer.approved
+      ? { type: 'respond', toolUseId, output: answer.output }
+      : { type: 'respond', toolUseId, error: answer.message ?? '' };
+  return answer.approved
+    ? { type: 'approve', toolUseId, input: answer.input }
+    : { type: 'deny', toolUseId, message: answer.message };
 }

@@ -1,17 +1,16 @@
 import { createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/contract/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
-import { describeError } from '../../machines/contract/failure.ts';
 import { type Block, blocksOf, isThinking, isToolResult, textOf } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
-import { type AgentActor, agentFrom } from '../agent/create-agent.ts';
+import { agentFrom } from '../agent/create-agent.ts';
 import { query } from '../query/query.ts';
 import type { AgentConfig } from '../agent/config.ts';
 import { resourcesOf } from '../agent/resources.ts';
 import { subSessionId } from '../stores/sub-sessions.ts';
 import { lineageBelow, lineages, inheritOptions, roundMark, sharedBudget } from './inherit.ts';
-import { approvalRelay, spendRelay } from './relay.ts';
+import { requestRelay, spendRelay } from './relay.ts';
 
 export interface Task {
   config: AgentConfig;
@@ -20,7 +19,13 @@ export interface Task {
 }
 
 /** Deltas are too many to copy upwards, and approvals reach the host as the parent's own. */
-const NOT_PROGRESS: AgentEvent['type'][] = ['stream_event', 'approval_request', 'approval_resolved'];
+const NOT_PROGRESS: AgentEvent['type'][] = [
+  'stream_event',
+  'approval_request',
+  'approval_resolved',
+  'tool_request',
+  'tool_request_resolved',
+];
 
 /** Read from the history, since a run's `text` lacks what an earlier actor wrote of the same answer. */
 function answerIn({ messages, request }: Session): Block[] {
@@ -31,10 +36,6 @@ function answerIn({ messages, request }: Session): Block[] {
   const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
   return blocksOf(replies).filter((block) => !isThinking(block));
 }
-
-/** What the model says before a server tool's call is no part of its JSON. */
-const closingText = (blocks: readonly Block[]): string =>
-  textOf(blocks.slice(blocks.findLastIndex(({ type }) => type !== 'text') + 1));
 
 type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
 
@@ -49,18 +50,7 @@ async function conclude({ reason, error, output }: Ending, session: Session, con
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
   }
-  const schema = config.output;
-  try {
-    return schema ? (output ?? (await schema.parse(JSON.parse(closingText(blocks))))) : answer;
-  } catch (thrown) {
-    throw new Error(`The sub-agent's answer does not match its output schema:\n${describeError(thrown)}`);
-  }
-}
-
-/** The parent's next exclusive call has to wait for a write that the child gave up on, as for one of its own. */
-function handOverLingeringWrites(child: AgentActor, link: CallLink): void {
-  const { lingering } = resourcesOf(link);
-  for (const write of resourcesOf(child.getSnapshot().context).lingering.all) lingering.add(write);
+  return config.output ? (output ?? config.output.parse(session.lastOutput ?? JSON.parse(answer))) : answer;
 }
 
 /** Runs one call's child to its answer, from the start or from wherever its journal ends. */
@@ -80,8 +70,8 @@ export async function runSubAgent(task: Task, call: ToolContext, link: CallLink)
   resources.belongTo(parent, call.toolUseId);
   const stop = (): void => link.stopChild(child);
 
-  const relays = [spendRelay(child, link), approvalRelay(child, link)];
-  const onEnd = (): void => handOverLingeringWrites(child, link);
+  const relays = [spendRelay(child, link), requestRelay(child, link)];
+  const onEnd = (): void => resources.lateWrites.leaveTo(parent.lateWrites);
   child.subscribe({ next: () => relays.forEach((relay) => relay()), complete: onEnd, error: onEnd });
   // The signal cannot tell of a stop that follows a cancel, as it fires only once.
   link.self.subscribe({ complete: stop, error: stop });

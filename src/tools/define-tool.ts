@@ -1,16 +1,20 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { AnyActorLogic, AnyActorRef } from 'xstate';
 import { plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import type { InferSchema } from './infer-schema.ts';
 import { toInputSchema } from './input-schema.ts';
 import type { JsonSchema } from './json-schema.ts';
-import { parseSchema } from './schema.ts';
+import { isLogic, runLogic } from './host-code.ts';
+import { parseSchema, valueParser } from './schema.ts';
 import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
 
 export type { InferSchema };
 
-export interface ToolOptions<TSchema, TContext> extends ToolBehaviour<InferSchema<TSchema>> {
+type ToolRun<TInput, TContext, TState> = { run(input: TInput, context: ToolContext<TContext, TState>): unknown }['run'];
+
+export interface ToolOptions<TSchema, TContext, TState = unknown> extends ToolBehaviour<InferSchema<TSchema>> {
   name: string;
   description?: string | undefined;
   /** A Standard Schema or a JSON Schema. Either way, input is validated. */
@@ -19,8 +23,12 @@ export interface ToolOptions<TSchema, TContext> extends ToolBehaviour<InferSchem
   jsonSchema?: JsonSchema | undefined;
   /** More fields of the API's tool definition, such as `strict` or `eager_input_streaming`. */
   params?: Omit<BetaTool, 'name' | 'description' | 'input_schema'> | undefined;
-  /** Returns text, content blocks or JSON. A throw becomes an error result. */
-  run(input: InferSchema<TSchema>, context: ToolContext<TContext>): unknown;
+  /** Returns text, content blocks or JSON. A throw becomes an error result. With `host`, `respond` answers the call. */
+  run: ToolRun<InferSchema<TSchema>, TContext, TState> | AnyActorLogic | 'host';
+  /** For `run: 'host'`: what `respond` must give as its `output`. */
+  outputSchema?: object | undefined;
+  /** The model is told at once that the call runs, and gets its outcome before a later request. */
+  background?: boolean | undefined;
   /** Called when the actor ends, if a `tools` factory made this tool. */
   close?(): unknown;
 }
@@ -52,14 +60,60 @@ export function checkBehaviour(tool: ToolBehaviour<unknown> & { run: unknown }, 
   return { effect, timeoutMs, ...flags };
 }
 
-export function defineTool<const TSchema extends object, TContext = unknown>(
-  options: ToolOptions<TSchema, TContext>,
+const toolContexts = new WeakMap<object, ToolContext>();
+
+/** For actor logic that is a tool's `run`: what a function would get beside its input. `self` is that actor. */
+export function getToolContext<TContext = unknown, TState = unknown>(self: object): ToolContext<TContext, TState>;
+export function getToolContext(self: object): ToolContext {
+  const context = toolContexts.get(self);
+  if (!context)
+    throw new TypeError('getToolContext takes the `self` of an actor that runs a tool, once it has started.');
+  return context;
+}
+
+function runnerOf(
+  options: Pick<ToolOptions<StandardSchemaV1, unknown>, 'name' | 'run' | 'outputSchema' | 'background'>,
+): Pick<Tool, 'run' | 'answeredBy' | 'parseOutput'> {
+  const { name, run, outputSchema, background = false } = options;
+  if (typeof background !== 'boolean')
+    throw new ConfigurationError(`background of tool "${name}" must be true or false`);
+  if (run === 'host') {
+    if (background) throw new ConfigurationError(`background of tool "${name}" cannot go with run: 'host'`);
+    const parseOutput = outputSchema && valueParser(outputSchema, `Tool "${name}": outputSchema`);
+    return {
+      answeredBy: 'host',
+      parseOutput,
+      run(_input, _context, { response }) {
+        if (!response?.approved) throw new Error(response?.message);
+        return parseOutput ? parseOutput(response.output) : response.output;
+      },
+    };
+  }
+  if (outputSchema) throw new ConfigurationError(`outputSchema of tool "${name}" needs run: 'host'`);
+  const answeredBy = background ? 'background' : undefined;
+  if (typeof run === 'function') return { answeredBy, run: (input, context) => run.call(options, input, context) };
+  if (!isLogic(run)) throw new ConfigurationError(`run of tool "${name}" must be a function, actor logic or 'host'`);
+  return {
+    answeredBy,
+    run(input, context, link) {
+      const watch = (actor: AnyActorRef): void => {
+        toolContexts.set(actor, context);
+        actor.on('*', context.progress);
+      };
+      return runLogic(run, { id: name, input, signal: context.signal, watch }, link);
+    },
+  };
+}
+
+export function defineTool<const TSchema extends object, TContext = unknown, TState = unknown>(
+  options: ToolOptions<TSchema, TContext, TState>,
 ): Tool<TContext>;
 export function defineTool(
   options: Omit<ToolOptions<StandardSchemaV1, unknown>, 'inputSchema'> & { inputSchema: unknown },
 ): Tool {
   const { name, description, params } = options;
-  const behaviour = checkBehaviour(options, name);
+  const runner = runnerOf(options);
+  const behaviour = checkBehaviour({ ...options, run: runner.run }, name);
   const field = `Tool "${name}": inputSchema`;
   const { json, parse } = parseSchema(options.inputSchema, field, options.jsonSchema);
   return {
@@ -70,7 +124,7 @@ export function defineTool(
     },
     ...behaviour,
     parse,
-    run: (input, context) => options.run(input, context),
+    ...runner,
     close: options.close?.bind(options),
   };
 }

@@ -11,6 +11,7 @@ export interface ToolCallInfo<TContext = unknown> {
   toolUseId: string;
   sessionId: string;
   context: TContext;
+  state: unknown;
   signal: AbortSignal;
 }
 

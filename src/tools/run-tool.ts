@@ -2,6 +2,10 @@ import { isCalledFromCode } from '../../machines/messages/messages.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { ApprovalAnswer } from '../../machines/journal/entries.ts';
 import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
+import type { LateEnd } from '../../machines/agent/contract.ts';
+import type { AnswerCommand } from '../../machines/contract/commands.ts';
+import type { Caller } from './host-code.ts';
+import { applyUpdates, type StateUpdate } from './state.ts';
 import type { AfterToolUse, ToolCallInfo, ToolOutcome } from './policy.ts';
 import { thrownContent, toProgressData, toResultContent } from './result-content.ts';
 import type { CallLink, Tool } from './tool.ts';
@@ -11,18 +15,24 @@ export interface ToolWorld {
   sessionId: string;
   context: unknown;
   afterToolUse: AfterToolUse | undefined;
-  /** Writes that were given up on and have not ended. */
-  lingering: { add(write: Promise<unknown>): void };
+  getState(this: void): unknown;
+  /** Takes a write that was given up on and has not ended. */
+  addLateWrite(this: void, write: Promise<LateReport>): void;
+  /** How to check the answers to requests that sub-agents have put, by their id. */
+  answerChecks: Map<string, (command: AnswerCommand) => Promise<void>>;
 }
 
-interface Channel extends Pick<CallLink, 'self' | 'stopChild'> {
+/** A late outcome, and the state that its updates make of the one at the moment when it is stored. */
+export type LateReport = (current: { state: unknown } | undefined) => Omit<LateEnd, 'type'>;
+
+interface Channel extends Caller {
   sendBack(event: RunToolEvent): void;
   receive(listener: (command: RunToolCommand) => void): void;
 }
 
 export const callInfo = (
   { call, parsed, traits }: ValidCall,
-  { sessionId, context }: Pick<ToolWorld, 'sessionId' | 'context'>,
+  { sessionId, context, getState }: Pick<ToolWorld, 'sessionId' | 'context' | 'getState'>,
   signal: AbortSignal,
 ): ToolCallInfo => ({
   name: call.name,
@@ -32,6 +42,7 @@ export const callInfo = (
   toolUseId: call.id,
   sessionId,
   context,
+  state: getState(),
   signal,
 });
 
@@ -69,10 +80,23 @@ async function review(
   }
 }
 
+function withUpdates(
+  outcome: ToolOutcome,
+  updates: readonly StateUpdate[],
+  state: unknown,
+): ToolOutcome & { state?: unknown } {
+  if (outcome.isError || updates.length === 0) return outcome;
+  try {
+    return { ...outcome, state: applyUpdates(state, updates) };
+  } catch (error) {
+    return { content: `The tool ran, but its update of the state failed: ${describeError(error)}`, isError: true };
+  }
+}
+
 /** Starts the tool. The returned function is for when nobody waits for it any longer. */
 export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel): () => void {
-  const { call, parsed, traits, resources } = valid;
-  const { tool, sessionId, context, afterToolUse, lingering } = world;
+  const { call, parsed, traits, resources, response } = valid;
+  const { tool, sessionId, context, afterToolUse, getState, answerChecks } = world;
   const controller = new AbortController();
   const { signal } = controller;
   const waiting = new Map<string, (answer: ApprovalAnswer) => void>();
@@ -83,41 +107,75 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
   const link: CallLink = {
     call,
     resources,
+    response,
     self: channel.self,
     stopChild: channel.stopChild,
     spend: (spend) => send({ type: 'tool.spent', spend: spend.costUsd === undefined ? resources.price(spend) : spend }),
-    ask: (request) =>
+    ask: (request, check) =>
       new Promise((resolve) => {
+        answerChecks.set(request.toolUseId, check);
         waiting.set(request.toolUseId, resolve);
         send({ type: 'tool.asking', request });
       }),
   };
   const progress = (data: unknown): void => send({ type: 'tool.progress', data: toProgressData(data) });
 
+  const updates: StateUpdate[] = [];
+  const setState = (update: StateUpdate): void => void updates.push(update);
+  let replyIsStored: ((isStored: boolean) => void) | undefined;
+
   channel.receive((command) => {
-    if (command.type === 'cancel') controller.abort(abortReason(command.cause));
+    if (command.type === 'cancel') {
+      controller.abort(abortReason(command.cause));
+      replyIsStored?.(false);
+    } else if (command.type === 'cleared') replyIsStored?.(true);
     // A sub-agent's own messages to its parent arrive here too.
     else if (command.type === 'answer') waiting.get(command.request.toolUseId)?.(command.answer);
   });
 
   const ran = attempt(
-    () => tool?.run(parsed, { signal, progress, toolUseId: call.id, sessionId, context }, link),
+    () =>
+      tool?.run(
+        parsed,
+        { signal, progress, toolUseId: call.id, sessionId, context, state: getState(), setState },
+        link,
+      ),
     textOnly,
   );
   const reviewed = afterToolUse
     ? ran.then((own) => review(afterToolUse, callInfo(valid, world, signal), own, textOnly))
     : ran;
   let hasEnded = false;
-  const end = (outcome: ToolOutcome): void => {
+  const result = reviewed.catch((error): ToolOutcome => ({ content: describeError(error), isError: true }));
+  void result.then(async (outcome) => {
     hasEnded = true;
-    send({ type: 'tool.finished', ...outcome });
-  };
-  reviewed.then(end, (error) => end({ content: describeError(error), isError: true }));
+    // Only a read within its turn can end before its reply counts.
+    if (updates.length > 0 && !outcome.isError && traits.effect === 'read' && !traits.answeredBy) {
+      const isStored =
+        !signal.aborted &&
+        (await new Promise((resolve) => {
+          replyIsStored = resolve;
+          send({ type: 'tool.updating' });
+        }));
+      if (!isStored)
+        return send({ type: 'tool.finished', content: 'Its update of the state was not kept.', isError: true });
+    }
+    // The charts are at rest here, and store the result before any other call's updates are applied.
+    if (!isOver) send({ type: 'tool.finished', ...withUpdates(outcome, updates, getState()) });
+  });
 
   return () => {
     isOver = true;
+    for (const id of waiting.keys()) answerChecks.delete(id);
     if (hasEnded) return;
     controller.abort(abortReason('stopped'));
-    if (traits.effect !== 'read') lingering.add(ran.catch(() => {}));
+    if (traits.effect === 'read') return;
+    const toReport =
+      (outcome: ToolOutcome): LateReport =>
+      (current) => {
+        const { state, ...end } = withUpdates(outcome, current ? updates : [], current?.state);
+        return { outcome: { toolUseId: call.id, name: call.name, ...end, wasGivenUp: true }, state };
+      };
+    world.addLateWrite(result.then(toReport));
   };
 }

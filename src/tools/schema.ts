@@ -72,15 +72,26 @@ export function parseSchema(schema: unknown, field: string, jsonSchema?: JsonSch
   const json = (shareable && converted.get(shareable)) ?? readJsonSchema(toJson(jsonSchema ?? schema, field), field);
   if (!isStandard(schema)) checkPatterns(json, field);
   if (shareable) converted.set(shareable, json);
+  return { json, parse: isStandard(schema) ? standardParser(schema) : jsonParser(json) };
+}
+
+const standardParser =
+  (schema: Standard): ParsedSchema['parse'] =>
+  async (input) => {
+    const result = await schema['~standard'].validate(structuredClone(input));
+    if (result.issues) throw inputError(result.issues.map(describeIssue));
+    return result.value;
+  };
+
+function jsonParser(json: JsonSchema): ParsedSchema['parse'] {
   const check = jsonSchemaCheck(json);
-  return {
-    json,
-    async parse(input) {
-      const copy = structuredClone(input);
-      if (!isStandard(schema)) return check(copy).then(() => copy);
-      const result = await schema['~standard'].validate(copy);
-      if (result.issues) throw inputError(result.issues.map(describeIssue));
-      return result.value;
-    },
+  return async (input) => {
+    const copy = structuredClone(input);
+    await check(copy);
+    return copy;
   };
 }
+
+/** For a schema that the API is never told. */
+export const valueParser = (schema: unknown, field: string): ParsedSchema['parse'] =>
+  isStandard(schema) ? standardParser(schema) : parseSchema(schema, field).parse;

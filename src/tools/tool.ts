@@ -1,14 +1,15 @@
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
 import type { BetaRunnableToolset } from '@anthropic-ai/sdk/lib/tools/BetaRunnableToolset';
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
-import type { AnyActorRef } from 'xstate';
+import type { Caller } from './host-code.ts';
+import type { AnswerCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
 import type { ToolUseBlock } from '../../machines/messages/messages.ts';
 import type { Resources } from '../../machines/contract/settings.ts';
 import type { Spend } from '../../machines/messages/usage.ts';
-import type { Effect } from '../../machines/tool-call/contract.ts';
+import type { Effect, Traits } from '../../machines/tool-call/contract.ts';
 
-export interface ToolContext<TContext = unknown> {
+export interface ToolContext<TContext = unknown, TState = unknown> {
   /** Aborted on a cancel, a timeout, a discarded attempt, or a stopped actor. Its `reason` says which. */
   signal: AbortSignal;
   /** Sends JSON to the host at once. The model never sees it. */
@@ -16,6 +17,10 @@ export interface ToolContext<TContext = unknown> {
   toolUseId: string;
   sessionId: string;
   context: TContext;
+  /** The session's state when the call began. */
+  state: TState;
+  /** Updates apply in order, to the state of that moment, and are stored with a result that is no error, or not at all. */
+  setState(this: void, update: (state: TState) => TState): void;
 }
 
 export interface ToolBehaviour<TInput> {
@@ -32,16 +37,15 @@ export interface ToolBehaviour<TInput> {
 }
 
 /** What the library's own tools, such as sub-agents, get beside the `ToolContext`. */
-export interface CallLink {
+export interface CallLink extends Caller {
   call: ToolUseBlock;
   resources: Resources;
-  /** The actor that runs this call. */
-  self: AnyActorRef;
-  stopChild(this: void, child: AnyActorRef): void;
+  /** For a host's tool: what the host answered. */
+  response: ApprovalAnswer | undefined;
   /** Counts towards the run's usage and budget. */
   spend(spend: Spend): void;
-  /** Puts a request to this session's host. */
-  ask(request: ApprovalRequest): Promise<ApprovalAnswer>;
+  /** Puts a request to this session's host. `check` rejects an answer that does not fit. */
+  ask(request: ApprovalRequest, check: (command: AnswerCommand) => Promise<void>): Promise<ApprovalAnswer>;
 }
 
 /** A tool that the loop runs. `defineTool` makes one. */
@@ -51,6 +55,9 @@ export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
   readonly family?: string | undefined;
   /** What the API is told. */
   readonly definition: BetaToolUnion;
+  readonly answeredBy?: Traits['answeredBy'];
+  /** For a host's tool: rejects an output that does not fit its schema. */
+  readonly parseOutput?: ((output: unknown) => Promise<unknown>) | undefined;
   readonly parse: (input: unknown) => Promise<unknown>;
   readonly run: (input: unknown, context: ToolContext<TContext>, link: CallLink) => unknown;
   readonly close?: (() => unknown) | undefined;

@@ -2,6 +2,7 @@ import { describeError } from '../../machines/contract/failure.ts';
 import type { ToolUseBlock } from '../../machines/messages/messages.ts';
 import { standInProblems } from '../../machines/messages/stand-ins.ts';
 import type { Validation, ValidationInput } from '../../machines/tool-call/contract.ts';
+import { plainCopy } from '../../machines/messages/messages.ts';
 import { isEffect } from './define-tool.ts';
 import { inputError } from './json-schema.ts';
 import { type Toolset, toolFor } from './toolset.ts';
@@ -39,8 +40,9 @@ export async function validateCall(
       effect,
       exclusive: effect !== 'read' && !tool.concurrent,
       timeoutMs: tool.timeoutMs ?? defaultTimeoutMs,
+      ...(tool.answeredBy && { answeredBy: tool.answeredBy }),
     };
-    return { ok: true, cancelsSiblings, parsed, traits };
+    return { ok: true, cancelsSiblings, parsed: tool.answeredBy === 'host' ? plainCopy(parsed) : parsed, traits };
   } catch (error) {
     return invalid(describeError(error));
   }

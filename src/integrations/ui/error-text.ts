@@ -32,6 +32,7 @@ const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
   completed: { type: 'finish', finishReason: 'stop' },
   max_output_tokens: { type: 'finish', finishReason: 'length' },
   max_requests: { type: 'finish', finishReason: 'other' },
+  stopped: { type: 'finish', finishReason: 'other' },
   max_turns: { type: 'finish', finishReason: 'other' },
   max_budget: { type: 'finish', finishReason: 'other' },
   aborted_streaming: { type: 'abort' },

@@ -80,7 +80,7 @@ function parseHeader({ agentchart: version, journal, sessionId }: Record<string,
   if (typeof version === 'number' && version > FORMAT_VERSION) {
     throw new Error(`it has format version ${version}, and this agentchart reads version ${FORMAT_VERSION}`);
   }
-  if (version !== FORMAT_VERSION || typeof journal !== 'string' || typeof sessionId !== 'string') {
+  if ((version !== 1 && version !== FORMAT_VERSION) || typeof journal !== 'string' || typeof sessionId !== 'string') {
     throw new Error('it is not a valid header');
   }
   return { kind: 'header', sessionId, journal };

@@ -1,0 +1,102 @@
+import type { HistoryInput } from '../../machines/agent/contract.ts';
+import { takesNotes } from '../../machines/agent/hooks.ts';
+import type { RunInput } from '../../machines/contract/settings.ts';
+import type { Direction } from '../../machines/journal/entries.ts';
+import type { ModelRequest } from '../../machines/turn/contract.ts';
+import { sameJson } from '../../machines/turn/schedule.ts';
+import type { ModelCall } from '../anthropic/call-model.ts';
+import {
+  canWithhold,
+  directionMessage,
+  goesInHistory,
+  isDirection,
+  TOOL_CHANGES_BETA,
+} from '../anthropic/direction.ts';
+import { indexOf } from '../anthropic/history-index.ts';
+import { buildRequest } from '../anthropic/request.ts';
+import { withToolChoice } from '../anthropic/tool-choice.ts';
+import { isToolChange, keyOfTool } from '../anthropic/tool-mentions.ts';
+import { estimate } from '../history/estimate.ts';
+import type { Toolset } from '../tools/toolset.ts';
+import type { RequestConfig } from './factories.ts';
+import { resourcesOf } from './resources.ts';
+
+/** With all the tools that the session has, and its own system prompt. */
+export const baseConfig = (input: RunInput): RequestConfig =>
+  resourcesOf(input).requestConfig(input.settings.overrides);
+
+/** What a request to `model` is sent with. */
+export function requestConfig(input: RunInput, model: string, direction = input.settings.direction): RequestConfig {
+  const base = baseConfig(input);
+  if (!direction || goesInHistory(direction, model)) return base;
+  const tools = base.tools.filter((tool) => direction.tools?.includes(keyOfTool(tool)) ?? true);
+  const added = direction.instructions ? [{ type: 'text' as const, text: direction.instructions }] : [];
+  const withheld = base.tools.filter((tool) => !tools.includes(tool));
+  const overhead = Math.max(0, base.overhead + estimate(added) - estimate(withheld));
+  return { ...base, tools, system: [...base.system, ...added], overhead };
+}
+
+/** The model can still call a tool that is not offered. */
+export function offeredTools(input: RunInput): Toolset {
+  const { toolset } = baseConfig(input);
+  const offered = input.settings.direction?.tools;
+  const { removedTools } = indexOf(resourcesOf(input).snapshot.context.session.messages);
+  if (!offered && removedTools.size === 0) return toolset;
+  return new Map([...toolset].filter(([name]) => offered?.includes(name) ?? !removedTools.has(name)));
+}
+
+export interface Redirection {
+  direction: Direction;
+  /** The request's own tools or system prompt change, and with them what earlier thinking is bound to. */
+  changesPrefix: boolean;
+  repairs: string[];
+}
+
+/** The tools and instructions of the next request, if they or their message differ from what the session has. */
+export function redirect(input: HistoryInput): Redirection | undefined {
+  const { session, model, wish } = input;
+  const before = session.direction;
+  if (!wish || (!before && !wish.tools && !wish.instructions)) return undefined;
+  // A paused turn goes on as it began.
+  if (before?.via === 'history' && !takesNotes(session)) return undefined;
+  const { tools: declared, toolset } = baseConfig(input);
+  const names = wish.tools ?? (before?.tools && [...toolset.keys()]);
+  const chosen = { tools: names?.filter((name) => toolset.has(name)), instructions: wish.instructions || undefined };
+  const fits = takesNotes(session) && canWithhold(declared, chosen, model);
+  const via = before?.via === 'refused' ? 'refused' : fits ? 'history' : 'request';
+  const message = via === 'history' ? directionMessage(session.messages, declared, chosen) : undefined;
+  const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, via, message }));
+  if (sameJson(direction, before)) return undefined;
+  const prefixOf = (of: Direction | undefined): unknown[] => {
+    const { tools, system } = requestConfig({ ...input, settings: { ...input.settings, direction: of } }, model);
+    return [tools.map(keyOfTool), system];
+  };
+  // A stored session can name a tool that a deploy has removed since.
+  const missing = sameJson(chosen.tools, before?.tools) ? [] : (names?.filter((name) => !toolset.has(name)) ?? []);
+  return {
+    direction,
+    changesPrefix: !sameJson(prefixOf(before), prefixOf(direction)),
+    repairs: missing.map(
+      (name) => `The session is configured with the tool "${name}", which the agent does not have. It is not offered.`,
+    ),
+  };
+}
+
+export function requestParams(input: ModelRequest): ModelCall['params'] {
+  const { config } = resourcesOf(input);
+  const { direction, params } = input.settings;
+  const { system, tools } = requestConfig(input, input.model);
+  const isInHistory = goesInHistory(direction, input.model);
+  const messages =
+    direction && !isInHistory ? input.messages.filter((message) => !isDirection(message)) : input.messages;
+  let spec = withToolChoice(config.specFor(input.model, input.purpose === 'summary', params), input);
+  if (isInHistory && messages.some(({ role, content }) => role === 'system' && content.some(isToolChange))) {
+    spec = {
+      ...spec,
+      params: { ...spec.params, betas: [...new Set([...(spec.params?.betas ?? []), TOOL_CHANGES_BETA])] },
+    };
+  }
+  const offered = direction?.tools && tools.filter((tool) => direction.tools?.includes(keyOfTool(tool)));
+  const setup = { system, tools, offered, spec, cache: config.options.cache ?? '5m', format: config.output?.format };
+  return buildRequest({ ...input, messages }, setup);
+}
