@@ -1,9 +1,9 @@
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isToolUse } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
-import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
 import { transcriptOf } from './load-session.ts';
-import { entriesOf, readJournal } from './read-journal.ts';
+import { entriesOf, readJournal, seedIn } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
 export interface ForkOptions {
@@ -17,26 +17,60 @@ const OPEN_AT_FORK =
   'Outcome unknown: this conversation was forked before the call had a result, and the original may run it.';
 
 /** Which of an entry's messages has this uuid, or -1. */
-const placeIn = (entry: JournalEntry, uuid: string | undefined): number =>
-  transcriptOf(readJournal([entry])).findIndex((item) => item.uuid === uuid);
+function placeIn(entry: JournalEntry, uuid: string | undefined): number {
+  if (entry.type === 'relayed') return entry.uuid === uuid ? 0 : -1;
+  return transcriptOf(readJournal([entry])).findIndex((item) => item.uuid === uuid);
+}
 
-/** A fork keeps a reply whole, with the results that its calls went on to get, so that no call runs in both sessions. */
+/**
+ * A fork keeps a reply whole, with the results that its calls went on to get. Each holds the whole state, so they keep
+ * their order, and the late outcomes that came between them.
+ */
 function upTo(entries: readonly JournalEntry[], at: number): JournalEntry[] {
   const kept = entries.slice(0, at + 1);
-  const { round } = applyEntries(EMPTY_SESSION, kept);
-  const later = entries.slice(at + 1);
-  for (const { call } of round?.calls.filter(({ settled }) => !settled) ?? []) {
-    const real = later.find((entry) => entry.type === 'settled' && entry.result.tool_use_id === call.id);
-    kept.push(real ?? { type: 'settled', uuid: crypto.randomUUID(), result: errorResult(call, OPEN_AT_FORK) });
+  let session = applyEntries(EMPTY_SESSION, kept);
+  for (const entry of entries.slice(at + 1)) {
+    if (!session.round) break;
+    if (entry.type !== 'settled' && !(entry.type === 'posted' && 'outcome' in entry.mail)) continue;
+    kept.push(entry);
+    session = applyEntries(session, [entry]);
   }
   return kept;
 }
 
-function seedUpTo(entry: JournalEntry, uuid: string | undefined): JournalEntry {
-  if (entry.type !== 'seeded') return entry;
-  const at = placeIn(entry, uuid);
-  if (at < 0) return entry;
-  return { ...entry, messages: entry.messages.slice(0, at + (entry.messages[at]?.content.some(isToolUse) ? 2 : 1)) };
+/** What is under way belongs to the original, so that no call and no review runs in both sessions. */
+function leaveToOriginal({ round, background, proposal, queue }: Session): JournalEntry[] {
+  const entries: JournalEntry[] = queue.map(({ uuid }) => ({ type: 'withdrawn', uuid }));
+  for (const { call } of round?.calls.filter(({ settled }) => !settled) ?? []) {
+    entries.push({ type: 'settled', uuid: crypto.randomUUID(), result: errorResult(call, OPEN_AT_FORK) });
+  }
+  for (const call of background) {
+    const outcome = { ...call, content: OPEN_AT_FORK, isError: true };
+    entries.push({ type: 'posted', mail: { uuid: crypto.randomUUID(), outcome } });
+  }
+  if (proposal) entries.push({ type: 'ended', work: 'done', reason: 'aborted_streaming' });
+  return entries;
+}
+
+function seedUpTo(entry: JournalEntry, uuid: string | undefined): JournalEntry[] {
+  const seed = seedIn(entry);
+  const at = seed.length > 0 ? placeIn(entry, uuid) : -1;
+  if (at < 0) return [entry];
+  const seeded: JournalEntry = {
+    type: 'seeded',
+    messages: seed.slice(0, at + (seed[at]?.content.some(isToolUse) ? 2 : 1)),
+  };
+  if (entry.type !== 'checkpoint') return [seeded];
+  // A checkpoint has only the state that its last message left.
+  const { config = {}, state } = entry.session;
+  return [{ type: 'checkpoint', session: { messages: [], config, state } }, seeded];
+}
+
+function entriesOfFork(all: readonly JournalEntry[], last: number, at: string | undefined): JournalEntry[] {
+  const kept = upTo(all, last).flatMap((entry) => seedUpTo(entry, at));
+  const waiting = new Set(applyEntries(EMPTY_SESSION, kept).queue.map(({ uuid }) => uuid));
+  const entries = kept.filter((entry) => entry.type !== 'queued' || !waiting.has(entry.prompt.uuid));
+  return [...entries, ...leaveToOriginal(applyEntries(EMPTY_SESSION, entries))];
 }
 
 /** Copies a session, up to a message, under a new id, and resolves to that id. Waiting prompts stay with the original. */
@@ -45,11 +79,14 @@ export async function forkSession(store: SessionStore, from: string, options: Fo
   const all = await entriesOf(store, from);
   if (all.length === 0) throw new Error(`There is no session ${JSON.stringify(from)} to fork.`);
   const last = at === undefined ? all.length - 1 : all.findIndex((entry) => placeIn(entry, at) >= 0);
-  if (last < 0) throw new Error(`Session ${JSON.stringify(from)} has no message with the uuid ${JSON.stringify(at)}.`);
+  const isRetracted = all.some((entry) => entry.type === 'returned' && entry.retracted.some((uuid) => uuid === at));
+  if (last < 0 || isRetracted)
+    throw new Error(`Session ${JSON.stringify(from)} has no message with the uuid ${JSON.stringify(at)}.`);
   if ((await store.load(sessionId)).length > 0) throw new Error(`Session ${JSON.stringify(sessionId)} exists already.`);
-  const kept = upTo(all, last).map((entry) => seedUpTo(entry, at));
-  const waiting = new Set(applyEntries(EMPTY_SESSION, kept).queue.map(({ uuid }) => uuid));
-  const entries = kept.filter((entry) => entry.type !== 'queued' || !waiting.has(entry.prompt.uuid));
-  await store.append(sessionId, 0, { id: crypto.randomUUID(), entries });
+  await store.append(sessionId, 0, {
+    id: crypto.randomUUID(),
+    time: Date.now(),
+    entries: entriesOfFork(all, last, at),
+  });
   return sessionId;
 }

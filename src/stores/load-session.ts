@@ -1,48 +1,77 @@
+import type { AgentEvent } from '../../machines/contract/events.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
+import type { LateOutcome } from '../../machines/journal/mail.ts';
 import { hasUnfinishedWork } from '../../machines/journal/session.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
 import { entriesOf, type Journal, readJournal } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
-/** A prompt, a block of a reply, a result or a note, under the `uuid` of its event. */
+/** A prompt, a block of a reply, a result, a note or a late outcome, under the `uuid` of its event. */
 export interface TranscriptItem {
   uuid: string;
   message: Message;
   synthetic?: true;
+  /** Set for a late outcome, whose `message` is a second result for the call. */
+  outcome?: LateOutcome;
 }
 
 export interface StoredSession {
   /** The history as the model would be sent it, after compaction. */
   messages: Message[];
-  /** All that was said, as it was before any compaction. */
+  /** All that was said, as it was before any compaction, without the answers that a review retracted. */
   transcript: TranscriptItem[];
   queue: QueuedPrompt[];
   pendingApprovals: ApprovalRequest[];
+  /** The calls of the host's own tools that wait for `respond`. */
+  pendingRequests: ApprovalRequest[];
+  /** `undefined` until a tool has changed it: the initial value belongs to the agent, and is not stored. */
+  state: unknown;
   usage: Usage;
   /** `continue` has something to go on with. */
   unfinished: boolean;
 }
 
-export function transcriptOf({ seed, runs }: Journal): TranscriptItem[] {
-  const said = runs
-    .flatMap(({ events }) => events)
-    .filter((event) => event.type === 'user' || event.type === 'assistant');
-  const items = said.map(({ uuid, message: { role, content }, ...event }) => ({
-    uuid,
-    message: { role, content },
-    ...('synthetic' in event && { synthetic: event.synthetic }),
-  }));
-  return [...seed, ...items];
+function itemsOf(event: AgentEvent): TranscriptItem[] {
+  if (event.type === 'late_outcome') {
+    const { type: _type, runId: _runId, uuid, ...outcome } = event;
+    const { toolUseId, content, isError } = outcome;
+    const result = {
+      type: 'tool_result',
+      tool_use_id: toolUseId,
+      content,
+      ...(isError && { is_error: true }),
+    } as const;
+    return [{ uuid, message: { role: 'user', content: [result] }, synthetic: true, outcome }];
+  }
+  if (event.type !== 'user' && event.type !== 'assistant') return [];
+  const { role, content } = event.message;
+  return [
+    { uuid: event.uuid, message: { role, content }, ...('synthetic' in event && { synthetic: event.synthetic }) },
+  ];
 }
+
+export const transcriptOf = ({ seed, runs }: Journal): TranscriptItem[] => [
+  ...seed,
+  ...runs.flatMap(({ events }) => events.flatMap(itemsOf)),
+];
 
 /** Reads a session without claiming it. Resolves to `undefined` if the store has none by that id. */
 export async function loadSession(store: SessionStore, sessionId: string): Promise<StoredSession | undefined> {
   const entries = await entriesOf(store, sessionId);
   if (entries.length === 0) return undefined;
   const journal = readJournal(entries);
-  const { session, pendingApprovals } = journal;
-  const { messages, queue, usage } = session;
+  const { session, pendingApprovals, pendingRequests } = journal;
+  const { messages, queue, state, usage } = session;
   const unfinished = hasUnfinishedWork(session);
-  return { messages, transcript: transcriptOf(journal), queue, pendingApprovals, usage, unfinished };
+  return {
+    messages,
+    transcript: transcriptOf(journal),
+    queue,
+    pendingApprovals,
+    pendingRequests,
+    state,
+    usage,
+    unfinished,
+  };
 }

@@ -1,8 +1,9 @@
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
 import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
+import { type Mail, messagesOf } from '../../machines/journal/mail.ts';
 import { openRequests } from '../../machines/journal/round.ts';
 import { applyEntries, EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
-import { type Block, type Message, textOf } from '../../machines/messages/messages.ts';
+import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend, NO_USAGE } from '../../machines/messages/usage.ts';
 import type { SessionStore } from './store.ts';
 
@@ -10,9 +11,11 @@ import type { SessionStore } from './store.ts';
 export interface StoredRun {
   /** The prompt that began it. A run that `continue` began has none, and gets a random id. */
   prompt?: QueuedPrompt | undefined;
-  /** Its messages, replies and approvals in the order in which they were stored, and a `result` for each actor's end. */
+  /** Its messages, replies, requests and late outcomes in the order in which they were stored, and a `result` for each actor's end. */
   events: AgentEvent[];
-  /** The totals so far. The journal does not keep `output`. */
+  /** The uuids of the blocks that a review retracted. They have left `events`. */
+  retracted: string[];
+  /** The totals so far. Its `output` is the answer's JSON, before any transform of the schema. */
   result: ResultEvent;
   hasEnded: boolean;
 }
@@ -23,6 +26,8 @@ export interface Journal {
   seed: { uuid: string; message: Message }[];
   runs: StoredRun[];
   pendingApprovals: ApprovalRequest[];
+  /** The calls of the host's own tools that wait for `respond`. */
+  pendingRequests: ApprovalRequest[];
   /** The prompts that were taken back while they waited. */
   withdrawn: QueuedPrompt[];
 }
@@ -37,72 +42,127 @@ export const emptyResult = (runId: string): ResultEvent => ({
   turnCount: 0,
 });
 
-function eventsOf(entry: JournalEntry, result: ResultEvent, prompt: QueuedPrompt | undefined): AgentEvent[] {
+/** What has been stored for a later entry to deliver, by uuid. */
+interface Waiting {
+  prompts: Map<string, QueuedPrompt>;
+  mail: Map<string, Mail>;
+}
+
+function noteWaiting({ prompts, mail }: Waiting, entry: JournalEntry): void {
+  if (entry.type === 'queued') prompts.set(entry.prompt.uuid, entry.prompt);
+  if (entry.type === 'posted') mail.set(entry.mail.uuid, entry.mail);
+  if (entry.type !== 'checkpoint') return;
+  for (const prompt of entry.session.queue ?? []) prompts.set(prompt.uuid, prompt);
+  for (const item of entry.session.mail ?? []) mail.set(item.uuid, item);
+}
+
+function eventsOf(entry: JournalEntry, result: ResultEvent, waiting: Waiting): AgentEvent[] {
   const { runId } = result;
   const user = (uuid: string, content: Block[]) =>
     ({ type: 'user', runId, uuid, message: { role: 'user', content } }) as const;
   switch (entry.type) {
     case 'delivered':
-      return [user(entry.uuid, prompt?.content ?? [])];
+      return [user(entry.uuid, waiting.prompts.get(entry.uuid)?.content ?? [])];
     case 'noted':
       return [{ ...user(entry.uuid, [{ type: 'text', text: entry.text }]), synthetic: true }];
+    case 'relayed': {
+      const mail = waiting.mail.get(entry.uuid);
+      if (!mail) return [];
+      if ('outcome' in mail) return [{ type: 'late_outcome', runId, uuid: mail.uuid, ...mail.outcome }];
+      return [{ ...user(mail.uuid, blocksOf(messagesOf(mail))), synthetic: true }];
+    }
     case 'settled':
       return [user(entry.uuid, [entry.result])];
     case 'replied': {
-      const { content, uuids, model, stopReason } = entry;
-      const head = { id: uuids[0] ?? '', model, role: 'assistant' } as const;
+      const { content, uuids, model, stopReason, id = uuids[0] ?? '' } = entry;
+      const head = { id, model, role: 'assistant' } as const;
       const blocks = content.map((block, at): AgentEvent => {
         return { type: 'assistant', runId, uuid: uuids[at] ?? '', message: { ...head, content: [block] } };
       });
       return [...blocks, { type: 'reply', runId, model, stopReason, usage: {} }];
     }
-    case 'asked':
-      return [{ ...entry.request, type: 'approval_request', runId }];
+    case 'asked': {
+      const { kind, ...request } = entry.request;
+      return [{ ...request, type: kind ? 'tool_request' : 'approval_request', runId }];
+    }
     case 'answered': {
-      const outcome = entry.answer.approved ? 'approved' : 'denied';
-      return [{ type: 'approval_resolved', runId, toolUseId: entry.toolUseId, outcome }];
+      const { toolUseId, kind, answer } = entry;
+      if (kind) return [{ type: 'tool_request_resolved', runId, toolUseId, outcome: 'answered' }];
+      return [{ type: 'approval_resolved', runId, toolUseId, outcome: answer.approved ? 'approved' : 'denied' }];
     }
     case 'ended': {
-      const { work, reason = work === 'done' ? 'completed' : 'aborted_streaming', error } = entry;
-      return [{ ...result, reason, ...(error && { error }) }];
+      const { work, reason = work === 'done' ? 'completed' : 'aborted_streaming', error, output } = entry;
+      return [{ ...result, reason, ...(error && { error }), ...(output !== undefined && { output }) }];
     }
     default:
       return [];
   }
 }
 
-const RUN_ENTRIES = ['delivered', 'noted', 'replied', 'asked', 'answered', 'settled', 'spent', 'ended'];
+/** An answer may have been given in an earlier run than the review that retracts it. */
+function retract(runs: readonly StoredRun[], uuids: readonly string[]): void {
+  for (const uuid of uuids) {
+    const isBlock = (event: AgentEvent): boolean => event.type === 'assistant' && event.uuid === uuid;
+    const run = runs.findLast(({ events }) => events.some(isBlock));
+    run?.events.splice(run.events.findLastIndex(isBlock), 1);
+    run?.retracted.push(uuid);
+  }
+}
+
+const RUN_ENTRIES: JournalEntry['type'][] = [
+  'delivered',
+  'noted',
+  'relayed',
+  'replied',
+  'asked',
+  'answered',
+  'settled',
+  'spent',
+  'returned',
+  'ended',
+];
+
+/** Only what goes back to the model begins a new turn: results, a late outcome, or an answer that did not pass. */
+const beginsTurn = (entry: JournalEntry, [event]: readonly AgentEvent[]): boolean =>
+  entry.type === 'settled' || entry.type === 'returned' || event?.type === 'late_outcome';
 
 function runsOf(entries: readonly JournalEntry[]): StoredRun[] {
   const runs: StoredRun[] = [];
-  const prompts = new Map<string, QueuedPrompt>();
+  const waiting: Waiting = { prompts: new Map(), mail: new Map() };
   let startsTurn = true;
   for (const entry of entries) {
-    if (entry.type === 'queued') prompts.set(entry.prompt.uuid, entry.prompt);
+    noteWaiting(waiting, entry);
     if (!RUN_ENTRIES.includes(entry.type)) continue;
-    const prompt = entry.type === 'delivered' ? prompts.get(entry.uuid) : undefined;
     const promptedId = entry.type === 'delivered' && !entry.steered ? entry.uuid : undefined;
     let run = runs.at(-1);
     if (!run || run.hasEnded || promptedId !== undefined) {
       if (run) run.hasEnded = true;
-      run = { events: [], result: emptyResult(promptedId ?? crypto.randomUUID()), hasEnded: false };
-      if (promptedId !== undefined) run.prompt = prompt;
+      run = { events: [], retracted: [], result: emptyResult(promptedId ?? crypto.randomUUID()), hasEnded: false };
+      if (promptedId !== undefined) run.prompt = waiting.prompts.get(promptedId);
       runs.push(run);
     }
     const { result } = run;
-    const events = eventsOf(entry, result, prompt);
+    const events = eventsOf(entry, result, waiting);
     run.events.push(...events);
     if (entry.type === 'spent') result.usage = addSpend(result.usage, entry.spend);
     if (entry.type === 'ended' && entry.work !== 'open') Object.assign(run, { hasEnded: true, result: events[0] });
+    if (entry.type === 'returned' && entry.retracted.length > 0) {
+      retract(runs, entry.retracted);
+      result.text = '';
+    }
     if (entry.type === 'replied') {
       result.text = textOf(entry.content);
-      // Only results that go back to the model begin a new turn.
       if (result.turnCount === 0 || startsTurn) result.turnCount += 1;
+      startsTurn = false;
     }
-    if (entry.type === 'replied' || entry.type === 'settled') startsTurn = entry.type === 'settled';
+    startsTurn ||= beginsTurn(entry, events);
   }
   return runs;
 }
+
+/** The history that an entry begins a session with. */
+export const seedIn = (entry: JournalEntry): Message[] =>
+  entry.type === 'seeded' ? entry.messages : entry.type === 'checkpoint' ? (entry.session.messages ?? []) : [];
 
 export function readJournal(entries: readonly JournalEntry[]): Journal {
   const session = applyEntries(EMPTY_SESSION, entries);
@@ -113,13 +173,14 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
     last.hasEnded = true;
     last.result = { ...last.result, reason: 'completed' };
   }
-  const seeded = entries.flatMap((entry) => (entry.type === 'seeded' ? entry.messages : []));
-  const seed = seeded.map((message, at) => ({ uuid: `seed-${at}`, message }));
+  const seed = entries.flatMap(seedIn).map((message, at) => ({ uuid: `seed-${at}`, message }));
   const takenBack = new Set(entries.flatMap((entry) => (entry.type === 'withdrawn' ? entry.uuid : [])));
   const withdrawn = entries.flatMap((entry) =>
     entry.type === 'queued' && takenBack.has(entry.prompt.uuid) ? entry.prompt : [],
   );
-  return { session, seed, runs, pendingApprovals: openRequests(session.round), withdrawn };
+  const requests = openRequests(session.round);
+  const pendingApprovals = requests.filter(({ kind }) => !kind);
+  return { session, seed, runs, pendingApprovals, pendingRequests: requests.filter(({ kind }) => kind), withdrawn };
 }
 
 export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>
