@@ -37,6 +37,12 @@ const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
     same(await store.load('s'), records, 'the records');
   },
 
+  async 'keeps the time of a record, and gives none to a record that has none'(store) {
+    const records = [note('old'), { id: 'new', time: 1_800_000_000_123, entries: [] }];
+    for (const [position, record] of records.entries()) await store.append('s', position, record);
+    same(await store.load('s'), records, 'the records');
+  },
+
   async 'keeps the order of keys in a tool input, on which the prompt cache depends'(store) {
     const input = { zebra: 1, b: 2, apple: 3 };
     await store.append('s', 0, {

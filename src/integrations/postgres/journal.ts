@@ -64,8 +64,8 @@ export function journalStore(db: Database): SessionStore {
   const store: SessionStore = {
     load: (sessionId, from = 0) => read(sessionId, from, null),
 
-    async append(sessionId, position, { id, entries }, generation) {
-      const json = JSON.stringify({ id, entries });
+    async append(sessionId, position, { id, time, entries }, generation) {
+      const json = JSON.stringify({ id, time, entries });
       // One record that would not load again would make the whole journal unreadable.
       parseRecord(json);
       const isFirst = position === 0;

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { type JournalRecord, SessionConflictError } from '../store.ts';
+import { FORMAT_VERSION, type JournalRecord, SessionConflictError } from '../store.ts';
 import { syncDirectory } from './disk.ts';
 import { headerLine, SEAL } from './format.ts';
 import { type Cursor, type OpenFile, START, scan, stateOf } from './scan.ts';
@@ -54,7 +54,8 @@ export async function appendTo(file: OpenFile, append: Append, known: Known | un
 }
 
 async function writeOnce({ handle, path }: OpenFile, cursor: Cursor, { sessionId, line }: Append): Promise<void> {
-  const header = cursor.journal === undefined ? headerLine(sessionId) : '';
+  // A file of an earlier format gets a second header, at which a reader of that format stops.
+  const header = cursor.version === FORMAT_VERSION ? '' : headerLine(sessionId, cursor.journal);
   const bytes = Buffer.from((cursor.unfinished ? SEAL : '') + header + line);
   const { bytesWritten } = await handle.write(bytes);
   if (bytesWritten < bytes.length) {

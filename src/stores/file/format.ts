@@ -6,7 +6,7 @@ import type { Piece } from './pieces.ts';
 
 export type Line =
   | { kind: 'blank' | 'torn' }
-  | { kind: 'header'; sessionId: string; journal: string }
+  | { kind: 'header'; version: number; sessionId: string; journal: string }
   | { kind: 'record'; position: number; record: JournalRecord };
 
 /** JSON escapes lone surrogates, which UTF-8 would turn into one and the same character. */
@@ -28,12 +28,12 @@ export const SEAL = '\t\n';
 /** The first bytes of a file that are sure to reach into its header's random `journal`. */
 export const HEAD_BYTES = 64;
 
-export const headerLine = (sessionId: string): string =>
-  lineOf({ agentchart: FORMAT_VERSION, journal: randomUUID(), sessionId });
+export const headerLine = (sessionId: string, journal: string = randomUUID()): string =>
+  lineOf({ agentchart: FORMAT_VERSION, journal, sessionId });
 
 /** Throws for a record that would not load again, since one such line would make the whole journal unreadable. */
-export function recordLine(position: number, { id, entries }: JournalRecord): string {
-  const line = lineOf({ position, id, entries });
+export function recordLine(position: number, { id, time, entries }: JournalRecord): string {
+  const line = lineOf({ position, id, time, entries });
   checkRecord(JSON.parse(line));
   return line;
 }
@@ -73,7 +73,8 @@ export function parseLine(piece: Piece, torn: readonly Piece[]): Line {
     throw new Error('it is not a record: it has no position');
   }
   checkRecord(value);
-  return { kind: 'record', position, record: { id: value.id, entries: value.entries } };
+  const { id, time, entries } = value;
+  return { kind: 'record', position, record: { id, ...(time !== undefined && { time }), entries } };
 }
 
 function parseHeader({ agentchart: version, journal, sessionId }: Record<string, unknown>): Line {
@@ -83,5 +84,5 @@ function parseHeader({ agentchart: version, journal, sessionId }: Record<string,
   if ((version !== 1 && version !== FORMAT_VERSION) || typeof journal !== 'string' || typeof sessionId !== 'string') {
     throw new Error('it is not a valid header');
   }
-  return { kind: 'header', sessionId, journal };
+  return { kind: 'header', version, sessionId, journal };
 }

@@ -32,6 +32,8 @@ export interface Cursor {
   length: number;
   /** From the first header. A session that is deleted and made again gets another. */
   journal?: string;
+  /** From the last header. */
+  version?: number;
   /** The file does not end in a newline. */
   unfinished: boolean;
 }
@@ -63,7 +65,8 @@ export async function scan(
   for await (const piece of readPieces(file.handle, from.offset, size)) {
     const line = readLine(file.path, cursor, piece, torn);
     if (line.kind === 'torn') torn.push(piece);
-    if (line.kind === 'header') cursor.journal ??= line.journal;
+    if (line.kind === 'header')
+      Object.assign(cursor, { journal: cursor.journal ?? line.journal, version: line.version });
     if (line.kind === 'record' && line.position === cursor.length) visit(line.record, cursor.length++);
     cursor.unfinished = piece.endedBy !== '\n';
     if (piece.endedBy === '\n') cursor.line++;
