@@ -19,8 +19,9 @@ const found = (...urls) => ({
 });
 const filler = 'word '.repeat(2_000);
 const roles = ({ messages }) => messages.map(({ role }) => role).join(' ');
+const takesChanges = { betas: ['mid-conversation-tool-changes-2026-07-01'] };
 const importing = (messages, script, options = {}) =>
-  open(script, { cache: false, ...options }, { input: { messages } });
+  open(script, { cache: false, params: takesChanges, ...options }, { input: { messages } });
 
 describe('an imported history', () => {
   it.each([
@@ -195,7 +196,7 @@ describe('a tool that is gone', () => {
     const [crm, notes] = [tool('crm', 'read'), tool('notes', 'read')];
     const options = { tools: [crm, notes], store: memoryStore() };
     const setup = { input: { sessionId: 'one', messages: history } };
-    const first = await open([[thinking('Hm'), 'One'], 'Two', 'Three'], options, setup);
+    const first = await open([[thinking('Hm'), 'One'], 'Two', 'Three'], { ...options, params: takesChanges }, setup);
     await first.ask('Go');
     if (how === 'configure') first.actor.send({ type: 'configure', tools: ['notes'] });
     else first.actor.stop();
