@@ -1,14 +1,15 @@
 import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../index.ts';
-import { isRecord } from '../integration.ts';
+import { isBackgroundResult, isRecord } from '../integration.ts';
 
 export interface EventRuleOptions {
-  /** An earlier run or actor left calls open, so this run may begin by answering calls that it did not announce. */
+  /** An earlier run or actor left work open, so this run may answer calls, or retract an answer, that it did not announce. */
   resumed?: boolean | undefined;
-  /** The run ended by `background`, `close` or a stopped actor, so calls and approvals may stay open. */
+  /** The run ended by `background`, `close` or a stopped actor, so calls and requests may stay open. */
   handedOver?: boolean | undefined;
 }
 
 type Announced = AssistantEvent | UserEvent;
+type LateOutcome = Extract<AgentEvent, { type: 'late_outcome' }>;
 
 interface Call {
   use?: AssistantEvent;
@@ -31,6 +32,12 @@ function notJsonAt(value: unknown, parents: readonly unknown[] = []): string | u
 
 const nameOf = ({ message, uuid }: Announced): string => `${message.content[0]?.type} ${uuid}`;
 
+/** A call can need an approval and then its output, so the kind is part of what names a request. */
+const requestName = ({ type, toolUseId }: { type: string; toolUseId: string }): string =>
+  `${type.startsWith('approval') ? 'Approval' : 'Host'}: ${toolUseId}`;
+
+const refusesAnswer = (event: AgentEvent): boolean => event.type === 'result' && event.error?.kind === 'invalid_answer';
+
 class RunAudit {
   readonly broken: string[] = [];
   readonly #options: EventRuleOptions;
@@ -38,6 +45,8 @@ class RunAudit {
   readonly #live = new Map<string, Announced>();
   readonly #calls = new Map<string, Call>();
   readonly #asked = new Set<string>();
+  /** The calls that run in the background, and those that have had their outcome. */
+  readonly #background = new Map<string, 'running' | 'ended'>();
   /** What the request under way has announced. Unset between requests. */
   #attempt: Announced[] | undefined;
   #hasRequested = false;
@@ -70,15 +79,20 @@ class RunAudit {
       case 'tombstone':
         return this.#takeTombstone(event.message);
       case 'progress':
+        if (this.#background.get(event.toolUseId) === 'running') return;
         return this.#needOpenCall(event.toolUseId, event.type);
+      case 'late_outcome':
+        return this.#takeLateOutcome(event);
       case 'approval_request':
+      case 'tool_request':
         this.#needOpenCall(event.parentToolUseId ?? event.toolUseId, event.type);
-        this.#need(!this.#asked.has(event.toolUseId), `Approval: ${event.toolUseId} was asked twice`);
-        this.#asked.add(event.toolUseId);
+        this.#need(!this.#asked.has(requestName(event)), `${requestName(event)} was asked twice`);
+        this.#asked.add(requestName(event));
         return;
       case 'approval_resolved':
+      case 'tool_request_resolved':
         // A snapshot shows a request before it is stored and announced, so it can be resolved unannounced.
-        if (!this.#asked.delete(event.toolUseId)) this.#needOpenCall(event.toolUseId, event.type);
+        if (!this.#asked.delete(requestName(event))) this.#needOpenCall(event.toolUseId, event.type);
         return;
       case 'compaction':
         // The ids of calls that have left the history are free again.
@@ -128,9 +142,13 @@ class RunAudit {
     this.#attempt = undefined;
   }
 
+  #useUuid(uuid: string): void {
+    this.#need(!this.#uuids.has(uuid), `Identity: uuid ${uuid} was announced twice`);
+    this.#uuids.add(uuid);
+  }
+
   #announce(event: Announced): void {
-    this.#need(!this.#uuids.has(event.uuid), `Identity: uuid ${event.uuid} was announced twice`);
-    this.#uuids.add(event.uuid);
+    this.#useUuid(event.uuid);
     this.#live.set(event.uuid, event);
     this.#attempt?.push(event);
   }
@@ -145,6 +163,7 @@ class RunAudit {
     this.#need(!this.#isLive(this.#calls.get(block.id)?.use), `Identity: call ${block.id} was announced twice`);
     // The id of a tombstoned call is free again, and the new call takes its own place in the order.
     this.#calls.delete(block.id);
+    this.#background.delete(block.id);
     this.#calls.set(block.id, { use: event });
   }
 
@@ -158,10 +177,26 @@ class RunAudit {
     const [first] = this.#openCalls();
     const overtook = call.use && !call.answer && first !== id ? first : undefined;
     this.#calls.set(id, { ...call, answer: event, overtook });
+    if (event.message.content.some(isBackgroundResult)) this.#background.set(id, 'running');
+  }
+
+  /** Its call may be one of an earlier run. A write that was given up on has had an error for its outcome before. */
+  #takeLateOutcome({ uuid, toolUseId: id, wasGivenUp }: LateOutcome): void {
+    this.#endAttempt();
+    this.#needAnswers('before a late outcome');
+    this.#useUuid(uuid);
+    if (wasGivenUp) return;
+    const state = this.#background.get(id);
+    const isAwaited = state ? state === 'running' : !this.#calls.has(id);
+    this.#need(isAwaited, `Pairing: a late outcome came for ${id}, which does not run in the background`);
+    this.#background.set(id, 'ended');
   }
 
   #takeTombstone(message: Announced): void {
     const live = this.#live.get(message.uuid);
+    const isText = message.type === 'assistant' && message.message.content[0].type === 'text';
+    // A review can take back an answer that an earlier run announced.
+    if (this.#options.resumed && isText && !this.#uuids.has(message.uuid)) return this.#useUuid(message.uuid);
     if (!live) return this.#need(false, `Retraction: a tombstone names ${nameOf(message)}, which is not live`);
     const isSame = JSON.stringify(live) === JSON.stringify(message);
     this.#need(isSame, `Retraction: the tombstone of ${nameOf(message)} differs from what was announced`);
@@ -189,18 +224,22 @@ class RunAudit {
     if (!keepsPartialReply) this.#endAttempt();
     if (!this.#options.handedOver) {
       this.#needAnswers('before the run ended');
-      for (const id of this.#asked) this.broken.push(`Approval: ${id} was never resolved`);
+      for (const name of this.#asked) this.broken.push(`${name} was never resolved`);
     }
+    for (const [id, state] of reason === 'completed' ? this.#background : [])
+      this.#need(state === 'ended', `Pairing: the run completed while ${id} ran in the background`);
     this.#endCalls();
   }
 }
 
 /** Checks all events of one run, in order, and describes each rule that they break. */
-export function brokenEventRules(events: readonly AgentEvent[], options: EventRuleOptions = {}): string[] {
-  const notJson = events.flatMap((event, at) => {
+export function brokenEventRules(all: readonly AgentEvent[], options: EventRuleOptions = {}): string[] {
+  const notJson = all.flatMap((event, at) => {
     const path = notJsonAt(event);
     return path === undefined ? [] : [`JSON: event ${at} is not plain JSON at ${event.type}${path}`];
   });
+  // A refused answer has a result of its own, which can come in the middle of the run that asked.
+  const events = all.length > 1 ? all.filter((event) => !refusesAnswer(event)) : all;
   const audit = new RunAudit(options);
   for (const event of events) audit.take(event);
   const results = events.filter(({ type }) => type === 'result').length;

@@ -15,11 +15,13 @@ import {
 } from './request.ts';
 import { brokenSignature } from './signatures.ts';
 import { brokenCitation, brokenMedia } from './source-rules.ts';
-import { brokenTool, brokenToolReference } from './tool-rules.ts';
+import { betasFor, brokenTool, brokenToolReference } from './tool-rules.ts';
 
 export interface RuleContext {
   /** The request's headers, for the rules that concern them. */
   headers?: Headers;
+  /** False for a model or a gateway that takes no message with the role `system`. */
+  systemMessages?: boolean | undefined;
   /** Whether a reply that ended in this block was paused. A server tool or compaction block always counts as such. */
   endedPausedReply?: (block: WireBlock) => boolean;
 }
@@ -37,6 +39,20 @@ function brokenParameter(request: ModelRequest, headers: Headers | undefined): s
   if (Array.isArray(request.system) && request.system.some(isBlankText)) return `system: ${BLANK_TEXT}`;
   const removed = ['temperature', 'top_p', 'top_k'].find((name) => name in request);
   return removed && `${removed}: not supported in this API version`;
+}
+
+function brokenSystemMessage({ messages }: ModelRequest, { headers, systemMessages }: RuleContext): string | undefined {
+  const betas = headers?.get('anthropic-beta')?.split(/\s*,\s*/) ?? [];
+  for (const [m, { role, content }] of messages.entries()) {
+    if (role !== 'system') continue;
+    if (systemMessages === false) return `messages.${m}.role: Input should be 'user' or 'assistant'`;
+    for (const [b, block] of headers ? blocksOf(content).entries() : []) {
+      const anyOf = betasFor(block);
+      if (anyOf && !anyOf.some((beta) => betas.includes(beta)))
+        return `messages.${m}.content.${b}: this \`${block.type}\` block needs the beta ${anyOf[0]}`;
+    }
+  }
+  return undefined;
 }
 
 function brokenMarker(request: ModelRequest): string | undefined {
@@ -71,6 +87,7 @@ export function brokenRequestRule(body: unknown, context: RuleContext = {}): str
   return (
     brokenParameter(body, context.headers) ??
     brokenTool(body) ??
+    brokenSystemMessage(body, context) ??
     brokenHistoryRule(body.messages) ??
     brokenEnding(body, context) ??
     brokenToolReference(body, blocks) ??

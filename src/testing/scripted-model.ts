@@ -28,6 +28,8 @@ export interface ScriptedModelOptions {
   contextWindow?: number;
   /** Replaces the built-in estimate of a request's input tokens. */
   countTokens?: (request: ModelRequest) => number;
+  /** False plays a model or a gateway that refuses messages with the role `system`. Default: true. */
+  systemMessages?: boolean;
   /** Report cache reads and writes in `usage`. Default: false. */
   simulateCache?: boolean;
   /** False leaves `requests` empty, for long runs. Default: true. */
@@ -79,7 +81,7 @@ export async function nextStep(script: Script, request: ModelRequest, index: num
 export function scriptedModel(script: Script, options: ScriptedModelOptions = {}): ScriptedModel {
   if (typeof script !== 'function' && !Array.isArray(script))
     throw new TypeError('script must be a list of steps, or a function that gives a step.');
-  const { contextWindow = Infinity, countTokens = promptTokens, keepRequests = true, split } = options;
+  const { contextWindow = Infinity, countTokens = promptTokens, keepRequests = true, split, systemMessages } = options;
   const cache = options.simulateCache ? createPromptCache() : undefined;
   const requests: ModelRequest[] = [];
   const rejected: string[] = [];
@@ -127,7 +129,7 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
       }
       return playRaw(badRequest(rule));
     };
-    const broken = brokenRequestRule(request, { headers, endedPausedReply });
+    const broken = brokenRequestRule(request, { headers, endedPausedReply, systemMessages });
     if (broken !== undefined || !isModelRequest(request)) return reject(String(broken));
     const tokens = countTokens(request);
     if (tokens > contextWindow) return reject(`prompt is too long: ${tokens} tokens > ${contextWindow} maximum`);

@@ -79,6 +79,14 @@ function changesIn(block: WireBlock): WireBlock[] {
 const definedBy = ({ type, tool }: WireBlock): Tool[] =>
   type === 'tool_addition' && isRecord(tool) && isRecord(tool.definition) ? [tool.definition] : [];
 
+const INLINE_TOOLS_BETA = 'inline-tools-2026-09-15';
+
+/** For a block that changes the tools: the betas of which the request needs one. */
+export function betasFor(block: WireBlock): string[] | undefined {
+  if (block.type !== 'tool_addition' && block.type !== 'tool_removal') return undefined;
+  return [...(definedBy(block).length > 0 ? [] : ['mid-conversation-tool-changes-2026-07-01']), INLINE_TOOLS_BETA];
+}
+
 /** Those of `tools`, and those that the history defines. */
 export const allTools = ({ tools = [] }: ModelRequest, blocks: readonly PlacedBlock[]): Tool[] => [
   ...tools,

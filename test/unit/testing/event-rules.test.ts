@@ -1,5 +1,6 @@
 import { createActor } from 'xstate';
 import { expect, test } from 'vitest';
+import { synthesised } from '../../../machines/messages/results.ts';
 import { createAgent, defineTool, query } from '../../../src/index.ts';
 import { brokenEventRules, faults, scriptedModel, toolUse } from '../../../src/testing/index.ts';
 
@@ -16,6 +17,11 @@ const [done, aborted] = [of('result', { reason: 'completed' }), of('result', { r
 const [ask, resolve] = [of('approval_request', { toolUseId: 'a' }), of('approval_resolved', { toolUseId: 'a' })];
 const [a, b] = [call('a'), call('b')];
 const discarded = [start, a, answer('a'), tombstone(a), tombstone(answer('a')), retry];
+const [request, responded] = [of('tool_request', { toolUseId: 'a' }), of('tool_request_resolved', { toolUseId: 'a' })];
+const refused = of('result', { runId: 'other', reason: 'error', error: { kind: 'invalid_answer' } });
+const running = user('running', { type: 'tool_result', tool_use_id: 'a', content: synthesised.inBackground });
+const detached = [start, a, reply, running];
+const [late, progress] = [of('late_outcome', { uuid: 'late', toolUseId: 'a' }), of('progress', { toolUseId: 'a' })];
 const cyclic = {};
 cyclic.self = cyclic;
 
@@ -45,6 +51,13 @@ test.each([
   ['merged generations', [start, words, block('x', { type: 'text' }, 'other'), reply, done], 'another generation'],
   ['an open approval', [start, a, reply, ask, answer('a'), done], 'never resolved'],
   ['a repeated approval', [start, a, reply, ask, ask, resolve, answer('a'), done], 'asked twice'],
+  ['an open request', [start, a, reply, ask, request, resolve, answer('a'), done], 'Host: a was never resolved'],
+  ['a repeated request', [start, a, reply, request, request, responded, answer('a'), done], 'Host: a was asked twice'],
+  ['a run that completes before its background call', [...detached, done], 'while a ran in the background'],
+  ['a second late outcome', [...detached, late, { ...late, uuid: 'x' }, done], 'late outcome came for a'],
+  ['a late outcome of an ordinary call', [start, a, reply, answer('a'), late, done], 'late outcome came for a'],
+  ['a late outcome while a call is open', [start, b, reply, late, done], 'before a late outcome'],
+  ['progress after a late outcome', [...detached, late, progress, done], 'progress came for a'],
   ['a stray resolution', [resolve, done], 'approval_resolved came for a'],
   ...[undefined, Number.NaN, 1n, new Date(0), () => {}, cyclic].map((usage) => [
     `a value of type ${typeof usage} that is not JSON`,
@@ -58,6 +71,8 @@ test.each([
 test.each([
   ['handedOver', [start, a, reply, ask, aborted]],
   ['handedOver', [start, a, b, answer('b'), tombstone(b), tombstone(answer('b')), reply, aborted]],
+  ['resumed', [tombstone(words), start, reply, done]],
+  ['handedOver', [start, a, reply, request, aborted]],
   ['resumed', [resolve, answer('a'), start, reply, done]],
 ])('accepts with %s what is otherwise broken (%#)', (option, events) => {
   expect(brokenEventRules(events)).not.toEqual([]);
@@ -65,6 +80,14 @@ test.each([
 });
 
 test.each([
+  [
+    'an approval, then a refused answer',
+    [start, a, reply, ask, resolve, request, refused, responded, answer('a'), done],
+  ],
+  ['a refused answer alone', [refused]],
+  ['progress in the background', [...detached, start, progress, reply, late, start, reply, done]],
+  ['the outcome of a write that was given up on', [start, a, reply, answer('a'), { ...late, wasGivenUp: true }, done]],
+  ['a retracted answer', [start, words, reply, tombstone(words), start, reply, done]],
   ['a prompt after a discarded attempt', [start, user('p', { type: 'text' }), start, reply, done]],
   ['an approval that is withdrawn before it is announced', [start, a, reply, resolve, answer('a'), aborted]],
   [
