@@ -107,7 +107,7 @@ export function agentFrom(config: AgentConfig): Agent {
     start: { messages?: unknown; persisted?: PersistedAgent },
   ): AgentSnapshot {
     const resources = new SessionResources(config, scope.self, facts, start);
-    const initial = resources.initial();
+    const initial = resources.journal.initial();
     const restore = start.persisted ? [{ type: 'restore' as const, wasRunning: start.persisted.wasRunning }] : [];
     const inbox = [...(initial.inbox ?? []), ...restore];
     const { sessionId } = facts;

@@ -72,7 +72,7 @@ function contextWorld(input: HistoryInput, signal: AbortSignal, direction?: Dire
 
 async function prepare(input: HistoryInput, signal: AbortSignal): Promise<Preparation> {
   const resources = resourcesOf(input);
-  await resources.flush();
+  await resources.journal.flush();
   resources.checkPrices(input.model);
   const planned = redirect(input);
   const session = planned?.changesPrefix ? { ...input.session, staleThinking: true } : input.session;
@@ -123,9 +123,9 @@ export const effects = {
   }),
   makeTools: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).makeTools()),
   loadSession: fromPromise<Restored, Resources>(({ input }) => resourcesOf({ resources: input }).load()),
-  flushJournal: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
+  flushJournal: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).journal.flush()),
   closeSession: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).close()),
-  finishRun: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).flush()),
+  finishRun: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).journal.flush()),
   startRun: fromPromise<void, HistoryInput>(async ({ input }) => {
     await resourcesOf(input).startRun(input.session);
     baseConfig(input);

@@ -2,7 +2,7 @@ import type { Deferred } from '../../machines/agent/contract.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
-import { FORMAT_VERSION } from '../stores/store.ts';
+import { FORMAT_VERSION, type JournalRecord } from '../stores/store.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import type { SessionResources } from './resources.ts';
 
@@ -16,6 +16,13 @@ export interface PersistedAgent {
   wasRunning: boolean;
   /** What the host had sent, and the store may not have. */
   commands: AgentCommand[];
+  subAgents?: SpareJournals | undefined;
+}
+
+/** The journals of one round's sub-agents, for a session that has no store. */
+export interface SpareJournals {
+  round: string;
+  appends: [sessionId: string, position: number, record: JournalRecord][];
 }
 
 function asCommand(entry: JournalEntry): AgentCommand[] {
@@ -37,7 +44,7 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
       'This agent cannot be persisted, since its context is not. Give createAgent the option `context`, a function that makes it again.',
     );
   }
-  const { unstored, unsent } = resources;
+  const { entries: unstored, commands: unsent, subAgents } = resources.journal.unstored();
   const awaitsResult = (command: Deferred): boolean =>
     command.type === 'prompt' || (command.type === 'restore' && command.wasRunning);
   const persisted: PersistedAgent = {
@@ -46,6 +53,7 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
     journal: settings.hasStore ? unstored.filter(({ type }) => type === 'seeded') : [{ type: 'checkpoint', session }],
     wasRunning: snapshot.matches('running') || snapshot.matches('recalling') || inbox.some(awaitsResult),
     commands: [...unstored.flatMap(asCommand), ...unsent, ...inbox.filter(isRepeatable)],
+    subAgents: session.round && subAgents,
   };
   return JSON.parse(JSON.stringify(persisted));
 }

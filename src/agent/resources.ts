@@ -1,25 +1,22 @@
 import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, SessionEvent } from '../../machines/agent/contract.ts';
-import { describeError, FailureError } from '../../machines/contract/failure.ts';
+import { describeError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import type { Overrides, Resources } from '../../machines/contract/settings.ts';
-import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
+import type { Session } from '../../machines/journal/session.ts';
 import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
 import { importHistory } from '../history/import.ts';
-import { noteLastAppends } from '../stores/handover.ts';
-import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
-import { openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import { toToolset } from '../tools/toolset.ts';
 import { stateOf } from '../../machines/agent/hooks.ts';
 import { AnswerChecks } from './answer-checks.ts';
 import { check, paramsRule } from './check-options.ts';
-import type { AgentCommand } from '../../machines/contract/commands.ts';
 import { toState } from '../tools/state.ts';
-import { type PersistedAgent, toResend } from './persistence.ts';
+import type { PersistedAgent } from './persistence.ts';
+import { type Seed, SessionJournal } from './session-journal.ts';
 import type { AgentConfig } from './config.ts';
 import { configurationFailure, Factories, type RequestConfig } from './factories.ts';
 import { Followers } from './followers.ts';
@@ -35,7 +32,7 @@ export function resourcesOf({ resources }: { resources: Resources }): SessionRes
   throw new TypeError('This actor was not made from the result of createAgent().');
 }
 
-function seedFrom(messages: unknown, model: string): { entries: JournalEntry[]; repairs: string[] } {
+function seedFrom(messages: unknown, model: string): Seed {
   const { messages: seeded, changes } = importHistory(messages ?? [], model);
   return { entries: seeded.length > 0 ? [{ type: 'seeded', messages: seeded }] : [], repairs: changes };
 }
@@ -51,16 +48,12 @@ export class SessionResources implements Resources {
   readonly lateWrites: LateWrites;
   readonly answerChecks: AnswerChecks = new AnswerChecks(this);
   #stopHearing: (() => void) | undefined;
-  /** What a restored host had sent, until the journal has shown how much of it is stored. */
-  unsent: readonly AgentCommand[];
+  readonly journal: SessionJournal;
   /** For a sub-agent: the session whose call runs it. */
   #parent: SessionResources | undefined;
   #requests = 0;
   /** Sends an event to the agent, while it is alive. */
   send: ((event: SessionEvent) => void) | undefined;
-  #seed: ReturnType<typeof seedFrom>;
-  #journal: JournalWriter | undefined;
-  #parentCall: ParentCall | undefined;
   #prices: PriceList | undefined;
 
   constructor(
@@ -74,10 +67,8 @@ export class SessionResources implements Resources {
     this.#facts = facts;
     this.#factories = new Factories(config, facts);
     const { messages, persisted } = start;
-    this.#seed = persisted
-      ? { entries: persisted.journal ?? [], repairs: [] }
-      : seedFrom(messages, config.options.model);
-    this.unsent = persisted?.commands ?? [];
+    const seed = persisted ? { entries: persisted.journal, repairs: [] } : seedFrom(messages, config.options.model);
+    this.journal = new SessionJournal(config.options.store, facts.sessionId, seed, persisted);
     this.lateWrites = new LateWrites(config.options.store, facts.sessionId);
     this.followers = new Followers(actor);
   }
@@ -104,7 +95,7 @@ export class SessionResources implements Resources {
   }
 
   write(entries: readonly JournalEntry[]): void {
-    this.#journal?.write(entries);
+    this.journal.write(entries);
   }
 
   price(spend: Spend): Spend {
@@ -163,11 +154,6 @@ export class SessionResources implements Resources {
     return Object.isFrozen(state) ? state : toState(state);
   }
 
-  /** The entries that the store may not have. */
-  get unstored(): JournalEntry[] {
-    return this.#journal?.unstored ?? this.#seed.entries;
-  }
-
   tell(uuid: string, fate: Fate): void {
     this.followers.tell(uuid, fate);
   }
@@ -176,39 +162,14 @@ export class SessionResources implements Resources {
     return this.#factories.requestConfig(overrides);
   }
 
-  /** The session before any journal is read. Without a store, that is the session. */
-  initial(): Restored {
-    return this.config.options.store ? { session: EMPTY_SESSION, repairs: [] } : this.#takeSeed();
-  }
-
-  async load(): Promise<Restored> {
-    const { store } = this.config.options;
-    const { sessionId } = this.facts;
-    if (!store) return this.#takeSeed();
-    try {
-      const { records, generation } = await openJournal(store, sessionId, this.#parentCall);
-      const entries = records.flatMap((record) => record.entries);
-      const stored = applyEntries(EMPTY_SESSION, entries);
-      if (records.length > 0) this.#seed = { entries: [], repairs: [] };
-      const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...this.#seed.entries];
-      const start = { records, generation, preamble };
-      this.#journal = new JournalWriter(store, sessionId, start, (failure) =>
-        this.send?.({ type: 'store.failed', failure }),
-      );
-      return records.length > 0 ? { session: stored, repairs: [], inbox: this.#takeUnsent(entries) } : this.#takeSeed();
-    } catch (error) {
-      throw new FailureError(storeFailure('The session could not be read', error));
-    }
+  load(): Promise<Restored> {
+    return this.journal.load((failure) => this.send?.({ type: 'store.failed', failure }));
   }
 
   /** Makes this the session of a sub-agent, which counts towards its parent's requests and is deleted with it. Call it before the actor starts. */
   belongTo(parent: SessionResources, toolUseId: string): void {
     this.#parent = parent;
-    this.#parentCall = parent.#journal && { journal: parent.#journal, toolUseId };
-  }
-
-  async wasDeleted(): Promise<boolean> {
-    return (await this.#journal?.wasDeleted()) ?? false;
+    this.journal.belongTo(parent.journal, toolUseId);
   }
 
   /** The claim comes first, so that an actor that has lost the session runs none of the host's code. */
@@ -216,8 +177,7 @@ export class SessionResources implements Resources {
     // Of what an earlier actor asked for the same work, the journal has the rounds.
     this.#requests = used.turns;
     if (lastError?.kind === 'write_still_running') this.lateWrites.stopWaiting();
-    this.#journal?.claim();
-    await this.flush();
+    await this.journal.claim();
     this.#stopHearing ??= this.lateWrites.listen((report) =>
       this.send?.({ type: 'write.ended', ...report({ state: this.state }) }),
     );
@@ -236,35 +196,16 @@ export class SessionResources implements Resources {
       throw configurationFailure(`maxCostUsd is set, but "${unpriced}" has no known price. Add it to prices.`);
   }
 
-  async flush(): Promise<void> {
-    await this.#journal?.flush();
-  }
-
-  /** A last try at what a failed append held back. */
   async close(): Promise<void> {
     await this.answerChecks.settled;
-    this.#journal?.retryIfFailed();
-    await this.flush().finally(() => this.#factories.close());
+    await this.journal.close().finally(() => this.#factories.close());
   }
 
   /** The actor has ended, by `close` or by being stopped. */
   release(): void {
-    const { store } = this.config.options;
     this.send = undefined;
     this.#stopHearing?.();
-    if (store && this.#journal) noteLastAppends(store, this.facts.sessionId, this.flush());
+    this.journal.release();
     void this.#factories.close();
-  }
-
-  #takeSeed(): Restored {
-    const { entries, repairs } = this.#seed;
-    this.#seed = { entries: [], repairs: [] };
-    return { session: applyEntries(EMPTY_SESSION, entries), repairs, inbox: this.#takeUnsent([]) };
-  }
-
-  #takeUnsent(stored: readonly JournalEntry[]): Restored['inbox'] {
-    const inbox = toResend(this.unsent, stored);
-    this.unsent = [];
-    return inbox;
   }
 }

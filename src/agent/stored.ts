@@ -10,9 +10,9 @@ export const getStore = (actor: AgentActor): SessionStore | undefined =>
 export async function flushSession(actor: AgentActor): Promise<void> {
   const resources = resourcesOf(actor.getSnapshot().context);
   await resources.answerChecks.settled;
-  await resources.flush();
+  await resources.journal.flush();
 }
 
 /** Whether the actor's session has been deleted since the actor read it. If so, it can store nothing more. */
 export const wasDeleted = (actor: AgentActor): Promise<boolean> =>
-  resourcesOf(actor.getSnapshot().context).wasDeleted();
+  resourcesOf(actor.getSnapshot().context).journal.wasDeleted();

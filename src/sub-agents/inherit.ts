@@ -1,8 +1,6 @@
 import { remainingBudget } from '../../machines/agent/run.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import { isLogic } from '../tools/host-code.ts';
-import { memoryStore } from '../stores/memory-store.ts';
-import type { SessionStore } from '../stores/store.ts';
 import type { AgentConfig } from '../agent/config.ts';
 import type { AgentOptions } from '../agent/options.ts';
 import type { SessionResources } from '../agent/resources.ts';
@@ -31,16 +29,6 @@ export const sharedBudget = ({ ancestors }: Lineage): number =>
  */
 export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
 
-const spareStores = new WeakMap<SessionResources, { mark: string; store: SessionStore }>();
-
-/** A parent with no store can still be paused and continued, and its children must not start over. It is kept for one round. */
-function spareStore(parent: SessionResources, mark: string): SessionStore {
-  const last = spareStores.get(parent);
-  const spare = last?.mark === mark ? last : { mark, store: memoryStore() };
-  spareStores.set(parent, spare);
-  return spare.store;
-}
-
 /** A hook of the parent's is told the parent's session, which is the one that it knows. */
 const asParent = <TCall extends { sessionId: string }, TAnswer>(
   hook: ((call: TCall) => TAnswer) | undefined,
@@ -59,7 +47,7 @@ export function inheritOptions(
   const own = child.options;
   const options: AgentOptions = {
     ...own,
-    store: parent.store ?? spareStore(resources, roundMark(session)),
+    store: resources.journal.storeForSubAgents(roundMark(session)),
     client: own.client ?? resources.requestConfig(settings.overrides).client,
     canUseTool:
       own.canUseTool ?? (isLogic(parent.canUseTool) ? parent.canUseTool : asParent(parent.canUseTool, sessionId)),

@@ -1,4 +1,5 @@
-import { isCalledFromCode } from '../../machines/messages/messages.ts';
+import { isCalledFromCode, type ToolUseBlock } from '../../machines/messages/messages.ts';
+import { resultText } from '../../machines/messages/results.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { ApprovalAnswer } from '../../machines/journal/entries.ts';
 import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
@@ -17,7 +18,7 @@ export interface ToolWorld {
   afterToolUse: AfterToolUse | undefined;
   getState(this: void): unknown;
   /** Takes a write that was given up on and has not ended. */
-  addLateWrite(this: void, write: Promise<LateReport>): void;
+  addLateWrite(this: void, write: Promise<LateReport | undefined>): void;
   /** How to check the answers to requests that sub-agents have put, by their id. */
   answerChecks: Map<string, (command: AnswerCommand) => Promise<void>>;
 }
@@ -92,6 +93,16 @@ function withUpdates(
     return { content: `The tool ran, but its update of the state failed: ${describeError(error)}`, isError: true };
   }
 }
+
+const lateReport =
+  ({ id: toolUseId, name }: ToolUseBlock, outcome: ToolOutcome, updates: readonly StateUpdate[]): LateReport =>
+  (current) => {
+    const { state, content, isError } = withUpdates(outcome, current ? updates : [], current?.state);
+    const told = isError
+      ? `It failed after it was told to stop, and may have partly taken effect: ${resultText(content)}`
+      : content;
+    return { outcome: { toolUseId, name, content: told, isError, wasGivenUp: true }, state };
+  };
 
 /** Starts the tool. The returned function is for when nobody waits for it any longer. */
 export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel): () => void {
@@ -168,14 +179,11 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
     isOver = true;
     for (const id of waiting.keys()) answerChecks.delete(id);
     if (hasEnded) return;
+    const cause: unknown = signal.reason?.cause;
     controller.abort(abortReason('stopped'));
     if (traits.effect === 'read') return;
-    const toReport =
-      (outcome: ToolOutcome): LateReport =>
-      (current) => {
-        const { state, ...end } = withUpdates(outcome, current ? updates : [], current?.state);
-        return { outcome: { toolUseId: call.id, name: call.name, ...end, wasGivenUp: true }, state };
-      };
-    world.addLateWrite(result.then(toReport));
+    // An idempotent call that is left to another actor runs again there, and has its outcome that way.
+    const runsAgain = traits.effect === 'idempotent' && !traits.answeredBy && (cause ?? 'background') === 'background';
+    world.addLateWrite(result.then((outcome) => (runsAgain ? undefined : lateReport(call, outcome, updates))));
   };
 }

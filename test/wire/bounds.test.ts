@@ -122,7 +122,8 @@ describe('a write that ignores its signal', () => {
     await vi.waitFor(() => expect(waits().map((call) => call.getSnapshot().value)).toEqual(['awaitingEarlierWrites']));
     expect(save.runs).toEqual([]);
     end.open();
-    expect([(await second).result.reason, save.runs.length]).toEqual(['completed', 1]);
+    expect(ofType(await second, 'late_outcome')).toMatchObject([{ name: 'slow', isError: false }]);
+    expect(save.runs).toEqual([]);
   });
 
   it('fails the run that waited for it in vain, and blocks no later one', async () => {

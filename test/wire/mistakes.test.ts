@@ -70,7 +70,7 @@ it('relabels an image in a prompt by its bytes', async () => {
 });
 
 it('shows no key and no context in a snapshot, however it is printed', async () => {
-  const { actor, ask } = await open(['Fine'], {}, { input: { context: { tenant: 'hidden-tenant' } } });
+  const { actor, ask } = await open(['Fine'], { context: () => ({ tenant: 'hidden-tenant' }) });
   await ask('Go');
   const { context } = actor.getSnapshot();
   const printed =

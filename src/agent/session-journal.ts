@@ -1,0 +1,126 @@
+import type { Restored } from '../../machines/agent/contract.ts';
+import type { AgentCommand } from '../../machines/contract/commands.ts';
+import { type Failure, FailureError } from '../../machines/contract/failure.ts';
+import type { JournalEntry } from '../../machines/journal/entries.ts';
+import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { noteLastAppends } from '../stores/handover.ts';
+import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
+import { memoryStore } from '../stores/memory-store.ts';
+import { openJournal, type ParentCall } from '../stores/open-journal.ts';
+import type { SessionStore } from '../stores/store.ts';
+import { type PersistedAgent, type SpareJournals, toResend } from './persistence.ts';
+
+/** What a session begins with if the store has nothing. */
+export interface Seed {
+  entries: JournalEntry[];
+  repairs: string[];
+}
+
+/** A store in memory that can say at any moment what it holds, and begin with that. */
+function openSpare(journals: SpareJournals): SessionStore {
+  const store = memoryStore();
+  for (const append of journals.appends) void store.append(...append);
+  return {
+    ...store,
+    async append(sessionId, position, record, generation) {
+      await store.append(sessionId, position, record, generation);
+      journals.appends.push([sessionId, position, record]);
+    },
+  };
+}
+
+/** One actor's journal: how its session is read, and where its entries go. */
+export class SessionJournal {
+  readonly #store: SessionStore | undefined;
+  readonly #sessionId: string;
+  #seed: Seed;
+  /** What a restored host had sent, until the journal has shown how much of it is stored. */
+  #unsent: readonly AgentCommand[];
+  #writer: JournalWriter | undefined;
+  #parentCall: ParentCall | undefined;
+  #spare: { journals: SpareJournals; store?: SessionStore } | undefined;
+
+  constructor(store: SessionStore | undefined, sessionId: string, seed: Seed, persisted: PersistedAgent | undefined) {
+    this.#store = store;
+    this.#sessionId = sessionId;
+    this.#seed = seed;
+    this.#unsent = persisted?.commands ?? [];
+    this.#spare = persisted?.subAgents && { journals: structuredClone(persisted.subAgents) };
+  }
+
+  /** The session before any journal is read. Without a store, that is the session. */
+  initial(): Restored {
+    return this.#store ? { session: EMPTY_SESSION, repairs: [] } : this.#begin([]);
+  }
+
+  async load(onFailure: (failure: Failure) => void): Promise<Restored> {
+    if (!this.#store) return this.#begin([]);
+    try {
+      const { records, generation } = await openJournal(this.#store, this.#sessionId, this.#parentCall);
+      const seed = records.length > 0 ? [] : this.#seed.entries;
+      const restored = this.#begin(records.flatMap(({ entries }) => entries));
+      const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...seed];
+      this.#writer = new JournalWriter(this.#store, this.#sessionId, { records, generation, preamble }, onFailure);
+      return restored;
+    } catch (error) {
+      throw new FailureError(storeFailure('The session could not be read', error));
+    }
+  }
+
+  write(entries: readonly JournalEntry[]): void {
+    this.#writer?.write(entries);
+  }
+
+  async flush(): Promise<void> {
+    await this.#writer?.flush();
+  }
+
+  /** Claims the session if this actor has not yet, and sends again what a failed append held back. */
+  claim(): Promise<void> {
+    this.#writer?.claim();
+    return this.flush();
+  }
+
+  /** A last try at what a failed append held back. */
+  close(): Promise<void> {
+    this.#writer?.retryIfFailed();
+    return this.flush();
+  }
+
+  release(): void {
+    if (this.#store && this.#writer) noteLastAppends(this.#store, this.#sessionId, this.flush());
+  }
+
+  /** A sub-agent's session is deleted with its parent's. */
+  belongTo(parent: SessionJournal, toolUseId: string): void {
+    this.#parentCall = parent.#writer && { journal: parent.#writer, toolUseId };
+  }
+
+  async wasDeleted(): Promise<boolean> {
+    return (await this.#writer?.wasDeleted()) ?? false;
+  }
+
+  /** A session with no store can still be paused or restored, and its children must not start over. They are kept for one round. */
+  storeForSubAgents(round: string): SessionStore {
+    if (this.#store) return this.#store;
+    if (this.#spare?.journals.round !== round) this.#spare = { journals: { round, appends: [] } };
+    return (this.#spare.store ??= openSpare(this.#spare.journals));
+  }
+
+  /** All that a store may not have. */
+  unstored(): { entries: JournalEntry[]; commands: readonly AgentCommand[]; subAgents: SpareJournals | undefined } {
+    return {
+      entries: this.#writer?.unstored ?? this.#seed.entries,
+      commands: this.#unsent,
+      subAgents: this.#spare?.journals,
+    };
+  }
+
+  #begin(stored: readonly JournalEntry[]): Restored {
+    const { entries, repairs } = stored.length > 0 ? { entries: stored, repairs: [] } : this.#seed;
+    const restored = { session: applyEntries(EMPTY_SESSION, entries), repairs, inbox: toResend(this.#unsent, stored) };
+    this.#seed = { entries: [], repairs: [] };
+    this.#unsent = [];
+    return restored;
+  }
+}
