@@ -11,16 +11,16 @@ import {
 import { agentMachine } from '../../machines/agent/machine.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { AgentEvent } from '../../machines/contract/events.ts';
+import type { Phase } from '../../machines/contract/phase.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { InferSchema } from '../tools/define-tool.ts';
 import { AgentConfig } from './config.ts';
 import { type Effects, effects } from './effects.ts';
-import type { Phase } from '../../machines/contract/phase.ts';
+import type { AgentOptions, SessionFacts } from './options.ts';
 import { type PersistedAgent, persist, readPersisted } from './persistence.ts';
 import { getPhase } from './readers.ts';
-import type { AgentOptions, SessionFacts } from './options.ts';
 import { resourcesOf, SessionResources } from './resources.ts';
 
 interface SessionInput {
@@ -82,18 +82,30 @@ export function configOf(agent: object, field: string): AgentConfig {
   return config;
 }
 
-const parents = new WeakMap<AnyActorRef, (event: { type: string; phase?: Phase }) => void>();
+const phaseTellers = new WeakMap<AnyActorRef, () => void>();
 
 /** Emitted events do not bubble. `sendParent` throws where there is no parent, whereas `sendBack` does nothing. */
 const tellsParent = fromCallback<AnyEventObject, string>(({ self, sendBack, input: sessionId }) => {
-  const tell = (event: { type: string }): void => sendBack({ ...event, type: `agent.${event.type}`, sessionId });
+  const tell = (event: AnyEventObject): void => sendBack({ ...event, type: `agent.${event.type}`, sessionId });
+  const phaseNow = (): Phase => getPhase(self.getSnapshot() as unknown as AgentSnapshot);
+  let told = phaseNow();
+  const tellPhase = (): void => {
+    const [before, phase] = [told, phaseNow()];
+    told = phase;
+    if (phase !== before) tell({ type: 'phase', phase });
+  };
+  let isAfterResult = false;
+  // A parent may end on a result, and then takes no more events. Whether it has is known only once this step is over.
+  phaseTellers.set(self, () => isAfterResult || tellPhase());
+  self.on('result', () => {
+    isAfterResult = true;
+    queueMicrotask(() => {
+      isAfterResult = false;
+      if (self.getSnapshot().status === 'active') tellPhase();
+    });
+  });
   for (const type of ['result', 'approval_request', 'tool_request']) self.on(type, tell);
-  parents.set(self, tell);
 });
-
-function tellPhase(scope: AnyActorScope, phase: Phase): void {
-  scope.defer(() => parents.get(scope.self)?.({ type: 'phase', phase }));
-}
 
 /** Builds the actor logic. Clients, tools and the store live in `SessionResources`, so they never show in snapshots. */
 export function agentFrom(config: AgentConfig): Agent {
@@ -128,7 +140,7 @@ export function agentFrom(config: AgentConfig): Agent {
     },
     transition(snapshot, event, scope: AnyActorScope) {
       const next = charts.transition(snapshot, event, scope);
-      if (next.value !== snapshot.value && getPhase(next) !== getPhase(snapshot)) tellPhase(scope, getPhase(next));
+      if (next.value !== snapshot.value) scope.defer(() => phaseTellers.get(scope.self)?.());
       return next;
     },
   };

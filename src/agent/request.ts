@@ -17,6 +17,7 @@ import { buildRequest } from '../anthropic/request.ts';
 import { withToolChoice } from '../anthropic/tool-choice.ts';
 import { isToolChange, keyOfTool } from '../anthropic/tool-mentions.ts';
 import { estimate } from '../history/estimate.ts';
+import { withoutThinking } from '../history/rounds.ts';
 import type { Toolset } from '../tools/toolset.ts';
 import type { RequestConfig } from './factories.ts';
 import { resourcesOf } from './resources.ts';
@@ -68,7 +69,8 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, via, message }));
   if (sameJson(direction, before)) return undefined;
   const prefixOf = (of: Direction | undefined): unknown[] => {
-    const { tools, system } = requestConfig({ ...input, settings: { ...input.settings, direction: of } }, model);
+    const settings = { ...input.settings, direction: of?.via === 'history' ? undefined : of };
+    const { tools, system } = requestConfig({ ...input, settings }, model);
     return [tools.map(keyOfTool), system];
   };
   // A stored session can name a tool that a deploy has removed since.
@@ -87,8 +89,9 @@ export function requestParams(input: ModelRequest): ModelCall['params'] {
   const { direction, params } = input.settings;
   const { system, tools } = requestConfig(input, input.model);
   const isInHistory = goesInHistory(direction, input.model);
-  const messages =
-    direction && !isInHistory ? input.messages.filter((message) => !isDirection(message)) : input.messages;
+  let messages = direction && !isInHistory ? input.messages.filter((message) => !isDirection(message)) : input.messages;
+  // A fallback in the middle of a turn: the thinking is bound to the tools and system prompt of the first model.
+  if (direction?.via === 'history' && !isInHistory) messages = withoutThinking(messages);
   let spec = withToolChoice(config.specFor(input.model, input.purpose === 'summary', params), input);
   if (isInHistory && messages.some(({ role, content }) => role === 'system' && content.some(isToolChange))) {
     spec = {

@@ -1,4 +1,4 @@
-import { filter, lastValueFrom, of, subscribeOn, asapScheduler, toArray } from 'rxjs';
+import { asapScheduler, filter, lastValueFrom, of, subscribeOn, toArray } from 'rxjs';
 import { describe, expect, it, vi } from 'vitest';
 import { assign, createActor, createMachine, fromEventObservable, sendTo, toPromise, waitFor } from 'xstate';
 import { z } from 'zod';
@@ -210,9 +210,9 @@ describe('structured output', () => {
   });
 
   it('fails with what is wrong', async () => {
-    const { ask } = await open(['{"city":"Oslo","people":0}'], { output });
+    const { ask, model } = await open(() => '{"city":"Oslo","people":0}', { output });
     const { result } = await ask('Go', { id: 'a' });
-    expect((await ask('Go', { id: 'a' })).result.reason).toBe('error');
+    expect([(await ask('Go', { id: 'a' })).result.reason, model.requests.length]).toEqual(['error', 4]);
     expect(result).toMatchObject({
       reason: 'error',
       error: { kind: 'invalid_output', message: expect.stringContaining('people') },

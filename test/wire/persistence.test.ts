@@ -1,6 +1,6 @@
-import { expect, it } from 'vitest';
-import { createActor, sendTo, setup, toPromise } from 'xstate';
-import { memoryStore } from '../../src/index.ts';
+import { expect, it, vi } from 'vitest';
+import { createActor, createMachine, sendTo, setup, toPromise } from 'xstate';
+import { agentTool, memoryStore } from '../../src/index.ts';
 import { toolUse } from '../../src/testing/index.ts';
 import { open, tool } from '../support/session.ts';
 
@@ -52,6 +52,49 @@ it('finishes from every snapshot of an agent that has no store', async () => {
     const restored = createActor(hostOf(agent), { snapshot: JSON.parse(json) }).start();
     expect(await toPromise(restored)).toMatchObject({ reason: 'completed', text: 'Done' });
   }
+});
+
+it("keeps a sub-agent's journal in the snapshot of an agent that has no store", async () => {
+  const [look, pay] = [tool('look', 'write'), tool('pay', 'write')];
+  const steps = [[toolUse('look')], [toolUse('pay')], 'Paid'];
+  const child = await open(({ messages }) => steps[(messages.length - 1) / 2], { tools: [look, pay] });
+  const helper = agentTool({ name: 'helper', description: 'Helps', agent: child.agent });
+  const { agent } = await open(
+    ({ messages }) => (messages.length > 1 ? 'Done' : [toolUse('helper', { prompt: 'Pay' })]),
+    {
+      tools: [helper],
+      canUseTool: ({ name }) => (name === 'pay' ? 'ask' : 'allow'),
+    },
+  );
+  const host = createActor(hostOf(agent));
+  const json = await new Promise(
+    (resolve) =>
+      host
+        .getSnapshot()
+        .children.agent.on('approval_request', () => resolve(JSON.stringify(host.getPersistedSnapshot()))) &&
+      host.start(),
+  );
+  await toPromise(host);
+  const restored = createActor(hostOf(agent), { snapshot: JSON.parse(json) }).start();
+  expect(await toPromise(restored)).toMatchObject({ reason: 'completed', text: 'Done' });
+  // Without a store, each host is a session of its own from the snapshot on.
+  expect([look.runs.length, pay.runs.length]).toEqual([1, 2]);
+});
+
+it('tells a parent of each phase, and sends nothing to one that the result has ended', async () => {
+  const warn = vi.spyOn(console, 'warn');
+  const { agent } = await open(() => 'Done');
+  await toPromise(createActor(hostOf(agent)).start());
+  const heard = [];
+  const listening = createMachine({
+    invoke: { id: 'agent', src: agent, input: { sessionId: 's' } },
+    entry: sendTo('agent', { type: 'prompt', content: 'Go' }),
+    on: { 'agent.*': { actions: ({ event }) => heard.push(`${event.sessionId} ${event.phase ?? event.type}`) } },
+  });
+  const host = createActor(listening).start();
+  await expect.poll(() => heard.slice(-3)).toEqual(['s finishing', 's agent.result', 's idle']);
+  host.stop();
+  expect(warn).not.toHaveBeenCalled();
 });
 
 it('refuses to persist an agent that could not get its context back', async () => {

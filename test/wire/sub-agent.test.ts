@@ -339,7 +339,12 @@ describe("a sub-agent's journal", () => {
     ['an answer', ['Found it'], {}, 'Found it'],
     ['an answer in two parts', [faults.maxTokens(['Found']), ' it'], {}, 'Found it'],
     ['output', ['{ "n": 1 }'], { output: z.object({ n: z.number() }) }, '{"n":1}'],
-    ['wrong output', ['{}'], { output: z.object({ n: z.number() }) }, expect.stringMatching(/^Error.*output schema/)],
+    [
+      'wrong output',
+      Array(4).fill('{}'),
+      { output: z.object({ n: z.number() }) },
+      expect.stringMatching(/^Error.*output schema/),
+    ],
     ['a refusal', [reply(['No'], { stopReason: 'refusal' })], {}, expect.stringMatching(/^Error.*refusal/)],
     ['an answer that spent the budget', [reply(['Costly'], { usage })], {}, 'Costly'],
     ['a failure', [faults.status(403, 'permission_error', 'No')], {}, expect.stringMatching(/not finish \(error/)],
