@@ -180,7 +180,7 @@ export const actions = {
     step.events.push(...events);
   }),
   keepFallback: actOn('turn.modelFallback', afterTurn.keepFallback),
-  noteTurn: act((step, last: TurnOutput) => changeRun(step, { last })),
+  noteTurn: act<TurnOutput>(afterTurn.noteTurn),
   collectText: act<TurnOutput>(afterTurn.collectText),
   forgetMendedFailures: act(afterTurn.forgetMendedFailures),
   beginNextTurn: act((step) => changeRun(step, { pauses: 0, recoveries: {}, plan: undefined })),

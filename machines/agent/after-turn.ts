@@ -67,6 +67,11 @@ export function keepFallback(step: AgentStep, { nextModel }: PhaseReport): void 
   if (nextModel) changeRun(step, { fallback: { from: chosenModel(step.context), model: nextModel } });
 }
 
+/** Results begin a new turn even if their reply was cut, so the plan for this one is over. */
+export function noteTurn(step: AgentStep, last: TurnOutput): void {
+  changeRun(step, { last, ...(last.hadCalls && { plan: undefined }) });
+}
+
 /** A reply that goes on after a pause or a cut adds to the text of its earlier parts. */
 export function collectText(step: AgentStep, { reply }: TurnOutput): void {
   const { run } = step.context;

@@ -48,10 +48,11 @@ export function deliver(step: AgentStep, { uuid, content }: QueuedPrompt, steere
   step.events.push({ type: 'user', runId: step.context.run.id, uuid, message: { role: 'user', content } });
 }
 
+/** Once `beforeTurn` has answered, they wait for the next turn, so that no prompt reaches the model unseen by it. */
 export function deliverSteeringPrompts(step: AgentStep): void {
   const { session, run } = step.context;
   const steering = session.queue.filter(({ delivery }) => delivery === 'steer');
-  if (steering.length === 0 || run.task === 'compact' || awaitsServerResult(session.messages)) return;
+  if (steering.length === 0 || run.task === 'compact' || run.plan || awaitsServerResult(session.messages)) return;
   for (const prompt of steering) deliver(step, prompt, true);
 }
 
