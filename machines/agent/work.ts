@@ -132,6 +132,7 @@ export const work = agentSetup.createStateConfig({
         { guard: 'hasOutcomes', ...goesOn },
         { guard: 'isSteered', ...goesOn },
       ],
+      on: { 'store.failed': { target: 'releasing', actions: 'noteStoreFailure' } },
     },
     reviewing,
     recovering,
