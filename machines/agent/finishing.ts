@@ -15,7 +15,7 @@ export const finishing = agentSetup.createStateConfig({
         { guard: 'hasBackgroundCalls', target: 'cancellingBackground' },
         { guard: 'onlyCompacts', target: 'storing' },
         { guard: 'workIsDone', target: 'storing', actions: { type: 'recordEnd', params: 'done' } },
-        { guard: 'isHandingOver', target: 'storing', actions: { type: 'recordEnd', params: 'open' } },
+        { guard: 'wasHandedOver', target: 'storing', actions: { type: 'recordEnd', params: 'open' } },
         { target: 'storing', actions: { type: 'recordEnd', params: 'cancelled' } },
       ],
     },

@@ -1,4 +1,4 @@
-import { not, raise, setup, stateIn } from 'xstate';
+import { and, not, raise, setup, stateIn } from 'xstate';
 import { callbackEffect, promiseEffect } from '../contract/effect.ts';
 import { type AbortReason, abortReason } from '../contract/commands.ts';
 import type { AgentEvent } from '../contract/events.ts';
@@ -117,6 +117,8 @@ export const agentSetup = setup({
     isStopping: not(stateIn('#going')),
     isCancelled: stateIn('#cancelled'),
     isHandingOver: stateIn('#handingOver'),
+    // A run that has failed or reached a limit can be closed while its background calls stop.
+    wasHandedOver: and(['isHandingOver', 'runWasAborted']),
 
     fellBackFromCurrentModel: ({ context, event }) =>
       event.type === 'turn.modelFallback' && event.model === currentModel(context),
