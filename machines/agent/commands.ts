@@ -2,6 +2,7 @@ import { sendTo } from 'xstate';
 import type { AnswerEvent } from '../tool-call/contract.ts';
 import type { AnswerCommand, ConfigureCommand, PromptCommand } from '../contract/commands.ts';
 import type { Failure } from '../contract/failure.ts';
+import { isFailure } from '../contract/result-reason.ts';
 import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/entries.ts';
 import { plainCopy } from '../messages/messages.ts';
 import { approvalOf, type RequestKey } from '../journal/round.ts';
@@ -59,6 +60,10 @@ export function deliverSteeringPrompts(step: AgentStep): void {
 /** `continue` finishes what a crash or a handover left, but does not put a cancelled or failed run before waiting prompts. */
 export const nextWorkIsPrompt = (session: Session): boolean =>
   session.queue.length > 0 && !session.round && !(session.work === 'open' && hasUnfinishedWork(session));
+
+/** A cancel or a failure holds the waiting prompts. A limit does not. */
+export const endHeldQueue = ({ work, lastReason }: Session): boolean =>
+  work !== 'open' && (isFailure(lastReason) || lastReason.startsWith('aborted'));
 
 export function withdraw(step: AgentStep, uuid: string): void {
   if (step.context.session.queue.some((prompt) => prompt.uuid === uuid)) record(step, { type: 'withdrawn', uuid });

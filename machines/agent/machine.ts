@@ -52,7 +52,6 @@ const commandsWait = agentSetup.createStateConfig({
     approve: defers,
     deny: defers,
     respond: defers,
-    'answer.accepted': defers,
     note: defers,
     abort: defers,
     configure: defers,
@@ -164,6 +163,7 @@ export const agentMachine = agentSetup.createMachine({
         onError: { target: 'ended', actions: [{ type: 'refuseConfiguration', params: error }, 'replayDeferred'] },
       },
       ...commandsWait,
+      on: { ...commandsWait.on, 'answer.accepted': defers, restore: defers },
     },
     takingPrompt: {
       description:

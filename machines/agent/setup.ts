@@ -16,7 +16,7 @@ import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
 import { gaveNoVerdict, historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
-import { hasData, nextWorkIsPrompt, problemIn, requestKey } from './commands.ts';
+import { endHeldQueue, hasData, nextWorkIsPrompt, problemIn, requestKey } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
   AgentChartEvent,
@@ -191,10 +191,7 @@ export const agentSetup = setup({
 
     leftWorkOpen: ({ context: { session } }) => session.work === 'open' && hasUnfinishedWork(session),
     leftPromptFlowing: ({ context: { session }, event }) =>
-      event.type === 'restore' &&
-      event.wasRunning &&
-      session.queue.length > 0 &&
-      (session.work !== 'cancelled' || session.lastReason === 'completed'),
+      event.type === 'restore' && event.wasRunning && session.queue.length > 0 && !endHeldQueue(session),
     hostAwaitsResult: ({ context, event }) =>
       event.type === 'restore' && event.wasRunning && context.session.messages.length > 0,
 
