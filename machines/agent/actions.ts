@@ -127,6 +127,8 @@ export const actions = {
     commands.refuse(step, command, { kind: 'invalid_answer', message });
   }),
   recordAnswer: actOn('answer.accepted', (step, { command }) => commands.recordAnswer(step, command)),
+  // For the next actor. There is no run that an event could belong to.
+  leaveAnswer: actOn('answer.accepted', (step, { command }) => commands.recordAnswer({ ...step, events: [] }, command)),
   forwardAnswer: actOn(['answer.accepted', 'turn.asking'], (step, event) =>
     commands.forwardAnswer(step, event.type === 'turn.asking' ? event.request : commands.requestKey(event.command)),
   ),

@@ -75,7 +75,7 @@ export const agentMachine = agentSetup.createMachine({
   invoke: { id: 'session', src: 'holdSession', input: resources },
   on: {
     approve: takesAnswer,
-    deny: takesAnswer,
+    deny: [refusesInvalid, { actions: 'acceptAnswer' }],
     respond: takesAnswer,
     'answer.accepted': [ignoresStale, { actions: 'recordAnswer' }],
     'answer.refused': { actions: 'refuseAnswer' },
@@ -193,6 +193,7 @@ export const agentMachine = agentSetup.createMachine({
         onError: { target: 'closed', actions: noteError },
       },
       after: closesAnyway,
+      on: { 'answer.accepted': [ignoresStale, { actions: 'leaveAnswer' }] },
     },
     closed: { type: 'final', tags: 'closed' },
   },
