@@ -1,4 +1,5 @@
 export const PROMPT_ID = 'once';
+export const SESSION_ID = 'session';
 export const QUERY_UUID = 'query';
 
 const prompt =
@@ -37,6 +38,11 @@ export const COMMANDS = {
   'approve the write': plain({ type: 'approve', toolUseId: 'write_0' }),
   edit: answer({ type: 'approve', input: { path: 'edited' } }),
   deny: answer({ type: 'deny', message: 'No.' }),
+  respond: answer({ type: 'respond', output: 'Yes.' }),
+  'respond with an error': answer({ type: 'respond', error: 'Away.' }),
+  'bad respond': answer({ type: 'respond', invalid: 'configuration' }),
+  note: plain({ type: 'note', content: 'Mind.' }),
+  'blank note': plain({ type: 'note', content: ' ', invalid: 'configuration' }),
   'bad approve': answer({ type: 'approve', input: 1n, invalid: 'configuration' }),
   'bad deny': answer({ type: 'deny', message: 7, invalid: 'configuration' }),
 };

@@ -69,23 +69,53 @@ function validated({ call }, verdict) {
 }
 
 const finishes =
-  (isError) =>
-  ({ call }) => ({ send: { type: 'tool.finished', content: `${call.name} ${isError ? 'failed' : 'ran'}`, isError } });
+  (isError, state) =>
+  ({ call }) => ({
+    send: { type: 'tool.finished', content: `${call.name} ${isError ? 'failed' : 'ran'}`, isError, state },
+  });
+
+const gives = (output) => () => ({ output });
+const hookThrows = () => ({ error: new FailureError({ kind: 'hook', message: 'hook' }) });
+const PARSED = { json: 'json', output: 'parsed' };
+
+const LATE_WRITE = { toolUseId: 'write_9', name: 'write', content: 'write ran late', isError: false, wasGivenUp: true };
 
 /** The answers that each effect can give, from its input. The first is the usual one. */
 export const EFFECTS = {
-  holdSession: { 'store fails': () => ({ send: { type: 'store.failed', failure: STORE_FAILURE } }) },
+  holdSession: {
+    'store fails': () => ({ send: { type: 'store.failed', failure: STORE_FAILURE } }),
+    'a write ends late': () => ({ send: { type: 'write.ended', outcome: LATE_WRITE, state: 'late' } }),
+  },
+  checkAnswer: {
+    ok: (command) => ({ send: { type: 'answer.accepted', command } }),
+    refuses: (command) => ({ send: { type: 'answer.refused', command, problem: 'Bad answer.' } }),
+  },
   loadSession: { ok: (_, world) => ({ output: world.restored }), 'store fails': storeFails },
   makeTools: { ok, throws },
   startRun: { ok, throws, 'has made the tools': () => ({ goesOn: true }) },
   flushJournal: { ok, 'store fails': storeFails },
   closeSession: { ok, 'store fails': storeFails },
-  finishRun: {
-    ok: ({ answer }) => ({ output: answer && 'parsed' }),
-    'store fails': storeFails,
-    throws,
-    'invalid output': () => ({ error: new FailureError({ kind: 'invalid_output', message: 'invalid' }) }),
+  finishRun: { ok, 'store fails': storeFails, throws },
+  beforeTurn: {
+    ok: gives({}),
+    reminds: gives({ reminder: 'Hurry.' }),
+    'reminds of more': gives({ reminder: 'Hurry up.' }),
+    directs: gives({ model: 'planned', tools: ['grep'], instructions: 'Be brief.' }),
+    stops: gives({ stop: 'budget' }),
+    throws: hookThrows,
   },
+  parseOutput: {
+    ok: (_, world) => ({ output: world.settings.hasOutput ? PARSED : {} }),
+    invalid: gives({ retry: 'No JSON.', isInvalid: true }),
+    throws,
+  },
+  reviewAnswer: {
+    ok,
+    retries: gives({ retry: 'Again.' }),
+    retracts: gives({ retry: 'Again.', retract: true }),
+    throws: hookThrows,
+  },
+  recallOutput: { ok: (_, world) => ({ output: world.restored.session.lastOutput ? PARSED : {} }), throws },
   prepareRequest: {
     ok: (_, world) => ({ output: { measure: measure(world.tokens) } }),
     'caps a result': capsResult(0),
@@ -135,9 +165,12 @@ export const EFFECTS = {
     denies: () => ({ output: { decision: 'deny', message: 'Not here.' } }),
     throws,
   },
-  awaitLingeringWrites: { ok, throws },
+  awaitLingeringWrites: { ok, 'one has ended': gives(true), throws },
   runTool: {
-    ok: finishes(false),
+    ok: (input) => finishes(input.response?.approved === false)(input),
+    'updates the state': finishes(false, 'updated'),
+    // What a read sends first. It then waits to be cleared or cancelled.
+    'has an update': () => ({ send: { type: 'tool.updating' } }),
     fails: finishes(true),
     throws,
     progress: () => ({ send: { type: 'tool.progress', data: 'half' } }),

@@ -6,19 +6,24 @@ const queued = (uuid, id) => ({
   prompt: { uuid, ...(id && { id }), content: [{ type: 'text', text: 'Go.' }], delivery: 'queue' },
 });
 
-function entriesOfCall({ name, asked, answer, started, settled }) {
+function entriesOfCall({ name, asked, answer, requested, response, started, settled }) {
   const call = callTo(name, 0);
   const result = { type: 'tool_result', tool_use_id: call.id, content: `${name} ran` };
+  const background = TOOLS[name].answeredBy === 'background';
   return [
     asked && { type: 'asked', request: requestFor(call) },
     answer && { type: 'answered', toolUseId: call.id, answer },
+    requested && { type: 'asked', request: { kind: 'tool', ...requestFor(call) } },
+    response && { type: 'answered', kind: 'tool', toolUseId: call.id, answer: response },
     started && { type: 'started', toolUseId: call.id, effect: TOOLS[name].effect },
-    settled && { type: 'settled', uuid: `stored result of ${name}`, result },
+    settled && { type: 'settled', uuid: `stored result of ${name}`, result, ...(background && { background }) },
   ];
 }
 
 /** The journal of an actor that died after its prompt, or after a reply with the given `calls` or `stopReason`. */
-export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'tool_use', waiting, imported }) {
+export function storedJournal(stored) {
+  const { calls = [], stopReason = calls.length > 0 && 'tool_use', proposed, ended, waiting, imported } = stored;
+  if (stored.isEmpty) return [];
   const content = [{ type: 'text', text: 'Hallo.' }, ...calls.map(({ name }) => callTo(name, 0))];
   if (imported) {
     const prompt = { role: 'user', content: [{ type: 'text', text: 'Go.' }] };
@@ -35,6 +40,8 @@ export function storedJournal({ calls = [], stopReason = calls.length > 0 && 'to
       stopReason,
     },
     ...calls.flatMap(entriesOfCall),
+    proposed && { type: 'proposed', text: 'Hallo.', answerFrom: 0 },
+    ended && { type: 'ended', ...ended },
     waiting && queued('prompt 0'),
   ].filter(Boolean);
 }

@@ -11,6 +11,10 @@ export const TOOLS = {
   post: { effect: 'write', exclusive: false },
   write,
   shell: { ...write, cancelsSiblings: true },
+  ask: { ...read, answeredBy: 'host' },
+  sign: { ...write, answeredBy: 'host' },
+  scan: { ...read, answeredBy: 'background' },
+  build: { ...write, answeredBy: 'background' },
 };
 
 export const TOOL_TIMEOUT_MS = 9000;

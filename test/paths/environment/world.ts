@@ -27,6 +27,10 @@ const SETTINGS = {
   hasPolicy: false,
   hasStore: false,
   hasToolsFactory: false,
+  hasBeforeTurn: false,
+  hasOutput: false,
+  hasReviewer: false,
+  maxReviews: 1,
 };
 
 /** These do nothing in an ordinary run. They act only as a detour that the scenario explores. */
@@ -38,7 +42,7 @@ export const USUALLY_SILENT = new Set([
 ]);
 
 /** A host's answer to a request is no detour, since the run cannot go on without it. */
-const ANSWERS = new Set(['approve', 'edit', 'deny']);
+const ANSWERS = new Set(['approve', 'edit', 'deny', 'respond', 'respond with an error']);
 
 const price = (spend) => (spend.model === 'unpriced' ? spend : { ...spend, costUsd: 1 });
 
@@ -47,6 +51,7 @@ export class World {
   #scenario;
   #uuids = 0;
   #request;
+  #updating = new Set();
   /** Counts the moves of the opening that have been made. */
   opened = 0;
   /** The reply of the script that is being given, and how far it has come. */
@@ -81,17 +86,22 @@ export class World {
   }
 
   get restored() {
-    return { session: applyEntries(EMPTY_SESSION, this.journal), repairs: this.#scenario.stored?.repairs ?? [] };
+    const { repairs = [], unsent: inbox } = this.#scenario.stored ?? {};
+    return { session: applyEntries(EMPTY_SESSION, this.journal), repairs, inbox };
   }
 
-  /** The options of `createAgent` that mean these settings. The store and the policy are never reached. */
+  /** The options of `createAgent` that mean these settings. The store, the hooks and the schema are never reached. */
   get options() {
-    const { fallbackModels, background, hasPolicy, hasStore, hasToolsFactory: _, ...same } = this.settings;
+    const { fallbackModels, background, hasPolicy, hasStore, hasToolsFactory: _, ...rest } = this.settings;
+    const { hasBeforeTurn, hasOutput, hasReviewer, ...same } = rest;
     return {
       ...same,
       fallbackModel: fallbackModels,
       priority: background ? 'background' : 'foreground',
       canUseTool: hasPolicy ? () => 'deny' : undefined,
+      beforeTurn: hasBeforeTurn ? () => undefined : undefined,
+      reviewAnswer: hasReviewer ? () => undefined : undefined,
+      output: hasOutput ? { type: 'object', properties: { answer: { type: 'string' } } } : undefined,
       store: hasStore ? memoryStore() : undefined,
     };
   }
@@ -117,6 +127,7 @@ export class World {
     if (USUALLY_SILENT.has(wait.name)) return undefined;
     if (wait.name === 'model') return this.#nextStep(wait);
     if (wait.clock) return 'fires';
+    if (this.#updating.has(wait)) return { cleared: 'updates the state', cancel: 'fails' }[wait.firstSignal];
     return this.storeIsBroken && WAITS_FOR_STORE.has(wait.name) ? 'store fails' : 'ok';
   }
 
@@ -140,7 +151,8 @@ export class World {
     const { explore, commands = [] } = this.#scenario;
     const answers = waits.flatMap((wait) => {
       const usual = this.#usualAnswer(wait);
-      const isBound = this.storeIsBroken && (WAITS_FOR_STORE.has(wait.name) || wait.name === 'holdSession');
+      const needsStore = WAITS_FOR_STORE.has(wait.name) || wait.name === 'holdSession';
+      const isBound = (this.storeIsBroken && needsStore) || this.#updating.has(wait);
       const others = (isBound ? [] : (explore[wait.name] ?? [])).filter((name) => name !== usual);
       return [...(usual ? [this.#move(wait, usual, 0)] : []), ...others.map((name) => this.#move(wait, name, 1))];
     });
@@ -161,6 +173,7 @@ export class World {
       return modelStep(name, this.#request);
     }
     if (name === 'store fails' && wait.name !== 'loadSession') this.storeIsBroken = true;
+    if (name === 'has an update') this.#updating.add(wait);
     if (wait.name === 'startRun') {
       this.storeIsBroken = false;
       this.requestsLeft = this.settings.maxRequests ?? Infinity;

@@ -1,9 +1,14 @@
 import { createActor, createMachine, SimulatedClock } from 'xstate';
+import { FORMAT_VERSION } from '../../../src/stores/store.ts';
+import { SESSION_ID } from '../environment/commands.ts';
 import { conflict } from './regions.ts';
 
 const MOST_MICROSTEPS_A_MOVE = 500;
 
 const rigs = new WeakMap();
+
+/** The session's holder checks answers one at a time. The check in hand counts as an effect of its own. */
+const CHECK = 'checkAnswer';
 
 /** The effects and timers of a call carry its tool's name, since several calls run at once. */
 function labelOf(name, owner) {
@@ -22,10 +27,14 @@ export const handDriven = (name) => ({
   transition(snapshot, event, { self, system }) {
     const { waits, seen } = rigs.get(system);
     if (event.type === 'end' || event.type === 'xstate.stop') {
+      if (waits.get(self)?.name === 'holdSession') waits.delete(CHECK);
       waits.delete(self);
       return event.snapshot ?? { status: 'stopped' };
     }
-    seen.signals.push({ label: waits.get(self).label, event });
+    const wait = waits.get(self);
+    wait.firstSignal ??= event.type;
+    if (event.type === 'check') rigs.get(system).queueCheck(self, event.command);
+    else seen.signals.push({ label: wait.label, event });
     return snapshot;
   },
   getPersistedSnapshot: (snapshot) => snapshot,
@@ -50,12 +59,14 @@ export class Rig {
   taken = new Set();
   /** Every actor that there has been. */
   actors = new Set();
+  #checks = [];
 
-  constructor(agent, { underParent, input }) {
+  constructor(agent, { underParent, input, restore }) {
     this.root = createActor(underParent ? this.#parentOf(agent) : agent, {
       clock: { setTimeout: (fire, ms) => this.#startTimer(fire, ms), clearTimeout: (id) => this.waits.delete(id) },
       inspect: this.inspect,
       input,
+      snapshot: restore && { format: FORMAT_VERSION, sessionId: SESSION_ID, journal: [], commands: [], ...restore },
     });
     this.actor = underParent ? this.root.getSnapshot().children.agent : this.root;
     rigs.set(this.actor.system, this);
@@ -70,7 +81,10 @@ export class Rig {
 
   #parentOf(agent) {
     const hears = { actions: ({ event }) => this.seen.toParent.push(event) };
-    return createMachine({ invoke: { id: 'agent', src: agent }, on: { 'agent.*': hears } });
+    return createMachine({
+      invoke: { id: 'agent', src: agent, input: { sessionId: SESSION_ID } },
+      on: { 'agent.*': hears },
+    });
   }
 
   /** Stands in for the journal's writer, puts the `standIns` in place, and listens in on the fates. */
@@ -105,8 +119,20 @@ export class Rig {
     throw new Error('The charts never come to rest.');
   }
 
+  queueCheck(ref, command) {
+    this.#checks.push({ name: CHECK, label: CHECK, input: command, ref });
+    this.waits.set(CHECK, this.#checks[0]);
+  }
+
+  #endCheck() {
+    this.#checks.shift();
+    if (this.#checks.length > 0) this.waits.set(CHECK, this.#checks[0]);
+    else this.waits.delete(CHECK);
+  }
+
   /** An answer has an event to `send` to its chart, an `output` or an `error`. A timer needs none. */
-  answer({ ref, clock, input }, answer) {
+  answer({ name, ref, clock, input }, answer) {
+    if (name === CHECK) this.#endCheck();
     if (clock) return clock.increment(input);
     if (answer.send) ref._parent.send(answer.send);
     if ('error' in answer) ref.send({ type: 'end', snapshot: { status: 'error', error: answer.error } });
@@ -120,7 +146,7 @@ export class Rig {
     return seen;
   }
 
-  /** The snapshots of the agent, its turn and the turn's calls. */
+  /** The snapshots of the agent, its turn and the calls of both. */
   snapshots(actor = this.actor) {
     const snapshot = actor.getSnapshot();
     if (!snapshot.machine) return [];

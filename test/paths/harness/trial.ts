@@ -35,7 +35,7 @@ export class Trial {
     this.scenario = scenario;
     this.checkedBefore = checkedBefore;
     this.world = new World(scenario);
-    this.oracle = new ExpectedAgent(this.world.settings, scenario.stored);
+    this.oracle = new ExpectedAgent(this.world.settings, scenario.stored, scenario.restore);
     this.rules = new Rules(this.world.settings, this.world.journal, scenario.underParent);
     if (!agents.has(scenario)) agents.set(scenario, agentWith(this.world.options));
     this.rig = new Rig(agents.get(scenario), scenario);
@@ -46,10 +46,10 @@ export class Trial {
   }
 
   get moves() {
-    const { session, state } = this.oracle;
+    const { session, state, checks } = this.oracle;
     return this.world.choices(
       [...this.rig.waits.values()],
-      session.pendingApprovals().length > 0 && state !== 'makingTools',
+      session.pendingApprovals().length > 0 && state !== 'makingTools' && checks.length === 0,
     );
   }
 

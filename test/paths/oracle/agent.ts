@@ -1,10 +1,14 @@
 import { TOOLS } from '../environment/tools.ts';
-import { GENERATED, resultEventLine } from './lines.ts';
+import { GENERATED, outcomeLine, resultEventLine } from './lines.ts';
 import { ExpectedRun } from './run.ts';
 import { ExpectedSession } from './session.ts';
 
 const AT_REST = ['idle', 'aborted', 'failed'];
-const PHASES = { unreadable: 'failed', makingTools: 'preparing' };
+const PHASES = { unreadable: 'failed', makingTools: 'preparing', recalling: 'restoring' };
+const BUSY = ['restoring', 'makingTools', 'recalling'];
+/** What the host has to tell is stored for the next actor, even after `close`. */
+const TAKEN_WHILE_CLOSING = ['approve', 'deny', 'respond', 'accepted', 'note'];
+const ENDS_THAT_HOLD_NOTHING = ['completed', 'stopped', 'max_turns', 'max_budget', 'max_requests'];
 
 const isConfigure = ({ type }) => type === 'configure';
 
@@ -18,10 +22,13 @@ export class ExpectedAgent {
   state = 'idle';
   waits = {};
   deferred = [];
+  /** The answers whose data has yet to pass its schema. */
+  checks = [];
   isHeld = false;
   compactedAt = 0;
 
-  constructor(settings, stored) {
+  constructor(settings, stored, restore) {
+    if (restore) this.deferred.push({ type: 'restore', ...restore });
     this.settings = settings;
     this.#stored = stored;
     this.knowsTools = !settings.hasToolsFactory;
@@ -38,9 +45,22 @@ export class ExpectedAgent {
 
   get allWaits() {
     const { run } = this;
-    const owners = [this, run, run?.turn, ...(run?.turn?.calls ?? [])];
-    const hold = this.state === 'closed' ? {} : { holdSession: ['', () => this.run?.storeFails()] };
-    return Object.assign(hold, ...owners.map((owner) => owner?.waits));
+    const owners = [this, run, run?.turn, ...(run?.turn?.calls ?? []), ...this.session.background];
+    if (this.state === 'closed') return {};
+    const held = { holdSession: ['', ({ send }) => this.#hearFromSession(send)] };
+    if (this.checks.length > 0) held.checkAnswer = [this.checks[0].type, ({ send }) => this.#endCheck(send)];
+    return Object.assign(held, ...owners.map((owner) => owner?.waits));
+  }
+
+  #hearFromSession({ outcome, state }) {
+    if (outcome) this.session.postOutcome(outcomeLine(outcome), state);
+    else this.run?.storeFails();
+  }
+
+  #endCheck({ problem }) {
+    const answer = this.checks.shift();
+    if (problem) this.#refuse('invalid_answer');
+    else this.command({ type: 'accepted', answer });
   }
 
   answer(label, answer) {
@@ -51,9 +71,10 @@ export class ExpectedAgent {
   }
 
   command(command) {
-    if (this.state === 'restoring' || this.state === 'makingTools') this.#deferEarly(command);
+    if (BUSY.includes(this.state)) this.#deferEarly(command);
     else if (this.state === 'unreadable') this.#whileUnreadable(command);
     else if (this.state === 'running' || AT_REST.includes(this.state)) this.#obey(command);
+    else if (this.state === 'closing' && TAKEN_WHILE_CLOSING.includes(command.type)) this.#obey(command);
     this.run?.advance();
   }
 
@@ -87,6 +108,7 @@ export class ExpectedAgent {
       this.waits = {};
       this.state = error ? 'unreadable' : 'idle';
       if (!error && this.#stored) this.session.load(this.#stored);
+      if (!error) this.deferred.unshift(...(this.#stored?.unsent ?? []));
       for (const { type, uuid } of error ? this.deferred : []) {
         if (!['abort', 'withdraw', 'close'].includes(type)) this.#refuse('store', uuid);
       }
@@ -123,7 +145,15 @@ export class ExpectedAgent {
         return this.#configure(command);
       case 'approve':
       case 'deny':
-        return this.#answerRequest(command);
+      case 'respond':
+        if (command.input === undefined && command.output === undefined) return this.#answerRequest(command);
+        return session.requestFor(command) && this.checks.push(command);
+      case 'accepted':
+        return this.#answerRequest(command.answer);
+      case 'note':
+        return session.postNote(command.content);
+      case 'restore':
+        return this.state === 'idle' && this.#restore(command);
       case 'compact':
         return run || session.round.length > 0 ? this.deferred.push(command) : this.#beginRun('compact').start();
       case 'continue':
@@ -131,7 +161,8 @@ export class ExpectedAgent {
       case 'close':
         return run ? this.#halt('background', true) : this.#close();
       case 'abort':
-        if (!run && session.round.length > 0 && command.reason !== 'background') this.#beginRun('converse');
+        if (!run && session.round.length > 0 && command.reason !== 'background')
+          this.#beginRun('converse').postLostCalls();
         return this.run && this.#halt(command.reason ?? 'user-cancel');
     }
   }
@@ -173,10 +204,37 @@ export class ExpectedAgent {
   }
 
   #answerRequest(command) {
-    if (!this.session.pendingApprovals().some(({ id }) => id === command.toolUseId)) return;
-    if (!this.run) this.#beginRun('converse').start();
-    const approval = this.session.storeAnswer(command);
-    this.run.turn?.calls.find(({ name }) => name === approval.waiting).takeAnswer(approval);
+    const request = this.session.requestFor(command);
+    if (!request) return;
+    if (AT_REST.includes(this.state)) this.#beginRun('converse').start();
+    this.session.storeAnswer(request, command, this.run !== undefined);
+    this.run?.turn?.calls.find(({ name }) => name === request.waiting).takeAnswer(request);
+  }
+
+  /** Open work goes on. A host that was waiting for a result gets one, even if the run has ended since. */
+  #restore({ wasRunning }) {
+    const { work, isUnfinished, queue, lastReason } = this.session;
+    if (work === 'open' && isUnfinished) return this.#beginRun('converse').start();
+    if (!wasRunning || this.#stored.isEmpty) return;
+    if (queue.length > 0 && (work === 'open' || ENDS_THAT_HOLD_NOTHING.includes(lastReason))) this.#runNextPrompt();
+    else this.#recall();
+  }
+
+  #recall() {
+    const { lastReason: reason, lastError, lastText: text } = this.session;
+    this.state = 'recalling';
+    const next = ({ output, error }) => {
+      const end = error ? { reason: 'error', error: 'internal' } : { reason, error: lastError, output: output.output };
+      this.waits = {};
+      this.#announce({ ...end, text, turnCount: 0, tokens: 0 });
+      this.#replayDeferred();
+    };
+    this.waits = { recallOutput: ['', next] };
+  }
+
+  #announce(result) {
+    this.session.emit(resultEventLine(result));
+    this.state = result.error ? 'failed' : result.reason.startsWith('aborted') ? 'aborted' : 'idle';
   }
 
   /** Work that a crash or a handover left comes before waiting prompts. Work that was cancelled or failed does not. */
@@ -195,17 +253,20 @@ export class ExpectedAgent {
     const { session, run } = this;
     const { uuid, id } = command;
     const tell = (fate) => session.tell(uuid, fate);
+    const tellEnd = ({ reason = 'completed', output = 'none' } = {}, text = '') =>
+      tell(`over as ${reason} "${text}", output ${output}`);
+    if (run?.stop) return this.deferred.push(command);
     const waiting = id && session.queue.find((prompt) => prompt.id === id);
     if (waiting) {
       tell(`joined ${waiting.uuid}`);
       return run || this.#continue();
     }
     if (id && !session.promptIds.includes(id)) return tell('withdrawn');
-    if (id && !session.latestIds.includes(id)) return tell(`over as ${session.endings[id] ?? 'completed'} ""`);
-    if (run?.stop || (id && run?.task === 'compact')) return this.deferred.push(command);
+    if (id && !session.latestIds.includes(id)) return tellEnd(session.endings[id]);
+    if (id && run?.task === 'compact') return this.deferred.push(command);
     if (run) return tell(`taken by ${run.id}`);
     const goesOn = id ? session.isUnfinished && session.work === 'open' : session.isUnfinished || session.queue[0];
-    if (!goesOn) return tell(`over as ${session.lastReason} "${session.lastText}"`);
+    if (!goesOn) return tellEnd({ reason: session.lastReason, output: session.lastOutput }, session.lastText);
     tell(this.#resumes ? `taken by ${GENERATED}` : `joined ${session.queue[0].uuid}`);
     this.#continue();
   }
@@ -244,10 +305,9 @@ export class ExpectedAgent {
 
   endRun(result) {
     const { stop, storeHangs } = this.run;
-    this.session.emit(resultEventLine(result));
+    this.#announce(result);
     this.session.spent = undefined;
     this.run = undefined;
-    this.state = result.error ? 'failed' : result.reason.startsWith('aborted') ? 'aborted' : 'idle';
     if (this.willClose && storeHangs) this.#beClosed('store');
     else if (this.willClose) this.#close();
     else if (!this.isHeld && this.session.queue.length > 0) this.#runNextPrompt();

@@ -15,6 +15,7 @@ export class ExpectedCall {
     this.record = record;
     this.startedEarlier = record.started;
     this.mustAsk = session.approval(record.id) !== undefined;
+    this.wasRequested = session.approval(record.id, 'tool') !== undefined;
   }
 
   get name() {
@@ -27,6 +28,11 @@ export class ExpectedCall {
 
   get isOpen() {
     return this.stage !== 'over';
+  }
+
+  /** Whether it may take its next step while its reply can still be taken back. */
+  get mayGoEarly() {
+    return this.tool.effect === 'read' && !this.tool.answeredBy && !this.isQueuedToAsk && !this.isUpdating;
   }
 
   /** An imported call is not known to be a write until its input has been checked. */
@@ -79,8 +85,10 @@ export class ExpectedCall {
   /** The turn lets it go ahead. */
   clear(earlierResult) {
     this.stage = 'working';
+    if (this.isUpdating) return this.#session.due('signals', `runTool(${this.name}) cleared to update`);
     this.earlierResult = earlierResult;
-    if (!this.#settings.hasPolicy || this.isAuthorised) return this.#proceed();
+    // Once the host has the call, it is too late for the policy to refuse it.
+    if (!this.#settings.hasPolicy || this.isAuthorised || this.wasRequested) return this.#proceed();
     const next = ({ output = { decision: 'deny', message: 'The permission check failed.' } }) => {
       if (output.decision === 'deny') return this.#refuse(told.denied(output.message));
       this.isAuthorised = true;
@@ -94,42 +102,59 @@ export class ExpectedCall {
     const { earlierResult } = this;
     this.isQueuedToAsk = this.mustAsk && !this.isQueuedToAsk;
     if (this.isQueuedToAsk) return this.#queue();
-    if (this.mustAsk) {
-      this.#session.storeRequest(this.record.id, this.name);
-      return this.#wait({ flushJournal: this.#orFail(() => this.#ask(this.record.id)) });
-    }
+    if (this.mustAsk) return this.#request('approval');
+    if (this.wasRequested) return this.#request('tool');
     if (earlierResult && !this.editedPath) return this.#finish(earlierResult, false);
-    if (this.tool.effect === 'read') return this.#run();
-    if (!this.tool.exclusive) return this.#storeStart();
+    if (!this.tool.exclusive) return this.#start();
     this.#wait({
-      awaitLingeringWrites: this.#orFail(() => this.#storeStart()),
+      awaitLingeringWrites: this.#orFail((hasMissed) => (hasMissed ? this.#holdBack(told.overtaken) : this.#start())),
       'after lingeringWriteWait': [this.#settings.lingeringWriteWaitMs, () => this.#block()],
     });
   }
 
-  #block() {
-    this.#refuse(told.blocked);
+  #start() {
+    if (this.tool.answeredBy === 'host') this.#request('tool');
+    else if (this.tool.effect === 'read') this.#launch();
+    else this.#storeStart();
+  }
+
+  #request(kind) {
+    this.#session.storeRequest(this.record.id, this.name, kind);
+    this.#wait({ flushJournal: this.#orFail(() => this.#ask(this.record.id, kind)) });
+  }
+
+  #holdBack(text) {
+    this.#refuse(text);
     this.cancels = 'later';
+  }
+
+  #block() {
+    this.#holdBack(told.blocked);
     this.failure = { kind: 'write_still_running' };
   }
 
   #orFail(next) {
-    return ['', ({ error }) => (error ? this.cancel('failure') : next())];
+    return ['', ({ error, output }) => (error ? this.cancel('failure') : next(output))];
   }
 
-  #ask(id) {
+  #ask(id, kind = 'approval') {
+    this.wasRequested ||= kind === 'tool';
     this.stage = 'asking';
     if (!this.isRunning) this.waits = {};
-    const approval = this.#session.approval(id);
+    const approval = this.#session.approval(id, kind);
     if (approval.answer) this.takeAnswer(approval);
-    else this.#session.due('approvals', `asks ${toolOf(id)}`);
+    else this.#session.due('approvals', kind === 'tool' ? `requests ${this.name} ${this.#path}` : `asks ${toolOf(id)}`);
   }
 
-  takeAnswer({ id, answer }) {
+  takeAnswer({ id, kind, answer }) {
     const isOwn = id === this.record.id;
     if (isOwn ? this.stage !== 'asking' : !this.isRunning || this.cause) return;
     this.stage = 'working';
     if (!isOwn) return this.#session.due('signals', `runTool(${this.name}) answer ${answer.approved}`);
+    if (kind === 'tool') {
+      this.response = answer.output ?? answer.message;
+      return this.#run();
+    }
     if (!answer.approved) return this.#refuse(told.denied(answer.message));
     this.mustAsk = false;
     this.isApproved = true;
@@ -142,7 +167,17 @@ export class ExpectedCall {
   #storeStart() {
     this.#session.store(`started ${this.name} ${this.tool.effect}`);
     this.record.started = true;
-    this.#wait({ flushJournal: this.#orFail(() => this.#run()) });
+    this.#wait({ flushJournal: this.#orFail(() => this.#launch()) });
+  }
+
+  /** A background call has its result at once, and goes on as a call that belongs to no turn. */
+  #launch() {
+    if (this.tool.answeredBy !== 'background') return this.#run();
+    this.end(told.inBackground, false);
+    this.record.isDetached = true;
+    const detached = new ExpectedCall(this.#session, this.#settings, { name: this.name, id: this.record.id });
+    Object.assign(detached, { stage: 'working', editedPath: this.editedPath }).#run();
+    this.#session.background.push(detached);
   }
 
   #run() {
@@ -151,7 +186,7 @@ export class ExpectedCall {
   }
 
   #waitForTool(timer) {
-    this.#wait({ runTool: [this.#path, (answer) => this.#hearFromTool(answer)], ...timer });
+    this.#wait({ runTool: [this.response ?? this.#path, (answer) => this.#hearFromTool(answer)], ...timer });
   }
 
   #hearFromTool({ send, error }) {
@@ -159,9 +194,11 @@ export class ExpectedCall {
     if (send.type === 'tool.progress') return this.#session.emit(`progress ${this.name} ${send.data}`);
     if (send.type === 'tool.spent') return this.#session.spend(send.spend.model, send.spend.output_tokens);
     if (send.type === 'tool.finished') {
+      this.record.state = send.state;
       return this.cause && send.isError ? this.#stop(send.content) : this.#finish(send.content, send.isError);
     }
     if (this.cause) return;
+    if (send.type === 'tool.updating') return Object.assign(this, { isUpdating: true, stage: 'queued' });
     this.#session.storeRequest(send.request.toolUseId, this.name);
     this.#ask(send.request.toolUseId);
   }
@@ -192,6 +229,7 @@ export class ExpectedCall {
       this.record.started = false;
     }
     if (this.staysOpen) this.end();
+    else if (this.wasRequested) this.end(told.unanswered(cause));
     else if (!this.startedEarlier) this.end(told.neverStarted(cause));
     else this.end(this.#isStartedWrite ? told.unknown : told.interruptedWrite(cause));
   }

@@ -1,7 +1,7 @@
 import { getRun } from '../../../src/agent/readers.ts';
 import { entryLine, eventLine, fateLine, signalLine, waitLine } from './lines.ts';
 
-const isAboutApproval = ({ type }) => type.startsWith('approval_');
+const isAboutApproval = ({ type }) => type.startsWith('approval_') || type.startsWith('tool_request');
 
 export function difference(what, expected, actual) {
   const [due, seen] = [expected, actual].map((lines) => JSON.stringify(lines));
@@ -15,7 +15,8 @@ export function differences(oracle, due, seen, waits, [agent, ...children]) {
   const { turn } = oracle.run ?? {};
   const isUnread = oracle.state === 'restoring' || oracle.state === 'unreadable';
   const dueWaits = Object.entries(oracle.allWaits).map(([label, [detail]]) => `${label} ${detail}`);
-  const dueChildren = turn ? ['turn', ...turn.openCalls.map(({ name }) => name)] : [];
+  const dueCalls = [...(turn?.openCalls ?? []), ...oracle.session.background];
+  const dueChildren = [...(turn ? ['turn'] : []), ...dueCalls.map(({ name }) => name)];
   return [
     ...difference('events', due.events, seen.events.filter((event) => !isAboutApproval(event)).map(eventLine)),
     ...difference('approvals', due.approvals, seen.events.filter(isAboutApproval).map(eventLine)),
@@ -29,6 +30,7 @@ export function differences(oracle, due, seen, waits, [agent, ...children]) {
       children.map(({ context }) => context.call?.name ?? 'turn'),
     ),
     ...difference('state', oracle.state, typeof agent.value === 'string' ? agent.value : Object.keys(agent.value)[0]),
+    ...difference("the session's state", oracle.session.state, agent.context.session.state),
     ...difference('phase', [oracle.phase], [...agent.tags]),
     ...difference(
       'error on reading',

@@ -1,5 +1,5 @@
 import { toolOf } from '../environment/tools.ts';
-import { resultLine } from './texts.ts';
+import { resultLine, withState } from './texts.ts';
 
 /** What the charts do, as the short lines in which the oracle states what is due. */
 
@@ -9,8 +9,10 @@ export function blockLine(block) {
   return block.type === 'text' ? `text ${block.text}` : block.type;
 }
 
-export const resultEventLine = ({ reason, text, turnCount, tokens, output = 'none', error = 'none' }) =>
-  `result ${reason} "${text}", turns ${turnCount}, tokens ${tokens}, output ${output}, error ${error}`;
+export const resultEventLine = ({ reason, text, turnCount, tokens, output = 'none', error = 'none', stop }) =>
+  `result ${reason} "${text}", turns ${turnCount}, tokens ${tokens}, output ${output}, error ${error}${stop ? `, stop ${stop}` : ''}`;
+
+export const outcomeLine = ({ name, content, isError }) => resultLine(name, content, isError);
 
 const NOTES = {
   'output limit': 'the limit',
@@ -28,6 +30,7 @@ function userLine({
 }) {
   if (block.type === 'tool_result') return blockLine(block);
   if (!synthetic) return `prompt ${uuid}`;
+  if (block.text.startsWith('[')) return block.text;
   const cutCall = /inside a call to "(\w+)"/.exec(block.text)?.[1];
   return `note about ${cutCall ?? Object.entries(NOTES).find(([words]) => block.text.includes(words))?.[1]}`;
 }
@@ -47,6 +50,9 @@ const EVENTS = {
     `compaction ${step} ${trigger} ${tokensAfter} ${Boolean(error)}`,
   approval_request: ({ toolUseId }) => `asks ${toolOf(toolUseId)}`,
   approval_resolved: ({ toolUseId, outcome }) => `${outcome} ${toolOf(toolUseId)}`,
+  tool_request: ({ toolUseId, input }) => `requests ${toolOf(toolUseId)} ${input.path}`,
+  tool_request_resolved: ({ toolUseId, outcome }) => `${outcome} request of ${toolOf(toolUseId)}`,
+  late_outcome: (outcome) => `late ${outcomeLine(outcome)}`,
   result: (event) => resultEventLine({ ...event, tokens: event.usage.output_tokens, error: event.error?.kind }),
 };
 
@@ -59,13 +65,17 @@ const ENTRIES = {
   delivered: ({ uuid, steered }) => `${steered ? 'steered' : 'delivered'} ${uuid}`,
   replied: ({ stopReason, content }) => `replied ${stopReason}: ${content.map(blockLine).join(', ')}`,
   spent: ({ spend }) => `spent ${spend.output_tokens} on ${spend.model}`,
-  asked: ({ request }) => `asked ${toolOf(request.toolUseId)}`,
-  answered: ({ toolUseId }) => `answered ${toolOf(toolUseId)}`,
+  asked: ({ request }) => `asked ${toolOf(request.toolUseId)} ${request.kind ?? 'approval'}`,
+  answered: ({ toolUseId, kind = 'approval' }) => `answered ${toolOf(toolUseId)} ${kind}`,
   started: ({ toolUseId, effect }) => `started ${toolOf(toolUseId)} ${effect}`,
   unstarted: ({ toolUseId }) => `unstarted ${toolOf(toolUseId)}`,
-  settled: ({ result }) => `settled ${blockLine(result)}`,
+  settled: ({ result, state, background }) =>
+    withState(`${background ? 'detached' : 'settled'} ${blockLine(result)}`, state),
+  posted: ({ mail, state }) => withState(`posted ${mail.note ?? outcomeLine(mail.outcome)}`, state),
+  proposed: ({ text, answerFrom }) => `proposed "${text}" with the answer "${text.slice(answerFrom)}"`,
+  returned: ({ retracted }) => `returned, retracting ${retracted.length}`,
   edited: ({ edit }) => `edited ${edit.parts.some(Array.isArray) ? edit.parts[0].content[0].text : 'back'}`,
-  ended: ({ work, reason }) => `ended ${work} ${reason}`,
+  ended: ({ work, reason, output = 'none' }) => `ended ${work} ${reason}, output ${output}`,
 };
 
 export const entryLine = (entry) => ENTRIES[entry.type]?.(entry) ?? entry.type;
@@ -78,23 +88,27 @@ const FATES = {
   taken: ({ runId }) => `taken by ${idLine(runId)}`,
   joined: ({ uuid }) => `joined ${uuid}`,
   held: ({ behind }) => `held behind ${behind}`,
-  over: ({ reason, text }) => `over as ${reason} "${text}"`,
+  over: ({ reason, text, output = 'none' }) => `over as ${reason} "${text}", output ${output}`,
 };
 
 export const fateLine = ({ uuid, fate }) => `${idLine(uuid)} ${FATES[fate.type]?.(fate) ?? fate.type}`;
 
-export const signalLine = ({ label, event }) => `${label} ${event.type} ${event.cause ?? event.answer?.approved}`;
+export const signalLine = ({ label, event }) =>
+  `${label} ${event.type} ${event.cause ?? event.answer?.approved ?? 'to update'}`;
 
 const INPUTS = {
   model: ({ purpose, model, stream, isFirst }) => `${purpose} ${model} ${stream} ${purpose !== 'summary' && isFirst}`,
-  prepareRequest: ({ model }) => model,
+  prepareRequest: ({ model, wish }) => (wish?.instructions ? `${model} ${wish.tools} ${wish.instructions}` : model),
   compactHistory: ({ step, compaction: { trigger, target, overflows, summary = '' } }) =>
     `${step} ${trigger} ${target} ${overflows} ${summary}`,
   mendHistory: ({ failure, verdicts }) => [failure, ...verdicts].map((it) => it?.kind ?? 'accepted').join(),
-  finishRun: ({ answer = 'no answer' }) => answer,
+  checkAnswer: ({ type }) => type,
+  beforeTurn: ({ turnCount, usage }) => `turn ${turnCount}, tokens ${usage.output_tokens}`,
+  parseOutput: ({ answer }) => answer,
+  reviewAnswer: ({ text, output = 'none', attempt }) => `"${text}", output ${output}, attempt ${attempt}`,
   validateInput: ({ input }) => input?.path,
   authorize: ({ parsed }) => parsed?.path,
-  runTool: ({ parsed }) => parsed?.path,
+  runTool: ({ parsed, response }) => response?.output ?? response?.message ?? parsed?.path,
 };
 
 export const waitLine = ({ name, label, input, clock }) => `${label} ${clock ? input : (INPUTS[name]?.(input) ?? '')}`;

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { brokenHistoryRule } from '../../../src/testing/history-rules.ts';
+import { SESSION_ID } from '../environment/commands.ts';
 import { WAITS_FOR_STORE } from '../environment/effects.ts';
 import { TOOLS } from '../environment/tools.ts';
+import { OpenLoopRules } from './open-loop-rules.ts';
 
 const blocksOf = (messages) => messages.flatMap(({ content }) => content);
 
@@ -17,6 +19,23 @@ function storedTranscript(journal) {
   return [...blocksOf(messages), ...announced.map(({ settled }) => settled.result)].map((block) => ({ block }));
 }
 
+/** The model reads a late outcome as the result of a call that the loop makes. */
+function blocksOfOutcome({ uuid, toolUseId, name, content, isError }) {
+  const id = `late_outcome_${uuid.replaceAll('-', '')}`;
+  return [
+    { type: 'tool_use', id, name: 'late_outcome', input: { tool: name, tool_use_id: toolUseId } },
+    { type: 'tool_result', tool_use_id: id, content, ...(isError && { is_error: true }) },
+  ];
+}
+
+/** A review may retract what an earlier run or actor announced. */
+const isTakenBackBy = ({ message }, { event, block }) =>
+  event
+    ? isDeepStrictEqual({ ...event, runId: message.runId }, message)
+    : isDeepStrictEqual([block], message.message.content);
+
+const TOLD_TO_PARENT = ['result', 'approval_request', 'tool_request'];
+
 const showsContent = (sent) =>
   sent?.type === 'model.block' ||
   sent?.events?.[0].type === 'content_block_start' ||
@@ -27,6 +46,8 @@ export class Rules {
   #settings;
   #journal;
   #hasParent;
+  #toldPhase;
+  #openLoop;
   /** How many entries of the journal a flush has confirmed. */
   #durable;
   #flushes = new Map();
@@ -46,6 +67,7 @@ export class Rules {
 
   constructor(settings, journal, hasParent) {
     this.#hasParent = hasParent;
+    this.#openLoop = new OpenLoopRules(settings, journal, (holds, rule) => this.#require(holds, rule));
     this.#settings = settings;
     this.#journal = journal;
     this.#durable = journal.length;
@@ -57,6 +79,7 @@ export class Rules {
   }
 
   noteMove(wait, answer) {
+    this.#openLoop.noteMove(wait, answer);
     if (wait && !answer.error) this.#durable = Math.max(this.#durable, this.#flushes.get(wait) ?? 0);
     if (wait?.name === 'mendHistory') this.#trial = answer.output?.messages && { ...answer.output };
     if (wait?.name === 'prepareRequest') this.#trial = undefined;
@@ -70,6 +93,7 @@ export class Rules {
     for (const { uuid, fate } of fates) if (fate.type === 'repeated') this.#prompts.delete(uuid);
     if (this.#hasParent) this.#checkParent(events, toParent);
     this.#journal.push(...entries);
+    this.#openLoop.follow(entries, events, waits);
     for (const { edit } of entries) if (edit) this.#noteEdit(edit);
     for (const event of events) this.#hear(event);
     for (const effect of started) {
@@ -97,9 +121,11 @@ export class Rules {
 
   #checkParent(events, toParent) {
     const due = events
-      .filter(({ type }) => type === 'result' || type === 'approval_request')
-      .map((event) => ({ ...event, type: `agent.${event.type}` }));
-    this.#require(isDeepStrictEqual(toParent, due), 'a parent gets each result and each approval request');
+      .filter(({ type }) => TOLD_TO_PARENT.includes(type))
+      .map((event) => ({ ...event, type: `agent.${event.type}`, sessionId: SESSION_ID }));
+    const others = toParent.filter(({ phase }) => !phase);
+    this.#toldPhase = toParent.findLast(({ phase }) => phase)?.phase ?? this.#toldPhase;
+    this.#require(isDeepStrictEqual(others, due), 'a parent gets each result and each request');
   }
 
   get #unanswered() {
@@ -113,12 +139,13 @@ export class Rules {
     this.#require(!this.#endedRuns.has(runId), 'a run has one result, and it is the last event');
     this.#require(type === 'result' || runId === (this.#openRun ??= runId), 'a run ends before the next begins');
     if (type === 'assistant' || type === 'user') this.#announce(event);
+    if (type === 'late_outcome') this.#transcript.push(...blocksOfOutcome(event).map((block) => ({ block })));
     if (type === 'tombstone') {
-      const at = this.#transcript.findIndex((it) => isDeepStrictEqual(it.event, event.message));
+      const at = this.#transcript.findLastIndex((it) => isTakenBackBy(event, it));
       this.#require(at >= 0, 'a tombstone repeats an event that still counts');
       this.#transcript.splice(at, 1);
     }
-    if (type === 'approval_request') {
+    if (type === 'approval_request' || type === 'tool_request') {
       this.#require(
         this.#replyIsDurable(event.parentToolUseId ?? event.toolUseId),
         'a call asks only once its reply is stored',
@@ -159,8 +186,9 @@ export class Rules {
   }
 
   #checkStart({ id, name }, waits) {
-    const { effect, exclusive } = TOOLS[name];
-    const running = waits.filter((wait) => wait.name === 'runTool').map(({ input }) => TOOLS[input.call.name]);
+    const { effect, exclusive, answeredBy } = TOOLS[name];
+    const tools = waits.filter((wait) => wait.name === 'runTool').map(({ input }) => TOOLS[input.call.name]);
+    const running = tools.filter((tool) => tool.answeredBy !== 'background');
     const later = this.#transcript.slice(this.#transcript.findIndex(({ block }) => block.id === id) + 1);
     const ahead = later.filter(
       ({ block }) => this.#callsRun.has(block.id) && (exclusive || TOOLS[block.name].exclusive),
@@ -168,9 +196,11 @@ export class Rules {
     const ranBefore = this.#callsRun.has(id);
     this.#callsRun.add(id);
     this.#require(running.length <= this.#settings.maxConcurrency, 'no more calls run than the limit allows');
-    this.#require(running.length === 1 || !running.some((tool) => tool.exclusive), 'an exclusive call runs alone');
+    this.#require(running.length <= 1 || !running.some((tool) => tool.exclusive), 'an exclusive call runs alone');
     this.#require(ahead.length === 0, 'no call overtakes an exclusive one, and an exclusive one overtakes none');
-    if (effect === 'read') return;
+    const leavesTurn = answeredBy && this.#settings.hasStore;
+    this.#require(!leavesTurn || this.#replyIsDurable(id), 'no call leaves its turn before its reply is stored');
+    if (effect === 'read' || answeredBy === 'host') return;
     const isStart = ({ type, toolUseId }) => type === 'started' && toolUseId === id;
     this.#require(
       this.#replyIsDurable(id) && this.#isDurable(isStart),
@@ -193,7 +223,8 @@ export class Rules {
   }
 
   /** The checks that cost more, for the last move only. */
-  audit({ value, context: { session, inbox } }) {
+  audit({ value, tags, context: { session, inbox } }) {
+    this.#require(!this.#toldPhase || tags.has(this.#toldPhase), 'a parent knows the phase');
     for (const { input } of this.#unchecked) this.#checkRequest(input);
     const isWaiting = (uuid) => [...session.queue, ...inbox].some((it) => it.uuid === uuid);
     this.#require([...this.#prompts].every(isWaiting), 'no prompt is lost');

@@ -1,3 +1,4 @@
+import { aside, resultLine, told } from './texts.ts';
 import { ExpectedTurn, failureOf } from './turn.ts';
 
 /** The failures that are withheld, with their remedy and how often it is tried. */
@@ -47,8 +48,12 @@ export class ExpectedRun {
     return this.turn?.purpose === 'reply' ? this.turn.phase : this.activity;
   }
 
+  get #chosenModel() {
+    return this.plan?.model ?? this.#session.chosenModel ?? this.#settings.model;
+  }
+
   get #models() {
-    const chosen = this.#session.chosenModel ?? this.#settings.model;
+    const chosen = this.#chosenModel;
     const all = [chosen, ...this.#settings.fallbackModels.filter((model) => model !== chosen)];
     return this.fallback?.from === chosen ? all.slice(all.indexOf(this.fallback.to)) : all;
   }
@@ -61,11 +66,18 @@ export class ExpectedRun {
 
   start() {
     this.isStarting = true;
+    this.postLostCalls();
     this.#wait('preparing', 'startRun', '', () => {
       if (this.#session.round.length > 0) this.#wait('resuming', 'after nextTick', 0, () => this.#beginTurn());
+      else if (this.task === 'converse' && this.#session.proposal) this.#review();
       else if (this.task === 'converse' && this.#session.owes?.startsWith('the rest')) this.#askToGoOn();
       else this.prepare();
     });
+  }
+
+  postLostCalls() {
+    for (const name of this.#session.lostCalls.splice(0))
+      this.#session.postOutcome(resultLine(name, told.unknown, true));
   }
 
   #askToGoOn(about = this.#session.owes.endsWith('abort') ? 'an abort' : 'the limit') {
@@ -73,10 +85,38 @@ export class ExpectedRun {
     this.#wait('recovering', 'flushJournal', '', () => this.prepare());
   }
 
+  get #steering() {
+    return this.#session.queue.filter(({ delivery }) => delivery === 'steer');
+  }
+
+  get #nextTurnCount() {
+    return this.turnCount + Number(this.resultsGoBack || this.turnCount === 0);
+  }
+
+  #consult() {
+    this.#wait(
+      'preparing',
+      'beforeTurn',
+      `turn ${this.#nextTurnCount}, tokens ${this.#session.spent.tokens}`,
+      (plan) => {
+        this.plan = plan;
+        if (plan.stop) this.#finish('stopped');
+        else this.prepare();
+      },
+    );
+  }
+
   prepare() {
-    const steering = this.#session.queue.filter(({ delivery }) => delivery === 'steer' && this.task === 'converse');
-    for (const prompt of steering) this.#session.deliver(prompt, 'steered', this.id);
-    this.#wait('preparing', 'prepareRequest', this.#models[0], (preparation) => {
+    const { plan } = this;
+    if (this.task === 'converse') {
+      this.#session.relayMail();
+      // The model is sent no prompt that `beforeTurn` has not seen.
+      for (const prompt of plan ? [] : this.#steering) this.#session.deliver(prompt, 'steered', this.id);
+      if (this.#settings.hasBeforeTurn && !plan) return this.#consult();
+      this.#session.remind(plan?.reminder);
+    }
+    const wish = plan?.instructions ? ` ${plan.tools} ${plan.instructions}` : '';
+    this.#wait('preparing', 'prepareRequest', this.#models[0] + wish, (preparation) => {
       const { tokens, threshold, window, cannotFit } = this.#notePreparation(preparation);
       const { maxCostUsd } = this.#settings;
       const hasGrown = tokens > this.#agent.compactedAt + window / 20;
@@ -112,7 +152,7 @@ export class ExpectedRun {
   }
 
   #beginTurn(onContent) {
-    if (this.resultsGoBack || this.turnCount === 0) this.turnCount += 1;
+    this.turnCount = this.#nextTurnCount;
     this.#openTurn('reply', this.#models, onContent);
   }
 
@@ -129,6 +169,7 @@ export class ExpectedRun {
       this.isStarting = false;
       this.#agent.replayConfiguration();
     }
+    this.#followBackground();
     const { turn } = this;
     turn?.advance();
     if (!turn?.isOver) return;
@@ -140,6 +181,18 @@ export class ExpectedRun {
     else this.#afterSummary(turn);
   }
 
+  #followBackground() {
+    const session = this.#session;
+    for (const { record, isOpen } of session.background) if (!isOpen) session.postOutcome(record.result, record.state);
+    session.background = session.background.filter(({ isOpen }) => isOpen);
+    if (this.awaits === 'an outcome') this.#conclude();
+    if (this.awaits === 'the last outcome' && session.background.length === 0) this.#storeEnd();
+  }
+
+  #cancelBackground(cause) {
+    for (const call of this.#session.background) call.cancel(cause, false);
+  }
+
   crashTurn() {
     this.turn = undefined;
     this.#session.abandonRound();
@@ -147,6 +200,7 @@ export class ExpectedRun {
   }
 
   storeFails() {
+    if (this.awaits === 'an outcome') this.#release({ kind: 'store' });
     if (!this.turn) return;
     this.storeFailed = true;
     this.turn.abort('failure');
@@ -160,9 +214,10 @@ export class ExpectedRun {
 
   #afterTurn({ reply, models, calls, failure: turnFailure, hadOpenCalls }) {
     if (models[0] !== this.firstModel && this.firstModel === this.#models[0]) {
-      this.fallback = { from: this.#session.chosenModel ?? this.#settings.model, to: models[0] };
+      this.fallback = { from: this.#chosenModel, to: models[0] };
     }
     this.resultsGoBack = calls.length > 0;
+    if (this.resultsGoBack) this.plan = undefined;
     const goesOn = this.pauses > 0 || this.tries.continue;
     this.text = (goesOn ? this.text : '') + (reply?.text ?? '');
     const isEmpty = reply?.lacksItsCall || (reply?.isBare && !(goesOn && this.answer));
@@ -182,7 +237,45 @@ export class ExpectedRun {
     else if (isAtLimit && (!failure || failure.kind === 'max_tokens')) this.#finish('max_turns');
     else if (failure) this.#recover(failure, reply);
     else if (this.resultsGoBack || reply.stopReason === 'pause_turn') this.prepare();
-    else this.#finish('completed');
+    else this.#conclude();
+  }
+
+  /** The model would finish. */
+  #conclude() {
+    const session = this.#session;
+    const isWaiting = session.background.length > 0;
+    if (session.hasOutcomes || (isWaiting && this.#steering.length > 0)) return this.#sendBack();
+    if (isWaiting) return Object.assign(this, { awaits: 'an outcome', activity: 'toolExecuting' });
+    if (!this.#settings.hasOutput && !this.#settings.hasReviewer) return this.#finish('completed');
+    session.proposal = { text: this.text, answer: this.answer };
+    session.store(`proposed "${this.text}" with the answer "${this.answer}"`);
+    this.#review();
+  }
+
+  #sendBack() {
+    this.awaits = this.plan = undefined;
+    this.prepare();
+  }
+
+  #review() {
+    const { proposal, reviews } = this.#session;
+    this.text = proposal.text;
+    this.#wait('reviewing', 'parseOutput', proposal.answer, (parsed) => {
+      const judge = (review) => (review?.retry ? this.#reject(review) : this.#finish('completed', parsed));
+      if (parsed.retry || !this.#settings.hasReviewer) return judge(parsed);
+      const detail = `"${this.text}", output ${parsed.output ?? 'none'}, attempt ${reviews + 1}`;
+      this.#wait('reviewing', 'reviewAnswer', detail, judge);
+    });
+  }
+
+  #reject(review) {
+    const session = this.#session;
+    session.sendBack(review.retract);
+    if (review.retract) this.text = '';
+    if (session.reviews > this.#settings.maxReviews)
+      return this.#release({ kind: review.isInvalid ? 'invalid_output' : 'rejected_answer' });
+    session.addUserMessage('noted', aside.review(review));
+    this.#sendBack();
   }
 
   #recover(failure, reply) {
@@ -308,7 +401,8 @@ export class ExpectedRun {
   /** `abort`, `close`, or a prompt that interrupts. The first reason stands. */
   halt(reason) {
     this.stop ??= reason;
-    if (this.reason) return this.#hurryIfStopped();
+    this.#cancelBackground(this.stop);
+    if (this.reason) return this.awaits || this.#hurryIfStopped();
     if (this.turn) return this.turn.abort(this.stop);
     const hasOpenCalls = this.#session.round.length > 0;
     if (this.stop !== 'background') this.#session.abandonRound();
@@ -329,20 +423,26 @@ export class ExpectedRun {
     this.#finish(LIMITS[failure.kind] ?? this.#noteFailure(failure));
   }
 
-  #finish(reason) {
-    this.reason = reason;
-    this.activity = 'finishing';
-    this.isPreparing = false;
+  #finish(reason, parsed) {
+    Object.assign(this, { reason, parsed, activity: 'finishing', isPreparing: false, waits: {} });
+    this.#cancelBackground('failure');
+    if (this.#session.background.length > 0) this.awaits = 'the last outcome';
+    else this.#storeEnd();
+  }
+
+  #storeEnd() {
+    const { reason } = this;
+    this.awaits = undefined;
     if (this.task === 'converse') {
       const isDone = reason === 'completed' || reason === 'refusal' || this.lostItsPrompt;
-      this.#session.endWork(isDone ? 'done' : this.stop === 'background' ? 'open' : 'cancelled', reason);
+      const isLeftOpen = this.stop === 'background' && reason.startsWith('aborted');
+      this.#session.endWork(isDone ? 'done' : isLeftOpen ? 'open' : 'cancelled', reason, this.parsed?.json);
     }
-    const next = ({ output, error }) => {
+    const next = ({ error }) => {
       if (error) this.reason = this.#noteFailure(failureOf(error));
-      if (this.error === 'invalid_output') this.#session.endWork('cancelled', this.reason);
-      this.#end(output);
+      this.#end();
     };
-    this.waits = { finishRun: [reason === 'completed' && this.task === 'converse' ? this.answer : 'no answer', next] };
+    this.waits = { finishRun: ['', next] };
     this.#hurryIfStopped();
   }
 
@@ -358,8 +458,10 @@ export class ExpectedRun {
     this.#end();
   }
 
-  #end(output) {
+  #end() {
     const { reason, text, turnCount, error } = this;
-    this.#agent.endRun({ reason, text, turnCount, tokens: this.#session.spent.tokens, output, error });
+    const output = reason === 'completed' ? this.parsed?.output : undefined;
+    const stop = reason === 'stopped' ? this.plan.stop : undefined;
+    this.#agent.endRun({ reason, text, turnCount, tokens: this.#session.spent.tokens, output, error, stop });
   }
 }

@@ -1,6 +1,6 @@
 import { PROMPT_ID } from '../environment/commands.ts';
-import { callTo, toolOf } from '../environment/tools.ts';
-import { resultLine, told } from './texts.ts';
+import { callTo, TOOLS, toolOf } from '../environment/tools.ts';
+import { aside, resultLine, told, withState } from './texts.ts';
 
 const nothingDue = () => ({ events: [], approvals: [], entries: [], signals: [], fates: [] });
 
@@ -27,8 +27,20 @@ export class ExpectedSession {
   chosenModel = undefined;
   /** What the current run has used. */
   spent = undefined;
+  state = undefined;
+  /** What the model has yet to be told: notes, and the outcomes of calls that have had a result already. */
+  mail = [];
+  /** The calls that run in the background, and the names of those that died there with an earlier actor. */
+  background = [];
+  lostCalls: string[] = [];
+  /** The text blocks that a review would retract. */
+  answerBlocks: string[] = [];
+  /** The answer that has yet to pass, and how many have been sent back. */
+  proposal = undefined;
+  reviews = 0;
 
-  load({ stopReason, waiting, imported, ...stored }) {
+  load({ stopReason, waiting, imported, proposed, ended, ...stored }) {
+    if (stored.isEmpty) return;
     const calls = stored.calls ?? [];
     this.promptIds = imported ? [] : [PROMPT_ID];
     this.latestIds = [...this.promptIds];
@@ -46,10 +58,20 @@ export class ExpectedSession {
     }));
     const firstOpen = calls.findIndex(({ settled }) => !settled);
     for (const call of this.round.slice(0, firstOpen)) call.isAnnounced = true;
-    this.approvals = calls
-      .filter(({ asked }) => asked)
-      .map(({ name, answer }) => ({ id: callTo(name, 0).id, waiting: name, answer }));
+    this.approvals = calls.flatMap(({ name, asked, answer, requested, response }) => {
+      const request = { id: callTo(name, 0).id, waiting: name };
+      return [
+        ...(asked ? [{ ...request, kind: 'approval', answer }] : []),
+        ...(requested ? [{ ...request, kind: 'tool', answer: response }] : []),
+      ];
+    });
+    const lost = calls.filter(({ name, settled }) => settled && TOOLS[name].answeredBy === 'background');
+    this.lostCalls = lost.map(({ name }) => name);
+    if (calls.length > 0 && firstOpen < 0) Object.assign(this, { round: [], lastText: '' });
+    if (stopReason && calls.length === 0) this.answerBlocks = ['text Hallo.'];
+    if (proposed) this.proposal = { text: 'Hallo.', answer: 'Hallo.' };
     this.#noteReply(stopReason ?? 'none', calls.length > 0 || !stopReason);
+    if (ended) this.#noteEnd(ended);
   }
 
   due(channel, line) {
@@ -87,11 +109,51 @@ export class ExpectedSession {
     this.owes = 'a reply';
     this.work = 'open';
     this.lastText = '';
+    this.isPaused = false;
+    this.proposal = undefined;
+  }
+
+  postNote(text) {
+    this.store(`posted ${text}`);
+    this.mail.push({ line: aside.note(text) });
+  }
+
+  postOutcome(line, state) {
+    this.store(withState(`posted ${line}`, state));
+    this.state = state ?? this.state;
+    this.mail.push({ line: `late ${line}`, isOutcome: true });
+  }
+
+  get hasOutcomes() {
+    return this.mail.some(({ isOutcome }) => isOutcome);
+  }
+
+  /** A paused reply must stay the last message. */
+  relayMail() {
+    if (this.isPaused) return;
+    if (this.hasOutcomes) this.answerBlocks = [];
+    for (const { line } of this.mail.splice(0)) this.addUserMessage('relayed', line);
+  }
+
+  remind(text) {
+    if (!text || text === this.reminder || this.isPaused) return;
+    this.reminder = text;
+    this.addUserMessage('noted', aside.reminder(text));
+  }
+
+  sendBack(retracts) {
+    const retracted = retracts ? this.answerBlocks : [];
+    this.store(`returned, retracting ${retracted.length}`);
+    for (const line of retracted) this.emit(`tombstone assistant ${line}`);
+    if (retracts) Object.assign(this, { owes: 'a reply', lastText: '', hasReply: this.hadReplyBeforeAnswer });
+    Object.assign(this, { answerBlocks: [], proposal: undefined, reviews: this.reviews + 1 });
   }
 
   deliver(prompt, how, runId) {
     this.tell(prompt.uuid, `taken by ${runId}`);
     this.hasReply &&= how === 'steered';
+    this.answerBlocks = [];
+    if (how !== 'steered') this.reviews = 0;
     this.latestIds = (how === 'steered' ? this.latestIds : []).concat(prompt.id ?? []);
     this.queue = this.queue.filter((queued) => queued !== prompt);
     this.addUserMessage(`${how} ${prompt.uuid}`, `prompt ${prompt.uuid}`);
@@ -106,19 +168,26 @@ export class ExpectedSession {
     this.promptIds = this.promptIds.filter((id) => id !== prompt.id);
   }
 
-  endWork(work, reason) {
-    this.store(`ended ${work} ${reason}`);
-    this.work = work;
-    this.lastReason = reason;
-    for (const id of this.latestIds) this.endings[id] = reason;
+  endWork(work, reason, output) {
+    this.store(`ended ${work} ${reason}, output ${output ?? 'none'}`);
+    this.#noteEnd({ work, reason, output });
+  }
+
+  #noteEnd({ work, reason, output, error }) {
+    Object.assign(this, { work, lastReason: reason, lastOutput: output, lastError: error?.kind });
+    if (work === 'done') this.proposal = undefined;
+    if (work !== 'open') this.reviews = 0;
+    for (const id of this.latestIds) this.endings[id] = { reason, output };
   }
 
   get isUnfinished() {
-    return this.round.length > 0 || (this.owes !== undefined && this.work !== 'done');
+    const hasMore = Boolean(this.owes ?? this.proposal) || this.hasOutcomes || this.lostCalls.length > 0;
+    return this.round.length > 0 || (hasMore && this.work !== 'done');
   }
 
   #noteReply(stopReason, endsWithUser) {
     this.work = 'open';
+    this.isPaused = stopReason === 'pause_turn';
     if (stopReason === 'max_tokens') this.owes = 'the rest after the limit';
     else if (endsWithUser || stopReason === 'pause_turn') this.owes = 'a reply';
     else this.owes = stopReason === 'aborted' ? 'the rest after an abort' : undefined;
@@ -126,6 +195,9 @@ export class ExpectedSession {
 
   addReply(stopReason, blocks, calls, text) {
     this.lastReason = 'completed';
+    if (this.answerBlocks.length === 0) this.hadReplyBeforeAnswer = this.hasReply;
+    const texts = blocks.filter((line) => line.startsWith('text '));
+    this.answerBlocks = calls.length > 0 ? [] : [...this.answerBlocks, ...texts];
     if (blocks.length > 0) Object.assign(this, { lastText: text, hasReply: true });
     this.store(`replied ${stopReason}: ${blocks.join(', ')}`);
     this.round = calls;
@@ -139,30 +211,36 @@ export class ExpectedSession {
     );
   }
 
-  approval(id) {
-    return this.approvals.find((approval) => approval.id === id);
+  /** A call can ask for an `approval`, and then for the output of a host's `tool`. */
+  approval(id, kind = 'approval') {
+    return this.approvals.find((approval) => approval.id === id && approval.kind === kind);
   }
 
-  storeRequest(id, waiting) {
-    this.store(`asked ${toolOf(id)}`);
-    if (!this.approval(id)) this.approvals.push({ id, waiting });
+  storeRequest(id, waiting, kind = 'approval') {
+    this.store(`asked ${toolOf(id)} ${kind}`);
+    if (!this.approval(id, kind)) this.approvals.push({ id, waiting, kind });
   }
 
-  /** Gives the request that the command answers, if there is one. */
-  storeAnswer({ type, toolUseId, input, message }) {
-    const approval = this.pendingApprovals().find(({ id }) => id === toolUseId);
-    if (!approval) return undefined;
-    approval.answer = { approved: type === 'approve', input, message };
-    this.store(`answered ${toolOf(toolUseId)}`);
-    this.due('approvals', `${type === 'approve' ? 'approved' : 'denied'} ${toolOf(toolUseId)}`);
-    return approval;
+  /** The open request that the command answers, if there is one. */
+  requestFor({ type, toolUseId }) {
+    const request = this.approval(toolUseId, type === 'respond' ? 'tool' : 'approval');
+    return this.pendingApprovals().includes(request) ? request : undefined;
+  }
+
+  storeAnswer(request, { type, input, output, error, message = error }, isInRun) {
+    request.answer = { approved: type !== 'deny' && !error, input, output, message };
+    this.store(`answered ${toolOf(request.id)} ${request.kind}`);
+    const outcome = { approve: 'approved', deny: 'denied', respond: 'answered request of' }[type];
+    if (isInRun) this.due('approvals', `${outcome} ${toolOf(request.id)}`);
   }
 
   storeResult(call) {
-    for (const { id, waiting } of this.pendingApprovals()) {
-      if (waiting === call.name) this.due('approvals', `withdrawn ${toolOf(id)}`);
+    for (const { id, waiting, kind } of this.pendingApprovals()) {
+      if (waiting === call.name)
+        this.due('approvals', `withdrawn ${kind === 'tool' ? 'request of ' : ''}${toolOf(id)}`);
     }
-    this.store(`settled ${call.result}`);
+    this.store(withState(`${call.isDetached ? 'detached' : 'settled'} ${call.result}`, call.state));
+    this.state = call.state ?? this.state;
     call.isStored = true;
     if (!this.round.every(({ isStored }) => isStored)) return;
     this.round = [];
@@ -180,7 +258,8 @@ export class ExpectedSession {
     for (const call of this.round) {
       const approval = this.approval(call.id);
       const unstarted = approval && !approval.answer?.approved ? told.notApproved : told.notCompleted;
-      call.result ||= resultLine(call.name, call.started ? told.unknown : unstarted, true);
+      const mayHaveRun = call.started || this.approval(call.id, 'tool');
+      call.result ||= resultLine(call.name, mayHaveRun ? told.unknown : unstarted, true);
       if (!call.isStored) this.storeResult(call);
       if (!call.isAnnounced) this.announceResult(call);
     }

@@ -19,11 +19,27 @@ export const told = {
   denied: (why) => `Permission denied: this call did not run. ${why}`,
   ranBefore: 'It had been started once before the session stopped, and that run may have taken effect.',
   blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
+  overtaken:
+    'Never started: an earlier write that could not be stopped has ended since. Its outcome follows. Call again only if that is still needed.',
+  inBackground:
+    'Started, and running in the background. Its outcome will follow in a later result. Do not call it again for that: go on, or end your turn to wait.',
+  unanswered: (cause) =>
+    `Not answered: the request was withdrawn because ${WHY[cause]}. Whoever was asked may have acted on it. ${CHECK}`,
   unknown: `Outcome unknown: the session stopped after this call had started and before its result was stored. ${CHECK}`,
   notApproved: 'Never started: this call was not approved.',
   notCompleted: 'Not completed: the session stopped before this call had a result. It changed nothing.',
   discarded: 'Discarded: the reply that made this call was abandoned for a retry or a fallback. It changed nothing.',
   cut: 'Discarded: the reply ended before this call was complete. It changed nothing.',
 };
+
+/** What the host and its hooks tell the model. None of it may pass for the user's speech. */
+export const aside = {
+  note: (text) => `[Note, not from the user] ${text}`,
+  reminder: (text) => `[Reminder, not from the user] ${text}`,
+  review: ({ retry, retract }) =>
+    `[Review, not from the user] Your answer ${retract ? 'was withdrawn, and nobody sees it any more' : 'was not accepted'}: ${retry}`,
+};
+
+export const withState = (line, state) => (state ? `${line}, state ${state}` : line);
 
 export const resultLine = (name, text, isError) => `${isError ? 'error' : 'result'} of ${name}: ${text}`;

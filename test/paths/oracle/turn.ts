@@ -63,7 +63,7 @@ export class ExpectedTurn {
     if (!this.reply) return this.activity;
     const stages = this.openCalls.map(({ stage }) => stage);
     const onlyWaits = stages.includes('asking') && stages.every((stage) => stage === 'asking' || stage === 'queued');
-    return onlyWaits ? 'awaitingApproval' : 'toolExecuting';
+    return onlyWaits && this.#session.background.length === 0 ? 'awaitingApproval' : 'toolExecuting';
   }
 
   /** Nothing of a summary or a probe is shown but why it takes long. */
@@ -281,7 +281,7 @@ export class ExpectedTurn {
     const call = open.find(
       (it, at) =>
         it.stage === 'queued' &&
-        (this.replyIsStored || (it.tool.effect === 'read' && !it.isQueuedToAsk)) &&
+        (this.replyIsStored || it.mayGoEarly) &&
         !open.slice(0, at).some(isExclusive) &&
         (it.tool.exclusive ? at === 0 && busy === 0 : busy < this.#settings.maxConcurrency),
     );

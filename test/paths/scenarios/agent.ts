@@ -1,21 +1,10 @@
+import { background } from './background.ts';
+import { ANSWERS, EVERY_COMMAND, FOLLOWS, STOPS } from './commands.ts';
+import { hooks } from './hooks.ts';
 import { repairs } from './repairs.ts';
+import { restores } from './restores.ts';
 
-const STOPS = ['cancel', 'background', 'close', 'interrupt'];
-const ANSWERS = ['approve', 'deny'];
-const NO_EFFECT = ['blank prompt', 'prompt with an id', 'bad configure', 'bad approve', 'bad deny'];
-const FOLLOWS = ['follow', 'follow the id'];
 const CONFIGURES = ['configure', 'configure tools', 'configure an unknown tool'];
-const EVERY_COMMAND = [
-  ...STOPS,
-  ...ANSWERS,
-  ...NO_EFFECT,
-  ...FOLLOWS,
-  'prompt',
-  'withdraw',
-  'continue',
-  'compact',
-  'configure',
-];
 
 const eachStepOfARun = { startRun: [], prepareRequest: [], model: [], finishRun: [], closeSession: [] };
 
@@ -25,6 +14,8 @@ const pendingWrite = {
     { name: 'read', settled: true },
   ],
 };
+
+const pendingRequest = { calls: [{ name: 'ask', requested: true }] };
 
 /** Every command in a resting state, once with open calls, once with a waiting prompt and once with work that is owed. */
 const resting = (state, opening) =>
@@ -51,7 +42,7 @@ export const agent = [
     stored: { stopReason: 'end_turn', repairs: ['seed'] },
     opening: [],
     explore: { loadSession: ['store fails'] },
-    commands: [...STOPS, ...ANSWERS, 'prompt', 'follow', 'withdraw', 'continue', 'compact', 'configure'],
+    commands: [...STOPS, ...ANSWERS, 'prompt', 'follow', 'withdraw', 'continue', 'compact', 'configure', 'note'],
     detours: 2,
   },
   {
@@ -80,6 +71,47 @@ export const agent = [
     explore: { loadSession: ['store fails'] },
     commands: [...ANSWERS, 'continue'],
     detours: 2,
+  },
+  {
+    name: 'an unreadable journal, with a request for an output',
+    stored: pendingRequest,
+    opening: ['loadSession: store fails'],
+    explore: { loadSession: [] },
+    commands: ['respond', 'note'],
+    detours: 2,
+  },
+  ...Object.entries({ idle: [], aborted: ['continue', 'background'], failed: ['continue', 'startRun: throws'] }).map(
+    ([state, opening]) => ({
+      name: `${state}, with an output that is checked`,
+      stored: pendingRequest,
+      opening,
+      explore: { checkAnswer: ['refuses'], closeSession: [] },
+      commands: ['respond', 'respond with an error', 'edit', 'close'],
+      detours: 2,
+    }),
+  ),
+  ...Object.entries({ idle: 'prompt', aborted: 'cancel', failed: 'startRun: throws' }).map(([state, last]) => ({
+    name: `${state}, with an output that is checked too late`,
+    stored: pendingRequest,
+    opening: ['loadSession: ok', 'respond', ...(state === 'failed' ? ['prompt'] : []), last],
+    explore: { checkAnswer: [], finishRun: [] },
+  })),
+  {
+    name: 'an output that is checked while the tools are made, or a run goes on',
+    settings: { hasToolsFactory: true },
+    stored: { calls: [{ name: 'ask', requested: true }, { name: 'read' }] },
+    opening: ['loadSession: ok', 'respond'],
+    explore: { checkAnswer: [], makeTools: [], runTool: [] },
+    commands: ['configure tools', 'respond with an error', 'continue'],
+    detours: 2,
+  },
+  {
+    name: 'an output while the tools are made',
+    settings: { hasToolsFactory: true },
+    stored: pendingRequest,
+    opening: ['loadSession: ok', 'configure tools'],
+    explore: { makeTools: [] },
+    commands: ['respond'],
   },
   ...resting('idle', []),
   ...resting('aborted', ['continue', 'background']),
@@ -174,7 +206,7 @@ export const agent = [
       startRun: ['throws'],
       prepareRequest: ['store fails', 'caps a result'],
       model: ['forbidden', 'refusal'],
-      finishRun: ['store fails', 'throws', 'invalid output'],
+      finishRun: ['store fails', 'throws'],
       closeSession: ['store fails'],
       holdSession: ['store fails'],
     },
@@ -261,6 +293,9 @@ export const agent = [
   ),
 
   ...repairs,
+  ...hooks,
+  ...background,
+  ...restores,
 
   {
     name: 'a history above the threshold',

@@ -4,7 +4,7 @@ const everyStep = {
   validateInput: ['invalid', 'throws'],
   authorize: ['denies', 'throws'],
   flushJournal: ['store fails'],
-  awaitLingeringWrites: ['throws'],
+  awaitLingeringWrites: ['one has ended', 'throws'],
   'after lingeringWriteWait': ['fires'],
   runTool: ['fails', 'throws'],
   'after toolTimeout': ['fires'],
@@ -36,6 +36,8 @@ const asking = (tool) => ({
   detours: 1,
 });
 
+const answering = { commands: ['cancel', 'background', 'respond', 'respond with an error'], detours: 1 };
+
 /** One call, with every step of it open to every answer. */
 export const toolCall = [
   ...['read', 'put', 'post', 'write'].map((tool) => oneCall(tool, 'a call without a policy')),
@@ -45,6 +47,26 @@ export const toolCall = [
     explore: { runTool: ['progress', 'spends', 'sub-agent asks'] },
     commands: ['cancel', 'approve', 'deny'],
   }),
+  ...['ask', 'sign'].map((tool) => oneCall(tool, "a host's tool", { ...answering, underParent: true })),
+  oneCall('sign', "a host's tool that asks first", {
+    ...asking('sign'),
+    explore: { flushJournal: ['store fails'], runTool: [] },
+    commands: ['cancel', 'background', ...ANSWERS, 'respond'],
+  }),
+  ...['scan', 'build'].map((tool) => oneCall(tool, 'a background call', { detours: 1 })),
+  oneCall('build', 'a background call that asks', { ...asking('build'), explore: { flushJournal: [], runTool: [] } }),
+  oneCall('read', 'a call that updates the state', {
+    replies: ['read, tool_use', 'text, end_turn'],
+    explore: { model: ['timeout'], flushJournal: [], runTool: ['has an update'], 'after toolTimeout': ['fires'] },
+    simplePaths: false,
+  }),
+  oneCall('write', 'a call that updates the state', { explore: { runTool: ['updates the state'] } }),
+  resumed({ name: 'sign', requested: true }, { ...answering, settings: { hasPolicy: true } }),
+  resumed({ name: 'ask', requested: true, response: { approved: true, output: 'Yes.' } }, { detours: 1 }),
+  resumed(
+    { name: 'sign', asked: true, answer: { approved: true, input: { path: 'edited' } }, requested: true },
+    answering,
+  ),
   resumed({ name: 'write', started: true }),
   resumed({ name: 'put', started: true }, { commands: ['cancel', 'background'] }),
   ...['read', 'put', 'write'].map((name) =>

@@ -45,6 +45,11 @@ export const turn = [
     explore: { 'after lingeringWriteWait': ['fires'], awaitLingeringWrites: [] },
     commands: [],
   }),
+  threeCalls('scan, ask, write', {
+    explore: { model: ['timeout'], flushJournal: [], runTool: [] },
+    commands: ['respond with an error', 'cancel'],
+  }),
+  threeCalls('read, write, put', { explore: { awaitLingeringWrites: ['one has ended'] }, commands: [] }),
   {
     name: 'reads that a retry repeats',
     settings: { hasPolicy: true },
