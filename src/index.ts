@@ -10,6 +10,7 @@ export type {
   ToolRequestEvent,
   UserEvent,
 } from '../machines/contract/events.ts';
+export type { Plan as TurnPlan } from '../machines/agent/contract.ts';
 export type { Phase } from '../machines/contract/phase.ts';
 export type { Failure, FailureKind } from '../machines/contract/failure.ts';
 export type { ApprovalRequest, Delivery, JournalEntry, QueuedPrompt } from '../machines/journal/entries.ts';
@@ -26,7 +27,7 @@ export { type Agent, type AgentActor, type AgentInput, type AgentSnapshot, creat
 export type { Effects } from './agent/effects.ts';
 export type { LiveBlock, LiveTool } from './view/live-block.ts';
 export { observe } from './agent/observe.ts';
-export type { AgentOptions, AnswerInfo, SessionFacts, TurnInfo } from './agent/options.ts';
+export type { AgentOptions, AnswerInfo, Retry, SessionFacts, TurnInfo } from './agent/options.ts';
 export { type QueryOptions, query } from './query/query.ts';
 export {
   canContinue,
@@ -55,5 +56,6 @@ export { memoryStore } from './stores/memory-store.ts';
 export { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from './stores/store.ts';
 export { ConfigurationError } from './tools/configuration-error.ts';
 export { defineTool, getToolContext, type InferSchema, type ToolOptions } from './tools/define-tool.ts';
+export type { Hook, HostLogic } from './tools/hook.ts';
 export type { AfterToolUse, CanUseTool, Decision, ToolCallInfo, ToolOutcome } from './tools/policy.ts';
 export type { AnyTool, Tool, ToolContext } from './tools/tool.ts';

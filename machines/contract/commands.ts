@@ -1,4 +1,4 @@
-import type { MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { BetaToolUnion, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Delivery } from '../journal/entries.ts';
 import type { Block, SystemPrompt } from '../messages/messages.ts';
 
@@ -41,7 +41,7 @@ export interface ConfigureCommand extends Omit<TurnSettings, 'tools'> {
   type: 'configure';
   system?: SystemPrompt;
   /** Tools, or the names of tools that the agent has. */
-  tools?: readonly (string | object)[];
+  tools?: readonly (string | BetaToolUnion | { run: unknown })[];
 }
 
 export type AnswerCommand =

@@ -1,52 +1,19 @@
-import type { BetaMessageParam } from '@anthropic-ai/sdk/resources/beta';
-import {
-  type ActorLogic,
-  type ActorRefFromLogic,
-  type AnyActorRef,
-  type AnyActorScope,
-  type AnyEventObject,
-  fromCallback,
-  type SnapshotFrom,
-} from 'xstate';
+import { type AnyActorRef, type AnyActorScope, type AnyEventObject, fromCallback } from 'xstate';
 import { agentMachine } from '../../machines/agent/machine.ts';
-import type { AgentCommand } from '../../machines/contract/commands.ts';
-import type { AgentEvent } from '../../machines/contract/events.ts';
 import type { Phase } from '../../machines/contract/phase.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
-import type { InferSchema } from '../tools/define-tool.ts';
+import type { NeededState, StateOf } from '../tools/infer-tools.ts';
+import type { Agent, AgentActor, AgentInput, AgentLogic, AgentSnapshot } from './agent.ts';
 import { AgentConfig } from './config.ts';
 import { type Effects, effects } from './effects.ts';
-import type { AgentOptions, SessionFacts } from './options.ts';
+import type { AgentOptions, OutputOf, SessionFacts } from './options.ts';
 import { type PersistedAgent, persist, readPersisted } from './persistence.ts';
 import { getPhase } from './readers.ts';
 import { resourcesOf, SessionResources } from './resources.ts';
 
-interface SessionInput {
-  /** Picks the stored session. Default: a new, random one. */
-  sessionId?: string | undefined;
-  /** The history that a new session begins with. It is repaired if need be, and ignored if the session is stored already. */
-  messages?: readonly BetaMessageParam[] | undefined;
-}
-
-/** `context` is required once a tool, a policy or a factory declares its type. */
-export type AgentInput<TContext = unknown> = undefined extends TContext
-  ? (SessionInput & { context?: TContext }) | undefined
-  : SessionInput & { context: TContext };
-
-export type AgentSnapshot = SnapshotFrom<typeof agentMachine>;
-
-export interface Agent<TContext = unknown, TOutput = unknown>
-  extends ActorLogic<AgentSnapshot, AgentCommand, AgentInput<TContext>, AnyActorRef['system'], AgentEvent<TOutput>> {
-  /** The same agent with some of its effects replaced, in whichever chart names them. */
-  provide(implementations: { actors: Partial<Effects> }): Agent<TContext, TOutput>;
-}
-
-export type AgentActor<TOutput = unknown> = Pick<
-  ActorRefFromLogic<Agent<unknown, TOutput>>,
-  'send' | 'on' | 'subscribe' | 'getSnapshot'
->;
+export type { Agent, AgentActor, AgentInput, AgentSnapshot };
 
 function chartsWith(actors: Effects): typeof agentMachine {
   const { model, flushJournal, validateInput, authorize, awaitLingeringWrites, runTool, ...own } = actors;
@@ -60,7 +27,7 @@ function chartsWith(actors: Effects): typeof agentMachine {
 /** `provide` rebuilds every state node, so all agents with the same effects share one set of charts. */
 const chartsByEffects = new WeakMap<Effects, typeof agentMachine>();
 
-export type AgentCore = Pick<Agent, 'getInitialSnapshot' | 'transition'>;
+export type AgentCore = Pick<AgentLogic, 'getInitialSnapshot' | 'transition'>;
 
 /** Watches an agent from inside. It outlasts `provide`, and passes to sub-agents that have none. */
 export interface Instrument {
@@ -172,20 +139,38 @@ export function agentFrom(config: AgentConfig): Agent {
   return agent;
 }
 
+/** The initial state is required once a tool declares its type. */
+type InitialState<TNeeded> = unknown extends TNeeded ? unknown : { state: TNeeded };
+
+/** Actor logic for any number of sessions. With the option `context`, an actor's input needs none. */
+export function createAgent<
+  TContext = unknown,
+  const TOutputSchema extends object | undefined = object | undefined,
+  TState = unknown,
+  TTools = unknown,
+>(
+  options: AgentOptions<TContext, TOutputSchema, TState, TTools> &
+    InitialState<NeededState<TTools>> & { context: object },
+): Agent<TContext | undefined, OutputOf<TOutputSchema>, StateOf<TState, TTools>>;
 /** Actor logic for any number of sessions: `createActor` it, or invoke it from a machine. */
-export function createAgent<TContext = unknown, const TOutputSchema extends object | undefined = undefined>(
-  options: AgentOptions<TContext, TOutputSchema>,
-): Agent<TContext, TOutputSchema extends object ? InferSchema<TOutputSchema> : undefined>;
+export function createAgent<
+  TContext = unknown,
+  const TOutputSchema extends object | undefined = object | undefined,
+  TState = unknown,
+  TTools = unknown,
+>(
+  options: AgentOptions<TContext, TOutputSchema, TState, TTools> & InitialState<NeededState<TTools>>,
+): Agent<TContext, OutputOf<TOutputSchema>, StateOf<TState, TTools>>;
 export function createAgent(options: AgentOptions): Agent {
   return agentFrom(new AgentConfig(options, { effects }));
 }
 
 /** The same agent, watched by `instrument`. */
-export function withInstrument<TContext, TOutput>(
-  agent: Agent<TContext, TOutput>,
+export function withInstrument<TContext, TOutput, TState>(
+  agent: Agent<TContext, TOutput, TState>,
   instrument: Instrument,
   name?: string,
-): Agent<TContext, TOutput>;
+): Agent<TContext, TOutput, TState>;
 export function withInstrument(agent: Agent, instrument: Instrument, name?: string): Agent {
   return agentFrom(configOf(agent, 'agent').with({ instrument, name }));
 }

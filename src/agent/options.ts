@@ -1,4 +1,3 @@
-import type { AnyActorLogic } from 'xstate';
 import type { Plan } from '../../machines/agent/contract.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
 import type { Message, SystemPrompt } from '../../machines/messages/messages.ts';
@@ -8,7 +7,10 @@ import type { ModelSpec, RequestParams } from '../anthropic/models.ts';
 import type { Prices } from '../anthropic/prices.ts';
 import type { CompactionOptions } from '../history/options.ts';
 import type { SessionStore } from '../stores/store.ts';
-import type { AfterToolUse, CanUseTool } from '../tools/policy.ts';
+import type { Hook } from '../tools/hook.ts';
+import type { CallOf, StateOf } from '../tools/infer-tools.ts';
+import type { InferSchema } from '../tools/infer-schema.ts';
+import type { AfterToolUse, CallInfo, Decision } from '../tools/policy.ts';
 import type { AnyTool } from '../tools/tool.ts';
 
 export interface SessionFacts<TContext = unknown> {
@@ -19,36 +21,46 @@ export interface SessionFacts<TContext = unknown> {
 /** A value for all sessions, or a function that makes it once for each actor, when its first run starts. */
 export type PerSession<T, TContext> = T | ((session: SessionFacts<TContext>) => T | Promise<T>);
 
-interface HookInput<TContext> extends SessionFacts<TContext> {
+interface HookInput<TContext, TState> extends SessionFacts<TContext> {
   /** The history as the model is sent it. */
   messages: readonly Message[];
-  state: unknown;
+  state: TState;
   /** Aborted with the run. */
   signal: AbortSignal;
 }
 
-export interface TurnInfo<TContext = unknown> extends HookInput<TContext> {
+export interface TurnInfo<TContext = unknown, TState = unknown> extends HookInput<TContext, TState> {
   /** The number of the turn that is about to begin, from 1. */
   turnCount: number;
   /** What the run has used so far. */
   usage: Usage;
 }
 
-export interface AnswerInfo<TContext = unknown> extends HookInput<TContext> {
+export interface AnswerInfo<TContext = unknown, TState = unknown, TOutput = unknown>
+  extends HookInput<TContext, TState> {
   text: string;
-  output: unknown;
+  /** With the option `output`: the answer, which has passed that schema. */
+  output: TOutput;
   /** From 1. */
   attempt: number;
 }
 
-type Hook<TInput, TOutput> = ((input: TInput) => TOutput | Promise<TOutput>) | AnyActorLogic;
+/** Sends an answer back to the model. */
+export interface Retry {
+  /** What to tell the model. */
+  retry: string;
+  /** Takes the answer out of the history, and tombstones it. */
+  retract?: boolean | undefined;
+}
 
-export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
+export type OutputOf<TSchema> = TSchema extends object ? InferSchema<TSchema> : unknown;
+
+export interface AgentOptions<TContext = unknown, TOutputSchema = unknown, TState = unknown, TTools = unknown> {
   model: string;
   /** Takes over, for the rest of the run, from a model that stays overloaded or rate limited. */
   fallbackModel?: string | ModelSpec | readonly (string | ModelSpec)[] | undefined;
   system?: PerSession<SystemPrompt, TContext> | undefined;
-  tools?: PerSession<readonly AnyTool<TContext>[], TContext> | undefined;
+  tools?: PerSession<TTools & readonly AnyTool<TContext>[], TContext> | undefined;
   /** Default: `createClient()`. */
   client?: PerSession<Client, TContext> | undefined;
   /** Other request parameters, such as `thinking` or `betas`. They are sent as they are. */
@@ -59,13 +71,18 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   output?: TOutputSchema | undefined;
 
   /** The session's own JSON, to begin with. Tools change it with `setState`. */
-  state?: unknown;
+  state?: TState | undefined;
   /** Makes the `context` of an actor whose input has none, as one that is restored from a host's snapshot has not. */
   context?: ((session: { sessionId: string }) => TContext | Promise<TContext>) | undefined;
   /** Runs once a turn, before its request. */
-  beforeTurn?: Hook<TurnInfo<TContext>, Plan | undefined | void> | undefined;
+  beforeTurn?: Hook<TurnInfo<TContext, NoInfer<StateOf<TState, TTools>>>, Plan | undefined | void> | undefined;
   /** Runs when the model would finish. Nothing accepts the answer. */
-  reviewAnswer?: Hook<AnswerInfo<TContext>, { retry: string; retract?: boolean } | undefined | void> | undefined;
+  reviewAnswer?:
+    | Hook<
+        AnswerInfo<TContext, NoInfer<StateOf<TState, TTools>>, NoInfer<OutputOf<TOutputSchema>>>,
+        Retry | undefined | void
+      >
+    | undefined;
   /** How often an answer may be sent back, by `reviewAnswer` or by the `output` schema. Default: 3. */
   maxReviews?: number | undefined;
 
@@ -94,8 +111,8 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown> {
   retryServerWrites?: boolean | undefined;
 
   /** Default: every call is allowed. */
-  canUseTool?: CanUseTool<TContext> | AnyActorLogic | undefined;
-  afterToolUse?: AfterToolUse<TContext> | undefined;
+  canUseTool?: Hook<CallInfo<TContext, NoInfer<StateOf<TState, TTools>>, CallOf<TTools>>, Decision> | undefined;
+  afterToolUse?: AfterToolUse<TContext, NoInfer<StateOf<TState, TTools>>, CallOf<TTools>> | undefined;
   /** Calls that run at once. Default: 10. */
   maxConcurrency?: number | undefined;
   /** Default: 600,000. */

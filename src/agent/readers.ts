@@ -7,7 +7,7 @@ import { openRequests } from '../../machines/journal/round.ts';
 import { hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
 import { PHASES, type Phase } from '../../machines/contract/phase.ts';
-import type { AgentSnapshot } from './create-agent.ts';
+import type { AgentSnapshot } from './agent.ts';
 
 export function getPhase({ status, tags }: AgentSnapshot): Phase {
   if (status !== 'active') return status === 'error' ? 'failed' : 'closed';
@@ -38,7 +38,11 @@ export const getPendingApprovals = /* @__PURE__ */ requestReader(({ kind }) => !
 /** The calls of the host's own tools that wait for `respond`. */
 export const getPendingRequests = /* @__PURE__ */ requestReader(({ kind }) => kind === 'tool');
 
-export const getState = ({ context }: AgentSnapshot): unknown => stateOf(context);
+/** The session's own JSON: the option `state`, with the updates of all stored results. */
+export function getState<TState>(snapshot: AgentSnapshot<TState>): TState;
+export function getState({ context }: AgentSnapshot): unknown {
+  return stateOf(context);
+}
 
 export const getQueue = ({ context }: AgentSnapshot): readonly QueuedPrompt[] => context.session.queue;
 

@@ -1,6 +1,5 @@
 import { remainingBudget } from '../../machines/agent/run.ts';
 import type { Session } from '../../machines/journal/session.ts';
-import { isLogic } from '../tools/host-code.ts';
 import type { AgentConfig } from '../agent/config.ts';
 import type { AgentOptions } from '../agent/options.ts';
 import type { SessionResources } from '../agent/resources.ts';
@@ -50,7 +49,8 @@ export function inheritOptions(
     store: resources.journal.storeForSubAgents(roundMark(session)),
     client: own.client ?? resources.requestConfig(settings.overrides).client,
     canUseTool:
-      own.canUseTool ?? (isLogic(parent.canUseTool) ? parent.canUseTool : asParent(parent.canUseTool, sessionId)),
+      own.canUseTool ??
+      (typeof parent.canUseTool === 'function' ? asParent(parent.canUseTool, sessionId) : parent.canUseTool),
     afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),
     // What is left above is checked before each request. Any cap makes the child insist on known prices.
     maxCostUsd: own.maxCostUsd ?? (budget === Infinity ? undefined : Number.MAX_VALUE),

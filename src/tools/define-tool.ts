@@ -1,11 +1,12 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { AnyActorLogic, AnyActorRef } from 'xstate';
+import type { AnyActorRef } from 'xstate';
 import { plainCopy } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from './configuration-error.ts';
 import type { InferSchema } from './infer-schema.ts';
 import { toInputSchema } from './input-schema.ts';
 import type { JsonSchema } from './json-schema.ts';
+import type { HostLogic } from './hook.ts';
 import { isLogic, runLogic } from './host-code.ts';
 import { parseSchema, valueParser } from './schema.ts';
 import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
@@ -14,8 +15,9 @@ export type { InferSchema };
 
 type ToolRun<TInput, TContext, TState> = { run(input: TInput, context: ToolContext<TContext, TState>): unknown }['run'];
 
-export interface ToolOptions<TSchema, TContext, TState = unknown> extends ToolBehaviour<InferSchema<TSchema>> {
-  name: string;
+export interface ToolOptions<TSchema, TContext, TState = unknown, TName extends string = string>
+  extends ToolBehaviour<InferSchema<TSchema>> {
+  name: TName;
   description?: string | undefined;
   /** A Standard Schema or a JSON Schema. Either way, input is validated. */
   inputSchema: TSchema;
@@ -24,7 +26,7 @@ export interface ToolOptions<TSchema, TContext, TState = unknown> extends ToolBe
   /** More fields of the API's tool definition, such as `strict` or `eager_input_streaming`. */
   params?: Omit<BetaTool, 'name' | 'description' | 'input_schema'> | undefined;
   /** Returns text, content blocks or JSON. A throw becomes an error result. With `host`, `respond` answers the call. */
-  run: ToolRun<InferSchema<TSchema>, TContext, TState> | AnyActorLogic | 'host';
+  run: ToolRun<InferSchema<TSchema>, TContext, TState> | HostLogic<NoInfer<InferSchema<TSchema>>, unknown> | 'host';
   /** For `run: 'host'`: what `respond` must give as its `output`. */
   outputSchema?: object | undefined;
   /** The model is told at once that the call runs, and gets its outcome before a later request. */
@@ -105,9 +107,14 @@ function runnerOf(
   };
 }
 
-export function defineTool<const TSchema extends object, TContext = unknown, TState = unknown>(
-  options: ToolOptions<TSchema, TContext, TState>,
-): Tool<TContext>;
+export function defineTool<
+  const TSchema extends object,
+  TContext = unknown,
+  TState = unknown,
+  const TName extends string = string,
+>(
+  options: ToolOptions<TSchema, TContext, TState, TName>,
+): Tool<TContext, NoInfer<TState>, { name: TName; input: InferSchema<TSchema> }>;
 export function defineTool(
   options: Omit<ToolOptions<StandardSchemaV1, unknown>, 'inputSchema'> & { inputSchema: unknown },
 ): Tool {

@@ -1,7 +1,8 @@
 import { isRecord, type ResultContent } from '../../machines/messages/messages.ts';
 import type { Effect, Verdict } from '../../machines/tool-call/contract.ts';
+import type { UnknownCall } from './tool.ts';
 
-export interface ToolCallInfo<TContext = unknown> {
+export interface ToolCallInfo<TContext = unknown, TState = unknown> {
   name: string;
   /** `browser` or `computer`, if `name` is that of a toolset's member. Another tool may have the same `name`. */
   toolsetName?: string;
@@ -11,13 +12,20 @@ export interface ToolCallInfo<TContext = unknown> {
   toolUseId: string;
   sessionId: string;
   context: TContext;
-  state: unknown;
+  state: TState;
   signal: AbortSignal;
 }
 
 export type Decision = Verdict['decision'] | Verdict;
 
-export type CanUseTool<TContext = unknown> = (call: ToolCallInfo<TContext>) => Decision | Promise<Decision>;
+/** With the calls of an agent's tools as `TCall`, a test of `name` narrows `input`. */
+export type CallInfo<TContext, TState, TCall> = TCall extends UnknownCall
+  ? Omit<ToolCallInfo<TContext, TState>, keyof UnknownCall> & TCall
+  : never;
+
+export type CanUseTool<TContext = unknown, TState = unknown, TCall = UnknownCall> = (
+  call: CallInfo<TContext, TState, TCall>,
+) => Decision | Promise<Decision>;
 
 export interface ToolOutcome {
   content: ResultContent;
@@ -27,7 +35,9 @@ export interface ToolOutcome {
 type Change = { content?: unknown; isError?: boolean } | undefined;
 
 /** Returns what to use in place of the outcome's fields, or nothing to keep them. */
-export type AfterToolUse<TContext = unknown> = (call: ToolCallInfo<TContext> & ToolOutcome) => Change | Promise<Change>;
+export type AfterToolUse<TContext = unknown, TState = unknown, TCall = UnknownCall> = (
+  call: CallInfo<TContext, TState, TCall> & ToolOutcome,
+) => Change | Promise<Change>;
 
 /** Only a clear `allow` or `ask` counts as one. */
 export function toVerdict(answer: unknown): Verdict {

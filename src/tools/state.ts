@@ -1,7 +1,8 @@
 import { isTooDeep, TOO_DEEP } from '../../machines/messages/depth.ts';
 import { isRecord, wellFormed } from '../../machines/messages/messages.ts';
 
-export type StateUpdate = (state: unknown) => unknown;
+/** A method, since the tool decides what type the state has. */
+export type StateUpdate = { update(state: unknown): unknown }['update'];
 
 const isPlain = (value: unknown): boolean =>
   value === null ||

@@ -9,6 +9,9 @@ import type { Resources } from '../../machines/contract/settings.ts';
 import type { Spend } from '../../machines/messages/usage.ts';
 import type { Effect, Traits } from '../../machines/tool-call/contract.ts';
 
+/** A tool that does not declare the state can still add its own keys to it. */
+type Update<TState> = unknown extends TState ? (state: Record<string, unknown>) => unknown : (state: TState) => TState;
+
 export interface ToolContext<TContext = unknown, TState = unknown> {
   /** Aborted on a cancel, a timeout, a discarded attempt, or a stopped actor. Its `reason` says which. */
   signal: AbortSignal;
@@ -20,7 +23,7 @@ export interface ToolContext<TContext = unknown, TState = unknown> {
   /** The session's state when the call began. */
   state: TState;
   /** Updates apply in order, to the state of that moment, and are stored with a result that is no error, or not at all. */
-  setState(this: void, update: (state: TState) => TState): void;
+  setState(this: void, update: Update<TState>): void;
 }
 
 export interface ToolBehaviour<TInput> {
@@ -48,8 +51,16 @@ export interface CallLink extends Caller {
   ask(request: ApprovalRequest, check: (command: AnswerCommand) => Promise<void>): Promise<ApprovalAnswer>;
 }
 
+export interface UnknownCall {
+  name: string;
+  input: unknown;
+}
+
 /** A tool that the loop runs. `defineTool` makes one. */
-export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
+export interface Tool<TContext = unknown, TState = unknown, TCall extends UnknownCall = UnknownCall>
+  extends ToolBehaviour<unknown> {
+  /** For the compiler only. It is never set. */
+  readonly '~types'?: { call: TCall; needs: (state: TState) => void };
   readonly name: string;
   /** Set for a browser or computer toolset: the `toolset_name` of its calls. */
   readonly family?: string | undefined;
@@ -65,7 +76,7 @@ export interface Tool<TContext = unknown> extends ToolBehaviour<unknown> {
 
 /** A tool from `defineTool`, one of the SDK's runnable tools or toolsets, or the definition of a server tool. */
 export type AnyTool<TContext = unknown> =
-  | Tool<TContext>
+  | Tool<TContext, never>
   | (BetaRunnableTool & ToolBehaviour<never>)
   | (BetaRunnableToolset & Omit<ToolBehaviour<never>, 'effect' | 'concurrent'>)
   | BetaToolUnion;

@@ -62,13 +62,11 @@ describe.each([
   });
 
   it('has types that hold without the source', async () => {
-    writeFileSync(
-      join(host, 'host.ts'),
-      readFileSync('test/types/public.ts', 'utf8').replace(
-        "'vitest'",
-        JSON.stringify(join(process.cwd(), 'node_modules/expect-type/dist/index.js')),
-      ),
-    );
+    const programs = ['public.ts', 'open-points.ts'];
+    const expectType = JSON.stringify(join(process.cwd(), 'node_modules/expect-type/dist/index.js'));
+    for (const name of programs) {
+      writeFileSync(join(host, name), readFileSync(`test/types/${name}`, 'utf8').replace("'vitest'", expectType));
+    }
     await run(host, 'npm', 'install', 'zod');
     const flags = [
       '--ignoreConfig',
@@ -80,6 +78,6 @@ describe.each([
       '--target',
       'es2025',
     ];
-    expect(await run('.', 'npx', 'tsc', ...flags, join(host, 'host.ts'))).toBe('');
+    expect(await run('.', 'npx', 'tsc', ...flags, ...programs.map((name) => join(host, name)))).toBe('');
   });
 });

@@ -94,10 +94,10 @@ const wrapLogic = (own: AgentCore, settings: TraceSettings): AgentCore => ({
 });
 
 /** The same agent, with spans for its runs, turns and tools, and for those of its sub-agents. */
-export function withTracing<TContext, TOutput>(
-  agent: Agent<TContext, TOutput>,
+export function withTracing<TContext, TOutput, TState>(
+  agent: Agent<TContext, TOutput, TState>,
   options?: TracingOptions,
-): Agent<TContext, TOutput>;
+): Agent<TContext, TOutput, TState>;
 export function withTracing(agent: Agent, options: TracingOptions = {}): Agent {
   const { tracer = harmless(() => trace.getTracer('agentchart')), recordContent = false } = options;
   const instrument: Instrument = {
