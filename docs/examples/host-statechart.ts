@@ -46,7 +46,8 @@ const ticket = setup({
   states: {
     drafting: {
       invoke: { id: 'agent', src: 'agent' },
-      entry: sendTo('agent', ({ context }) => ({ type: 'prompt', content: context.complaint })),
+      // With a store, the id keeps a restart from sending the prompt a second time.
+      entry: sendTo('agent', ({ context }) => ({ type: 'prompt', id: 'complaint', content: context.complaint })),
       // Leaving this state would stop the agent outright. After an abort, it still sends its result.
       after: { 60_000: { actions: sendTo('agent', { type: 'abort' }) } },
       on: {
