@@ -51,7 +51,7 @@ export interface Agent<TContext = unknown, TOutput = unknown, TState = unknown>
   getPersistedSnapshot(snapshot: AgentSnapshot<TState>, options?: unknown): Snapshot<unknown>;
   restoreSnapshot?(persisted: Snapshot<unknown>, scope: Scope<TOutput>): AgentSnapshot<TState>;
   /** The same agent with some of its effects replaced, in whichever chart names them. */
-  provide(implementations: { actors: Partial<Effects> }): Agent<TContext, TOutput, TState>;
+  provide(implementations: { actors?: Partial<Effects> }): Agent<TContext, TOutput, TState>;
 }
 
 export type AgentActor<TOutput = unknown, TState = unknown> = Pick<

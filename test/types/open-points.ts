@@ -83,7 +83,7 @@ const whole = createAgent({
     expectTypeOf(state.count).toEqualTypeOf<number>();
     if (name === 'refund') expectTypeOf(input).toEqualTypeOf<{ euros: number }>();
     // @ts-expect-error Only a refund has euros.
-    void input.euros;
+    if (input.euros > 50) return 'deny';
     return name === 'added_by_configure' ? 'ask' : 'allow';
   },
   afterToolUse: (call) => (call.name === 'refund' ? { content: call.input.euros.toFixed() } : undefined),
