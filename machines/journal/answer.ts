@@ -1,18 +1,34 @@
 import type { AssistantEvent } from '../contract/events.ts';
-import { isThinking, type Message } from '../messages/messages.ts';
+import { type Block, isThinking, type Message } from '../messages/messages.ts';
+import type { JournalEntry } from './entries.ts';
 
-/** A text block of the answer that is being given, as it was announced. */
+/** A block of the answer that is being given, as it was announced. */
 export type AnswerBlock = Pick<AssistantEvent, 'uuid' | 'message'>;
 
-/** The history without its last `count` text blocks of replies, and without the thinking that would then end a reply. */
+/** What is left of a reply without its text, and without the thinking that would then end it. */
+function besideAnswer(content: readonly Block[]): Block[] {
+  const rest = content.filter(({ type }) => type !== 'text');
+  return rest.slice(0, rest.findLastIndex((block) => !isThinking(block)) + 1);
+}
+
+export function answerBlocksOf(reply: Extract<JournalEntry, { type: 'replied' }>): AnswerBlock[] {
+  const { content, uuids, model, id = uuids[0] ?? '' } = reply;
+  const others = besideAnswer(content);
+  return content.flatMap((block, at) =>
+    others.includes(block)
+      ? []
+      : { uuid: uuids[at] ?? '', message: { id, model, role: 'assistant', content: [block] } },
+  );
+}
+
+/** The history without the last `count` blocks of its answer. */
 export function withoutAnswer(messages: readonly Message[], count: number): Message[] {
   const result = [...messages];
   for (let at = result.length - 1, left = count; at >= 0 && left > 0; at--) {
     const message = result[at];
     if (message?.role !== 'assistant') continue;
-    const rest = message.content.filter(({ type }) => type !== 'text');
-    const content = rest.slice(0, rest.findLastIndex((block) => !isThinking(block)) + 1);
-    left -= message.content.length - rest.length;
+    const content = besideAnswer(message.content);
+    left -= message.content.length - content.length;
     result.splice(at, 1, ...(content.length > 0 ? [{ ...message, content }] : []));
   }
   return result;

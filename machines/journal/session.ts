@@ -1,5 +1,5 @@
 import type { Failure } from '../contract/failure.ts';
-import { type AnswerBlock, withoutAnswer } from './answer.ts';
+import { type AnswerBlock, answerBlocksOf, withoutAnswer } from './answer.ts';
 import { isReply, type Mail, messagesOf } from './mail.ts';
 import type { Direction, HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './entries.ts';
 import {
@@ -35,7 +35,7 @@ export interface Session {
   mail: Mail[];
   /** The calls that run in the background, and have no outcome yet. */
   background: { toolUseId: string; name: string }[];
-  /** The text that the model has written since its last results or prompt. */
+  /** The text that the model has written since its last results or prompt, with the thinking that led to it. */
   answer: AnswerBlock[];
   /** An answer that has yet to pass its review. */
   proposal: { text: string; answerFrom: number } | undefined;
@@ -190,11 +190,6 @@ function deliver(draft: Draft, { uuid, steered }: Entry<'delivered'>): void {
   session.latestPromptIds = (steered ? session.latestPromptIds : []).concat(prompt.id ?? []);
 }
 
-const textBlocksOf = ({ content, uuids, model, id = uuids[0] ?? '' }: Entry<'replied'>): AnswerBlock[] =>
-  content.flatMap((block, at) =>
-    block.type === 'text' ? { uuid: uuids[at] ?? '', message: { id, model, role: 'assistant', content: [block] } } : [],
-  );
-
 function post(session: Session, { mail, state }: Entry<'posted'>): void {
   session.mail = [...session.mail, mail];
   if (state !== undefined) session.state = state;
@@ -240,7 +235,7 @@ function addReply(draft: Draft, entry: Entry<'replied'>): void {
   if (content.length > 0) draft.addMessage({ role: 'assistant', content });
   const calls = content.filter(isToolUse).map((call) => ({ call }));
   session.round = calls.length > 0 ? { calls, approvals: [] } : undefined;
-  session.answer = calls.length > 0 ? [] : [...session.answer, ...textBlocksOf(entry)];
+  session.answer = calls.length > 0 ? [] : [...session.answer, ...answerBlocksOf(entry)];
   session.stopReason = stopReason;
   session.lastReason = 'completed';
   session.work = 'open';

@@ -33,7 +33,7 @@ export class ExpectedSession {
   /** The calls that run in the background, and the names of those that died there with an earlier actor. */
   background = [];
   lostCalls: string[] = [];
-  /** The text blocks that a review would retract. */
+  /** The blocks that a review would retract. */
   answerBlocks: string[] = [];
   /** The answer that has yet to pass, and how many have been sent back. */
   proposal = undefined;
@@ -196,8 +196,7 @@ export class ExpectedSession {
   addReply(stopReason, blocks, calls, text) {
     this.lastReason = 'completed';
     if (this.answerBlocks.length === 0) this.hadReplyBeforeAnswer = this.hasReply;
-    const texts = blocks.filter((line) => line.startsWith('text '));
-    this.answerBlocks = calls.length > 0 ? [] : [...this.answerBlocks, ...texts];
+    this.answerBlocks = calls.length > 0 ? [] : [...this.answerBlocks, ...blocks];
     if (blocks.length > 0) Object.assign(this, { lastText: text, hasReply: true });
     this.store(`replied ${stopReason}: ${blocks.join(', ')}`);
     this.round = calls;

@@ -35,7 +35,7 @@ export const hooks = [
   reviewed('a schema alone', { settings: { hasOutput: true }, commands: ['continue'], detours: 3 }),
   reviewed('a reviewer alone, of an answer in parts', {
     settings: { hasReviewer: true },
-    replies: ['text, read, tool_use', 'text, max_tokens', 'text, pause_turn', 'text, end_turn'],
+    replies: ['text, read, tool_use', 'thinking, text, max_tokens', 'text, pause_turn', 'thinking, text, end_turn'],
     explore: { reviewAnswer: everyVerdict.reviewAnswer },
   }),
   reviewed('a new plan for an answer that is sent back', {
