@@ -12,13 +12,11 @@ import * as compaction from './compaction.ts';
 import type {
   AgentChartEvent,
   AgentContext,
-  AgentStep,
   AnswerCheck,
   ParsedOutput,
   Plan,
   Review,
   CompactionOutput,
-  Deferred,
   Mend,
   Preparation,
   Restored,
@@ -27,8 +25,9 @@ import type {
 import * as diagnosis from './diagnosis.ts';
 import { howItEnded, waitingPrompt } from './follow.ts';
 import * as hooks from './hooks.ts';
+import { COMMANDS, defer, drop, isConfigure, isWork, refuseWaiting, replay, take } from './inbox.ts';
 import * as late from './late.ts';
-import { changeRun, nextUuid, record, tell } from './record.ts';
+import { changeRun, record, tell } from './record.ts';
 import * as run from './run.ts';
 
 const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, entries, events }) => {
@@ -36,66 +35,22 @@ const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, en
   return entries.length > 0 ? [() => context.resources.write(entries), ...emits] : emits;
 });
 
-const WORK: Deferred['type'][] = [
-  'prompt',
-  'continue',
-  'follow',
-  'compact',
-  'approve',
-  'deny',
-  'respond',
-  'note',
-  'configure',
-  'restore',
-];
-const COMMANDS: Deferred['type'][] = [...WORK, 'answer.accepted', 'abort', 'withdraw', 'close'];
-
 const ANSWERS: AnswerCommand['type'][] = ['approve', 'deny', 'respond'];
 
-/** Takes the chosen commands out of the inbox. */
-function take({ context }: AgentStep, isChosen: (command: Deferred) => boolean = () => true): Deferred[] {
-  const taken = context.inbox.filter(isChosen);
-  if (taken.length > 0) context.inbox = context.inbox.filter((command) => !isChosen(command));
-  return taken;
-}
-
-function replay({ actions }: AgentStep, [first, ...rest]: Deferred[]): void {
-  if (first) actions.push(raise(first));
-  if (rest.length > 0) actions.push(raise(() => ({ type: 'replay.wait', rest })));
-}
-
-const isConfigure = ({ type }: Deferred): boolean => type === 'configure';
-
 export const actions = {
-  defer: actOn(COMMANDS, (step, command) => {
-    // With a uuid, an actor that is restored from a snapshot can tell whether the journal has it.
-    const isNamed = command.type === 'prompt' || command.type === 'note';
-    step.context.inbox = [
-      ...step.context.inbox,
-      isNamed ? { ...command, uuid: command.uuid ?? nextUuid(step) } : command,
-    ];
-  }),
+  defer: actOn(COMMANDS, defer),
   replayDeferred: act((step) => replay(step, take(step))),
   letRaisedEventsPass: actOn('replay.wait', (step, { rest }) =>
     step.actions.push(raise(() => ({ type: 'replay.next', rest }))),
   ),
   replayNext: actOn('replay.next', (step, { rest }) => replay(step, rest)),
   replayConfiguration: act((step) => replay(step, take(step, isConfigure))),
-  refuseConfiguration: act((step, error: unknown) => {
-    for (const command of take(step, isConfigure)) commands.refuse(step, command, toFailure(error));
-  }),
+  refuseConfiguration: act((step, error: unknown) => refuseWaiting(step, isConfigure, error)),
   withdrawDeferred: actOn('withdraw', (step, { uuid }) =>
     take(step, (early) => (early.type === 'prompt' || early.type === 'follow') && early.uuid === uuid),
   ),
-  dropDeferred: act((step) => {
-    for (const command of take(step, (it) => !isConfigure(it))) {
-      if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
-    }
-  }),
-  refuseDeferred: act((step, error: unknown) => {
-    for (const command of take(step, ({ type }) => WORK.includes(type)))
-      commands.refuse(step, command, toFailure(error));
-  }),
+  dropDeferred: act(drop),
+  refuseDeferred: act((step, error: unknown) => refuseWaiting(step, isWork, error)),
   takeCompactCommand: act((step) => take(step, ({ type }) => type === 'compact')),
   adoptSession: act(({ context }, { session, repairs, inbox = [] }: Restored) => {
     const { system } = session.config;
