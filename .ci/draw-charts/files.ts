@@ -10,13 +10,14 @@ const running = agentMachine.getStateNodeById('agent.running');
 const work = agentMachine.getStateNodeById('agent.running.work');
 const compacting = agentMachine.getStateNodeById('compacting');
 const recovering = agentMachine.getStateNodeById('agent.running.work.recovering');
-const { turn, finishing } = work.states;
+const { turn, reviewing, finishing } = work.states;
 
 export const SUBJECTS: Subject[] = [
   { name: 'agent', title: 'agent', root: agentMachine.root, folded: [running] },
   { name: 'agent-running', title: 'running', root: running, folded: [work] },
-  { name: 'agent-work', title: 'work', root: work, folded: [compacting, turn, recovering, finishing] },
+  { name: 'agent-work', title: 'work', root: work, folded: [compacting, turn, reviewing, recovering, finishing] },
   { name: 'agent-turn', title: 'phases', root: turn },
+  { name: 'agent-reviewing', title: 'reviewing', root: reviewing },
   { name: 'agent-recovering', title: 'recovering', root: recovering },
   { name: 'agent-compacting', title: 'compacting', root: compacting },
   { name: 'agent-finishing', title: 'finishing', root: finishing },
