@@ -224,7 +224,9 @@ export class Rules {
 
   /** The checks that cost more, for the last move only. */
   audit({ value, tags, context: { session, inbox } }) {
-    this.#require(!this.#toldPhase || tags.has(this.#toldPhase), 'a parent knows the phase');
+    // After a result, the phase is told in a microtask, and no path waits for one.
+    const phaseIsDue = this.#toldPhase && this.#endedRuns.size === 0;
+    this.#require(!phaseIsDue || tags.has(this.#toldPhase), 'a parent knows the phase');
     for (const { input } of this.#unchecked) this.#checkRequest(input);
     const isWaiting = (uuid) => [...session.queue, ...inbox].some((it) => it.uuid === uuid);
     this.#require([...this.#prompts].every(isWaiting), 'no prompt is lost');
