@@ -1,4 +1,5 @@
 export { problemWith } from '../machines/agent/check-command.ts';
+export { hasData } from '../machines/agent/commands.ts';
 export { PROBE_TEXT } from '../machines/agent/diagnosis.ts';
 export { describeError } from '../machines/contract/failure.ts';
 export { LONGEST_DELAY_MS } from '../machines/contract/settings.ts';
@@ -10,7 +11,16 @@ export { resultText } from '../machines/messages/results.ts';
 export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } from './agent/chart-readers.ts';
 export { type AgentCore, type Instrument, withInstrument } from './agent/create-agent.ts';
 export { Guarded } from './agent/observe.ts';
-export { getModel, getRun, getSession, isHandingOver, isStopping, isUnused } from './agent/readers.ts';
+export {
+  getModel,
+  getRun,
+  getSession,
+  holdsCommand,
+  isHandingOver,
+  isStopping,
+  isUnused,
+  onlyCompacts,
+} from './agent/readers.ts';
 export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult, type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';

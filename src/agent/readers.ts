@@ -74,3 +74,11 @@ export const isStopping = (snapshot: AgentSnapshot): boolean =>
 /** The active run stops so that another actor can go on with it: after `close`, or an abort for `background`. */
 export const isHandingOver = (snapshot: AgentSnapshot): boolean =>
   snapshot.matches({ running: { stop: 'handingOver' } });
+
+/** A command of this type has come, and waits for its moment. */
+export const holdsCommand = ({ context }: AgentSnapshot, type: 'configure' | 'compact'): boolean =>
+  context.inbox.some((command) => command.type === type);
+
+/** The active run is one that `compact` began. */
+export const onlyCompacts = (snapshot: AgentSnapshot): boolean =>
+  snapshot.matches('running') && snapshot.context.run.task === 'compact';

@@ -122,10 +122,6 @@ const RUN_ENTRIES: JournalEntry['type'][] = [
   'ended',
 ];
 
-/** Only what goes back to the model begins a new turn: results, a late outcome, or an answer that did not pass. */
-const beginsTurn = (entry: JournalEntry, [event]: readonly AgentEvent[]): boolean =>
-  entry.type === 'settled' || entry.type === 'returned' || event?.type === 'late_outcome';
-
 function runsOf(entries: readonly JournalEntry[]): StoredRun[] {
   const runs: StoredRun[] = [];
   const waiting: Waiting = { prompts: new Map(), mail: new Map() };
@@ -152,10 +148,10 @@ function runsOf(entries: readonly JournalEntry[]): StoredRun[] {
     }
     if (entry.type === 'replied') {
       result.text = textOf(entry.content);
+      // Only results that go back to the model begin a new turn.
       if (result.turnCount === 0 || startsTurn) result.turnCount += 1;
-      startsTurn = false;
     }
-    startsTurn ||= beginsTurn(entry, events);
+    if (entry.type === 'replied' || entry.type === 'settled') startsTurn = entry.type === 'settled';
   }
   return runs;
 }

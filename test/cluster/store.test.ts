@@ -18,7 +18,7 @@ describe('the Postgres store', () => {
   it('sets up its schema once when many servers start together', async () => {
     const stores = await Promise.all(Array.from({ length: 8 }, () => postgresStore(pool, { schema: 'together' })));
     for (const [position, store] of stores.entries()) await store.append('s', position, note(`r${position}`));
-    expect((await pool.query('SELECT version FROM together.agentchart_version')).rows).toEqual([{ version: 2 }]);
+    expect((await pool.query('SELECT version FROM together.agentchart_version')).rows).toEqual([{ version: 3 }]);
   });
 
   describe('when it deletes', () => deletionCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
@@ -28,7 +28,7 @@ describe('the Postgres store', () => {
     const records = async () => (await pool.query('SELECT * FROM released.records ORDER BY key, position')).rows;
     const before = await records();
     const stores = await Promise.all(Array.from({ length: 8 }, () => postgresStore(pool, { schema: 'released' })));
-    expect((await pool.query('SELECT version FROM released.agentchart_version')).rows).toEqual([{ version: 2 }]);
+    expect((await pool.query('SELECT version FROM released.agentchart_version')).rows).toEqual([{ version: 3 }]);
     expect(await records()).toEqual(before);
     const { store, start, ids } = family(stores[0]);
     expect(await ids()).toEqual(['s', 's/call_0']);
@@ -39,8 +39,8 @@ describe('the Postgres store', () => {
 
   it('refuses a schema of a newer version', async () => {
     await postgresStore(pool, { schema: 'newer' });
-    await pool.query('UPDATE newer.agentchart_version SET version = 3');
-    await expect(postgresStore(pool, { schema: 'newer' })).rejects.toThrow(/"newer" has version 3.*Upgrade agentchart/);
+    await pool.query('UPDATE newer.agentchart_version SET version = 4');
+    await expect(postgresStore(pool, { schema: 'newer' })).rejects.toThrow(/"newer" has version 4.*Upgrade agentchart/);
   });
 
   it("leaves a schema alone that has a table of the host's by the same name", async () => {

@@ -5,7 +5,7 @@ import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { Feeds } from './feeds.ts';
 import type { Listener } from './listener.ts';
-import { isMessage, OpenRun } from './open-run.ts';
+import { OpenRun } from './open-run.ts';
 
 export interface Following {
   /** What was said before the run that is under way. `viewOf` turns it into the view to fold `events` into. */
@@ -22,8 +22,8 @@ export async function follow(
   // In this order, the journal is sure to hold all that came before the run.
   const start = await feeds.read(key);
   const stored = (await loadSession(store, sessionId))?.transcript ?? [];
-  const { messages } = new OpenRun(start.events);
-  const runAt = stored.findIndex(({ uuid }) => messages.has(uuid));
+  const { messages, outcomes } = new OpenRun(start.events);
+  const runAt = stored.findIndex(({ uuid }) => messages.has(uuid) || outcomes.has(uuid));
   const transcript = runAt < 0 ? stored : stored.slice(0, runAt);
   // The journal may be ahead of the feed.
   const known = new Set(transcript.map(({ uuid }) => uuid));
@@ -35,7 +35,7 @@ export async function follow(
     bell.ring();
     const relay = async (): Promise<void> => {
       for (let page = start; !page.hasGap; page = await feeds.read(key, page.next)) {
-        for (const event of page.events) if (!(isMessage(event) && known.has(event.uuid))) subscriber.next(event);
+        for (const event of page.events) if (!('uuid' in event && known.has(event.uuid))) subscriber.next(event);
         if (page.next >= page.length) await bell.wait();
         if (subscriber.closed) return;
       }

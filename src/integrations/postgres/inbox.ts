@@ -5,6 +5,8 @@ import type { Listener } from './listener.ts';
 export interface Letter {
   id: string;
   command: AgentCommand;
+  /** The position in the journal that `markTaken` gave it. */
+  takenAt: number | null;
 }
 
 export interface Mail {
@@ -55,19 +57,35 @@ export class Inbox {
 
   async read(key: string): Promise<Mail> {
     const { schema } = this.#db;
-    const rows = await this.#db.query<Omit<Mail, 'letters'> & { id: string | null; command: string }>(
-      `SELECT busy_from AS "busyFrom", coalesce(session.length, 0) AS length, owner, id, command FROM ${schema}.feeds feed
+    const rows = await this.#db.query<
+      Omit<Mail, 'letters'> & { id: string | null; command: string; takenAt: number | null }
+    >(
+      `SELECT busy_from AS "busyFrom", coalesce(session.length, 0) AS length, owner, id, command, taken_at AS "takenAt"
+       FROM ${schema}.feeds feed
        LEFT JOIN ${schema}.sessions session ON session.key = feed.key
        LEFT JOIN ${schema}.commands letter ON letter.key = feed.key AND done_at IS NULL
        WHERE feed.key = $1 ORDER BY serial`,
       [key],
     );
     return {
-      letters: rows.flatMap(({ id, command }) => (id === null ? [] : { id, command: JSON.parse(command) })),
+      letters: rows.flatMap(({ id, command, takenAt }) =>
+        id === null ? [] : { id, command: JSON.parse(command), takenAt },
+      ),
       busyFrom: rows[0]?.busyFrom ?? null,
       length: rows[0]?.length ?? 0,
       owner: rows[0]?.owner,
     };
+  }
+
+  /** Notes where in the journal these letters begin to act, or with `null` that they have not. Only the feed's owner can. */
+  async markTaken(key: string, owner: string, letters: readonly Letter[], position: number | null): Promise<void> {
+    if (letters.length === 0) return;
+    const { schema } = this.#db;
+    await this.#db.query(
+      `UPDATE ${schema}.commands SET taken_at = $4
+       WHERE key IN (SELECT key FROM ${schema}.feeds WHERE key = $1 AND owner = $2) AND id = ANY ($3)`,
+      [key, owner, letters.map(({ id }) => id), position],
+    );
   }
 
   /**

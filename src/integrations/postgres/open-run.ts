@@ -10,8 +10,12 @@ export class OpenRun {
   runId: string | undefined;
   /** By uuid, in order, without those that were retracted. */
   readonly messages = new Map<string, MessageEvent>();
-  /** The calls that wait for an answer. */
+  /** The calls that wait for an approval. */
   readonly approvals = new Set<string>();
+  /** The calls that wait for the host's output. */
+  readonly requests = new Set<string>();
+  /** The uuids of late outcomes. */
+  readonly outcomes = new Set<string>();
 
   constructor(events: readonly AgentEvent[] = []) {
     for (const event of events) this.note(event);
@@ -24,5 +28,16 @@ export class OpenRun {
     else if (event.type === 'tombstone') this.messages.delete(event.message.uuid);
     else if (event.type === 'approval_request') this.approvals.add(event.toolUseId);
     else if (event.type === 'approval_resolved') this.approvals.delete(event.toolUseId);
+    else if (event.type === 'tool_request') this.requests.add(event.toolUseId);
+    else if (event.type === 'tool_request_resolved') this.requests.delete(event.toolUseId);
+    else if (event.type === 'late_outcome') this.outcomes.add(event.uuid);
+  }
+
+  /** Whether followers would be told this a second time. */
+  has(event: AgentEvent): boolean {
+    if (event.type === 'approval_request') return this.approvals.has(event.toolUseId);
+    if (event.type === 'tool_request') return this.requests.has(event.toolUseId);
+    if (event.type === 'late_outcome') return this.outcomes.has(event.uuid);
+    return isMessage(event) && this.messages.has(event.uuid);
   }
 }

@@ -131,8 +131,10 @@ export class Publisher implements Publication {
   }
 
   async #drain(): Promise<void> {
-    while (this.#pending.length > 0) {
-      const events = this.#nextRun(this.#pending);
+    // Later events get a drain of their own, so that `flush` does not wait for a stream to pause.
+    const pending = this.#pending.splice(0);
+    while (pending.length > 0) {
+      const events = this.#nextRun(pending);
       const last = events.at(-1);
       // A cancel does not wait long for the store, and what a result closes is never reconciled again.
       if (this.#endsRun(last)) await flushSession(this.#actor);
@@ -151,7 +153,7 @@ export class Publisher implements Publication {
 
   /** An actor gives resumed work a new run id. Followers keep the first, and get one result for all of its parts. */
   async #asContinuation(events: AgentEvent[]): Promise<AgentEvent[]> {
-    const { runId, approvals } = this.#told;
+    const { runId } = this.#told;
     const ownId = events.find((event) => !this.#refusals.has(event))?.runId;
     if (runId === undefined || ownId === undefined || ownId === runId) return events;
     if (events.some((event) => event.type === 'user' && event.uuid === ownId)) {
@@ -159,7 +161,7 @@ export class Publisher implements Publication {
       return events;
     }
     const renamed = events
-      .filter((event) => !(event.type === 'approval_request' && approvals.has(event.toolUseId)))
+      .filter((event) => isMessage(event) || !this.#told.has(event))
       .map((event) => (event.runId === ownId ? { ...event, runId } : event));
     const last = renamed.at(-1);
     return this.#endsRun(last) ? renamed.with(-1, await this.#withTotals(last)) : renamed;

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../index.ts';
+import type { AgentEvent, ApprovalRequest } from '../../index.ts';
 import type { Journal, StoredRun } from '../../integration.ts';
 import { isMessage, type MessageEvent, type OpenRun } from './open-run.ts';
 
@@ -8,7 +8,9 @@ function announced(runs: readonly StoredRun[]): AgentEvent[] {
   const answers = new Map<string | undefined, MessageEvent>();
   return runs.flatMap(({ events, result, hasEnded }) => {
     const messages: AgentEvent[] = [];
-    for (const event of events.filter(isMessage)) {
+    for (const event of events) {
+      if (event.type === 'late_outcome') messages.push(event);
+      if (!isMessage(event)) continue;
       const [block] = event.message.content;
       if (block?.type === 'tool_use') openCalls.push(block.id);
       if (block?.type === 'tool_result') answers.set(block.tool_use_id, event);
@@ -18,18 +20,38 @@ function announced(runs: readonly StoredRun[]): AgentEvent[] {
         answers.delete(openCalls.shift());
       }
     }
-    return hasEnded && messages.length > 0 ? [...messages, result] : messages;
+    if (!hasEnded) return messages;
+    // Only a message can be an anchor, so nothing shows whether a run without one was announced.
+    return messages.some(isMessage) ? [...messages, result] : [];
   });
 }
 
-function resolutions(told: OpenRun, runId: string, { runs, pendingApprovals }: Journal): AgentEvent[] {
-  const answers = runs.flatMap(({ events }) => events).filter((event) => event.type === 'approval_resolved');
-  return [...told.approvals]
-    .filter((id) => !pendingApprovals.some(({ toolUseId }) => toolUseId === id))
-    .map((toolUseId) => {
-      const outcome = answers.findLast((answer) => answer.toolUseId === toolUseId)?.outcome ?? 'withdrawn';
-      return { type: 'approval_resolved', runId, toolUseId, outcome };
+const lastMessage = (events: readonly AgentEvent[]): string => events.findLast(isMessage)?.uuid ?? '';
+
+/** A later run may have retracted the answer that was the anchor. */
+function standing(anchor: string, runs: readonly StoredRun[]): string {
+  const at = runs.findIndex(({ retracted }) => retracted.includes(anchor));
+  return at < 0 ? anchor : lastMessage(announced(runs.slice(0, at + 1)));
+}
+
+/** What follows the anchor, and the end of its run if that has no later message. */
+function after(stored: readonly AgentEvent[], anchor: string): AgentEvent[] {
+  const rest = stored.slice(stored.findLastIndex((event) => isMessage(event) && event.uuid === anchor) + 1);
+  const next = rest.findIndex(({ type }) => type !== 'late_outcome');
+  return rest[next]?.type === 'result' ? rest.slice(next + 1) : rest;
+}
+
+function resolutions(told: OpenRun, runId: string, { runs, pendingApprovals, pendingRequests }: Journal): AgentEvent[] {
+  const stored = runs.flatMap(({ events }) => events);
+  const resolve = (type: 'approval_resolved' | 'tool_request_resolved', ids: Set<string>, open: ApprovalRequest[]) =>
+    [...ids.difference(new Set(open.map(({ toolUseId }) => toolUseId)))].map((toolUseId): AgentEvent => {
+      const answer = stored.findLast((event) => event.type === type && event.toolUseId === toolUseId);
+      return answer ? { ...answer, runId } : { type, runId, toolUseId, outcome: 'withdrawn' };
     });
+  return [
+    ...resolve('approval_resolved', told.approvals, pendingApprovals),
+    ...resolve('tool_request_resolved', told.requests, pendingRequests),
+  ];
 }
 
 /**
@@ -42,11 +64,10 @@ export function reconcile(
   journal: Journal,
 ): { anchor: string; events: AgentEvent[] } {
   const stored = announced(journal.runs);
-  if (anchor === null) return { anchor: stored.findLast(isMessage)?.uuid ?? '', events: [] };
+  if (anchor === null) return { anchor: lastMessage(stored), events: [] };
 
-  const since = stored.slice(stored.findLastIndex((event) => isMessage(event) && event.uuid === anchor) + 1);
-  if (since[0]?.type === 'result') since.shift();
-  const missed = since.filter((event) => !(isMessage(event) && told.messages.has(event.uuid)));
+  const since = after(stored, standing(anchor, journal.runs));
+  const missed = since.filter((event) => !told.has(event));
   const { runId } = told;
   if (runId === undefined) return { anchor, events: missed };
 

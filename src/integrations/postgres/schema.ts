@@ -49,11 +49,16 @@ const version2 = (schema: string): string => `
   CREATE TABLE ${schema}.generations (key text COLLATE "C" PRIMARY KEY, generation integer NOT NULL);
   UPDATE ${schema}.agentchart_version SET version = 2`;
 
+/** For a command that stays in the inbox while it acts: the journal's length when a worker took it. */
+const version3 = (schema: string): string => `
+  ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer;
+  UPDATE ${schema}.agentchart_version SET version = 3`;
+
 /** Each takes the schema on from the version before. Version 0 is a schema without tables. */
-const STEPS = [version1, version2];
+const STEPS = [version1, version2, version3];
 const SCHEMA_VERSION = STEPS.length;
 
-const ALREADY_THERE = ['23505', '42P06', '42P07', '42710'];
+const ALREADY_THERE = ['23505', '42701', '42P06', '42P07', '42710'];
 
 async function storedVersion(db: Database): Promise<number> {
   const found = await db.query(

@@ -1,16 +1,21 @@
 import type { AgentCommand, JournalEntry, JournalRecord, ResultReason } from '../../index.ts';
-import { hasUnfinishedWork, type Session } from '../../integration.ts';
+import { hasData, hasUnfinishedWork, type Session } from '../../integration.ts';
 import type { Letter } from '../postgres/inbox.ts';
+
+const goesAlone = (type: AgentCommand['type']): boolean => type === 'continue' || type === 'configure';
 
 /**
  * The letters that are delivered together. A dead worker's last group is delivered again, so it must mean the same a
  * second time. `abort` means something else to a later run, so nothing follows it. `withdraw` frees a prompt's id, so
- * the two are kept apart. A `continue` cannot be repeated safely, and goes alone.
+ * the two are kept apart. A `continue` cannot be repeated safely, and goes alone. So does a `configure`, which a later
+ * one could hide. An answer with data takes effect only once it has been checked, so nothing follows it either.
  */
 export function nextGroup(letters: readonly Letter[]): Letter[] {
   const seen = new Set<AgentCommand['type']>();
   const end = letters.findIndex(({ command: { type } }, at) => {
-    if (seen.has('abort') || seen.has('continue') || (type === 'continue' && at > 0)) return true;
+    const before = letters[at - 1]?.command;
+    if (before && (before.type === 'abort' || goesAlone(before.type) || goesAlone(type) || hasData(before)))
+      return true;
     seen.add(type);
     return seen.has('prompt') && seen.has('withdraw');
   });

@@ -9,7 +9,7 @@ import { never, storedView, type Watcher, watch } from './watch.ts';
 export const LISTENERS = `FROM pg_stat_activity WHERE application_name = '$schema' AND query LIKE 'LISTEN%'`;
 
 /** Two servers on one database, without Temporal: `owner` runs the actors and `other` follows. */
-export async function twoServers(script: Script, options: PostgresOptions = {}) {
+export async function twoServers(script: Script, options: PostgresOptions = {}, agentOptions = {}) {
   const { postgresUrl } = inject('servers');
   const schema = crypto.randomUUID();
   const pool = new pg.Pool({ connectionString: postgresUrl });
@@ -30,6 +30,7 @@ export async function twoServers(script: Script, options: PostgresOptions = {}) 
     store: owner,
     tools: [tool('write'), tool('guarded'), tool('stuck')],
     canUseTool: ({ name }) => (name === 'guarded' ? 'ask' : 'allow'),
+    ...agentOptions,
   });
   const running: { stop(): unknown }[] = [];
   onTestFinished(async () => {

@@ -46,6 +46,7 @@ const FAULTS: [fault: string, caughtBy: string, Fault][] = [
   ['lists a phantom', 'unknown session as empty', () => ({ list: async () => [{ sessionId: 's', updatedAt: 0 }] })],
   ['ignores from', 'from any position', (inner) => ({ load: (id) => inner.load(id) })],
   ['drops NUL', 'keeps any text', rewrites((json) => json.replace('\\u0000', ''))],
+  ['drops the time', 'keeps the time', rewrites((json) => json.replace(/"time":\d+,/, ''))],
   ['reorders keys', 'order of keys', rewrites((json) => json.replace('"zebra":1,"b":2', '"b":2,"zebra":1'))],
   ['ignores the position', 'is taken', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
   ['ignores a gap', 'past the end', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
