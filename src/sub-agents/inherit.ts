@@ -28,11 +28,12 @@ export const sharedBudget = ({ ancestors }: Lineage): number =>
  */
 export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
 
-/** A hook of the parent's is told the parent's session, which is the one that it knows. */
-const asParent = <TCall extends { sessionId: string }, TAnswer>(
+/** A hook of the parent's is told the parent's session and state, which are the ones that it knows. */
+const asParent = <TCall extends { sessionId: string; state: unknown }, TAnswer>(
   hook: ((call: TCall) => TAnswer) | undefined,
-  sessionId: string,
-): ((call: TCall) => TAnswer) | undefined => hook && ((call) => hook({ ...call, sessionId }));
+  parent: SessionResources,
+): ((call: TCall) => TAnswer) | undefined =>
+  hook && ((call) => hook({ ...call, sessionId: parent.facts.sessionId, state: parent.state }));
 
 /** The child as this parent runs it. What the child leaves open, it takes from the parent and not from the defaults. */
 export function inheritOptions(
@@ -41,7 +42,7 @@ export function inheritOptions(
   name: string,
   budget: number,
 ): AgentConfig {
-  const { sessionId, session, settings } = resources.snapshot.context;
+  const { session, settings } = resources.snapshot.context;
   const { options: parent, parts } = resources.config;
   const own = child.options;
   const options: AgentOptions = {
@@ -50,8 +51,8 @@ export function inheritOptions(
     client: own.client ?? resources.requestConfig(settings.overrides).client,
     canUseTool:
       own.canUseTool ??
-      (typeof parent.canUseTool === 'function' ? asParent(parent.canUseTool, sessionId) : parent.canUseTool),
-    afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, sessionId),
+      (typeof parent.canUseTool === 'function' ? asParent(parent.canUseTool, resources) : parent.canUseTool),
+    afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, resources),
     // What is left above is checked before each request. Any cap makes the child insist on known prices.
     maxCostUsd: own.maxCostUsd ?? (budget === Infinity ? undefined : Number.MAX_VALUE),
     prices: (parent.prices ?? own.prices) && { ...parent.prices, ...own.prices },
