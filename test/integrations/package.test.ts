@@ -1,8 +1,9 @@
-import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { globSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { beforeAll, describe, expect, inject, it } from 'vitest';
+import { brokenLinksOf } from '../../.ci/samples.ts';
 import { LONG, run } from './support/run.ts';
 
 const packed = inject('packed');
@@ -44,6 +45,12 @@ describe.each([
     expect(
       installed.filter((found) => /^(xstate|@anthropic-ai\/sdk|pg|@temporalio|@statelyai|@modelcontext)/.test(found)),
     ).toEqual(['@anthropic-ai/sdk', 'xstate']);
+  });
+
+  it('holds all that its README and its manual link to', () => {
+    const pages = globSync(join(host, 'node_modules/agentchart/{*.md,docs/**/*.md}'));
+    expect(pages).toContain(join(host, 'node_modules/agentchart/README.md'));
+    expect(pages.flatMap(brokenLinksOf)).toEqual([]);
   });
 
   it('bundles for the browser, without the Node transport', async () => {

@@ -1,12 +1,11 @@
 import { execFile } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { globSync, readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
 import { AgentConfig } from '../../src/agent/config.ts';
 import { scriptedModel, toolUse } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';
-import { pages, samplesOf } from '../../.ci/samples.ts';
+import { brokenLinksOf, pages, samplesOf } from '../../.ci/samples.ts';
 
 const node = async (args, env = {}) =>
   (
@@ -35,22 +34,28 @@ it("runs the README's example, which has the demo's tool", async () => {
 });
 
 it('links only to files and headings that exist', () => {
-  const anchorsOf = (page) =>
-    [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-      title
-        .toLowerCase()
-        .replace(/[^\w -]/g, '')
-        .replaceAll(' ', '-'),
-    );
-  const broken = pages().flatMap((page) =>
-    [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)/g)].flatMap(
-      ([link, path, anchor]) => {
-        const target = path ? join(dirname(page), path) : page;
-        return existsSync(target) && (!anchor || anchorsOf(target).includes(anchor)) ? [] : `${page}: ${link}`;
-      },
-    ),
-  );
-  expect(broken).toEqual([]);
+  expect(pages().flatMap(brokenLinksOf)).toEqual([]);
+});
+
+it('lists every guide and reference page in the README', () => {
+  const readme = readFileSync('README.md', 'utf8');
+  expect(globSync('docs/{guides,reference}/*.md').filter((page) => !readme.includes(`](${page})`))).toEqual([]);
+});
+
+it.each([
+  ['event', 'machines/contract/events.ts', /type: '([\w.]+)'/g, 'events'],
+  ['reason', 'machines/contract/result-reason.ts', /\| '(\w+)'/g, 'events'],
+  ['error kind', 'machines/contract/failure.ts', /\| '(\w+)'/g, 'events'],
+  ['command', 'machines/contract/commands.ts', /type: '(\w+)'/g, 'commands'],
+  ['phase', 'machines/contract/phase.ts', /'(\w+)',/g, 'readers'],
+  ['reader', 'src/index.ts', /^ {2}(get\w+),/gm, 'readers'],
+])('has a row in the reference for every %s', (_, source, pattern, page) => {
+  const names = [...readFileSync(source, 'utf8').matchAll(pattern)].map(([, name]) => name);
+  const rows = readFileSync(`docs/reference/${page}.md`, 'utf8')
+    .match(/^\|[^|]*/gm)
+    .join();
+  expect(names.length).toBeGreaterThan(5);
+  expect(names.filter((name) => !new RegExp(`\`${name}[ \`]`).test(rows))).toEqual([]);
 });
 
 it('documents every option, with the defaults that the code has', () => {

@@ -5,7 +5,7 @@ type Tenant = { name: string; creditUsd: number };
 
 const agent = createAgent<Tenant>({
   model: 'claude-sonnet-5-6',
-  prices: {}, // turns on costUsd, at the built-in prices
+  maxCostUsd: 5, // a cap for any one run, which also turns on costUsd
   beforeTurn: ({ context, usage }) =>
     (usage.costUsd ?? 0) >= context.creditUsd ? { stop: `${context.name} is out of credit.` } : undefined,
 });
