@@ -1,39 +1,9 @@
-import { appendFileSync, existsSync, writeSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { createActor, waitFor } from 'xstate';
 import { createAgent, createClient, defineTool, getPhase, query } from '../../../src/index.ts';
-import { fileStore } from '../../../src/node.ts';
+import { report, settings, step, store, takeEffect } from './steps.ts';
 
-/** A host that finishes what is stored, then sends its prompts. It kills itself at step `killAt`. */
-const { dir, baseURL, prompts, killAt, waitsFor } = JSON.parse(process.argv[2]);
-
-const report = (line) => writeSync(1, `${JSON.stringify(line)}\n`);
-
-let steps = 0;
-function step(name) {
-  report({ step: name });
-  if (++steps === killAt) process.kill(process.pid, 'SIGKILL');
-}
-
-const files = fileStore(join(dir, 'sessions'));
-const store = {
-  ...files,
-  async load(sessionId) {
-    const records = await files.load(sessionId);
-    if (!waitsFor) return records;
-    // Both racers read the journal before either appends to it.
-    appendFileSync(join(dir, prompts[0]), '');
-    while (!existsSync(join(dir, waitsFor))) await setTimeout(1);
-    return records;
-  },
-  async append(sessionId, position, record) {
-    const types = record.entries.map(({ type }) => type).join(', ');
-    step(`before appending ${types}`);
-    await files.append(sessionId, position, record);
-    step(`after appending ${types}`);
-  },
-};
+/** A host that finishes what is stored, then sends its prompts. */
+const { baseURL, prompts } = settings;
 
 const tool = (name, effect) =>
   defineTool({
@@ -41,9 +11,7 @@ const tool = (name, effect) =>
     effect,
     inputSchema: { type: 'object' },
     run() {
-      step(`before the effect of ${name}`);
-      appendFileSync(join(dir, 'effects'), `${name}\n`);
-      step(`after the effect of ${name}`);
+      takeEffect(name);
       return 'ok';
     },
   });
