@@ -46,7 +46,7 @@ const ticket = setup({
   states: {
     drafting: {
       invoke: { id: 'agent', src: 'agent' },
-      // With a store, the id keeps a restart from sending the prompt a second time.
+      // With a store and a sessionId, the id keeps a restart from sending the prompt a second time.
       entry: sendTo('agent', ({ context }) => ({ type: 'prompt', id: 'complaint', content: context.complaint })),
       // Leaving this state would stop the agent outright. After an abort, it still sends its result.
       after: { 60_000: { actions: sendTo('agent', { type: 'abort' }) } },

@@ -109,6 +109,14 @@ createAgent({
   canUseTool: ({ name, input }) => (name === 'refund' && input.euros > 50 ? 'ask' : 'allow'),
 });
 
+// Tools may be written in place.
+createAgent({
+  model,
+  state: { count: 0 },
+  tools: [defineTool({ name: 'add', inputSchema, run: (_, { setState }) => setState((state) => ({ ...state })) })],
+  canUseTool: ({ name, input, state }) => (name === 'add' && input.todos.length > state.count ? 'ask' : 'allow'),
+});
+
 // The option `context` types the context, and an input then needs none.
 const restorable = createAgent({
   model,
@@ -123,6 +131,19 @@ createActor(restorable, { input: { context: 7 } });
 // @ts-expect-error The tool needs another context.
 createAgent({ model, tools: [whoami], context: () => 7 });
 
+// A host machine sees the same types.
+const host = setup({ actors: { whole, restorable } }).createMachine({
+  invoke: [
+    {
+      src: 'whole',
+      input: { sessionId: 's', context: { name: 'Ada' } },
+      onSnapshot: { actions: ({ event }) => expectTypeOf(getState(event.snapshot).count).toEqualTypeOf<number>() },
+    },
+    { src: 'restorable', input: { sessionId: 't' } },
+  ],
+});
+createActor(host).getPersistedSnapshot();
+
 // Annotations.
 createAgent<Tenant>({ model, output, tools: [whoami, refund], system: ({ context }) => context.name });
 createAgent<Tenant, typeof output, Plan>({
@@ -133,6 +154,9 @@ createAgent<Tenant, typeof output, Plan>({
 });
 export const anyAgent: Agent = createAgent({ model, output, state: { count: 0 } });
 export const tenantAgent: Agent<Tenant> = createAgent({ model, system: ({ context }) => context.name });
+export const cityAgent: Agent<Tenant, { city: string }> = createAgent({ model, output, tools: [whoami] });
+// @ts-expect-error It has no such output.
+export const noCity: Agent<unknown, { city: string }> = createAgent({ model });
 whole satisfies Agent<Tenant>;
 // @ts-expect-error It needs a context.
 whole satisfies Agent;
