@@ -37,7 +37,10 @@ export function worldsOf(file, script, defaults = {}) {
     const server = await serve(model);
     async function host(options) {
       const settings = JSON.stringify({ dir, baseURL: server.baseURL, ...defaults, ...options });
-      const child = spawn(process.execPath, [join(root, 'child.mjs'), settings], { env: {}, timeout: 50_000 });
+      const child = spawn(process.execPath, [join(root, 'child.mjs'), settings], {
+        env: { NODE_COMPILE_CACHE: join(root, 'cache') },
+        timeout: 50_000,
+      });
       const [out, errors, [code, signal]] = await Promise.all([
         text(child.stdout),
         text(child.stderr),
