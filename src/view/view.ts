@@ -1,8 +1,16 @@
-import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/contract/events.ts';
+import type {
+  AgentEvent,
+  ApprovalRequestEvent,
+  AssistantEvent,
+  ResultEvent,
+  ToolRequestEvent,
+  UserEvent,
+} from '../../machines/contract/events.ts';
 import { type Block, isToolResult, type Message, type ToolResultBlock } from '../../machines/messages/messages.ts';
 import { type LiveBlock, reduceLive } from './live-block.ts';
+import { carrierIn, isBackgroundResult, readsAsNote } from './loop-messages.ts';
 
-export type ToolStatus = 'pending' | 'awaitingApproval' | 'running' | 'done' | 'error';
+export type ToolStatus = 'pending' | 'awaitingApproval' | 'awaitingHost' | 'running' | 'done' | 'error';
 
 export interface ViewTool {
   kind: 'tool';
@@ -12,6 +20,8 @@ export interface ViewTool {
   input: unknown;
   /** A call is `pending` until it asks, reports progress or ends: no event marks its start. */
   status: ToolStatus;
+  /** The model has gone on without it. It is `running` until its `late_outcome`, which after an abort comes in the next run. */
+  background?: true;
   progress?: unknown;
   result?: ToolResultBlock['content'];
 }
@@ -28,15 +38,24 @@ export interface View {
   messages: readonly ViewMessage[];
   /** The block that the model is writing. */
   live: LiveBlock | undefined;
-  /** The requests that wait for an answer, sub-agents' included. */
-  approvals: readonly Extract<AgentEvent, { type: 'approval_request' }>[];
+  /** The requests that wait for `approve` or `deny`, sub-agents' included. */
+  approvals: readonly ApprovalRequestEvent[];
+  /** The calls of the host's own tools that wait for `respond`, sub-agents' included. */
+  requests: readonly ToolRequestEvent[];
   /** The run that is under way, if any. */
   runId: string | undefined;
   /** How the last run ended, until the next begins. */
   result: ResultEvent | undefined;
 }
 
-export const emptyView: View = { messages: [], live: undefined, approvals: [], runId: undefined, result: undefined };
+export const emptyView: View = {
+  messages: [],
+  live: undefined,
+  approvals: [],
+  requests: [],
+  runId: undefined,
+  result: undefined,
+};
 
 function itemFor(uuid: string, block: Block): ViewMessage {
   if (block.type === 'text') return { kind: 'text', uuid, text: block.text, block };
@@ -48,10 +67,16 @@ function itemFor(uuid: string, block: Block): ViewMessage {
 const indexOfTool = (messages: readonly ViewMessage[], id: string): number =>
   messages.findLastIndex((item) => item.kind === 'tool' && item.toolUseId === id);
 
-const settled = (result: ToolResultBlock): Partial<ViewTool> => ({
-  status: result.is_error ? 'error' : 'done',
-  result: result.content,
+const ended = (result: ViewTool['result'], isError?: boolean): Partial<ViewTool> => ({
+  status: isError ? 'error' : 'done',
+  result,
 });
+
+const settled = (result: ToolResultBlock): Partial<ViewTool> =>
+  isBackgroundResult(result) ? { status: 'running', background: true } : ended(result.content, result.is_error);
+
+const without = <TRequest extends { toolUseId: string }>(requests: readonly TRequest[], id: string): TRequest[] =>
+  requests.filter(({ toolUseId }) => toolUseId !== id);
 
 function changeTool(view: View, id: string, change: Partial<ViewTool>): View {
   const at = indexOfTool(view.messages, id);
@@ -90,15 +115,27 @@ function apply(view: View, event: AgentEvent): View {
     case 'progress':
       return changeTool(view, event.toolUseId, { status: 'running', progress: event.data });
     case 'approval_request': {
-      const approvals = [...view.approvals.filter(({ toolUseId }) => toolUseId !== event.toolUseId), event];
+      const approvals = [...without(view.approvals, event.toolUseId), event];
       return changeTool({ ...view, approvals }, event.toolUseId, { status: 'awaitingApproval' });
     }
     case 'approval_resolved': {
-      const approvals = view.approvals.filter(({ toolUseId }) => toolUseId !== event.toolUseId);
+      const approvals = without(view.approvals, event.toolUseId);
       return changeTool({ ...view, approvals }, event.toolUseId, {
         status: event.outcome === 'approved' ? 'running' : 'pending',
       });
     }
+    case 'tool_request': {
+      const requests = [...without(view.requests, event.toolUseId), event];
+      return changeTool({ ...view, requests }, event.toolUseId, { status: 'awaitingHost' });
+    }
+    case 'tool_request_resolved': {
+      const requests = without(view.requests, event.toolUseId);
+      return changeTool({ ...view, requests }, event.toolUseId, {
+        status: event.outcome === 'answered' ? 'running' : 'pending',
+      });
+    }
+    case 'late_outcome':
+      return changeTool(view, event.toolUseId, ended(event.content, event.isError));
     default:
       return view;
   }
@@ -117,16 +154,20 @@ export function reduceView(view: View, event: AgentEvent): View {
 /** The view of a history, such as `getMessages` or a stored transcript gives, to fold later events into. */
 export function viewOf(history: readonly (Message | { uuid: string; message: Message; synthetic?: true })[]): View {
   const messages: ViewMessage[] = [];
+  const carried = new Map<string, string>();
   for (const [at, item] of history.entries()) {
     const { uuid, message, synthetic } =
-      'message' in item ? item : { uuid: `history-${at}`, message: item, synthetic: false };
-    if (message.role === 'assistant') {
+      'message' in item ? item : { uuid: `history-${at}`, message: item, synthetic: readsAsNote(item) };
+    const carrier = carrierIn(message);
+    if (carrier) carried.set(carrier.id, carrier.toolUseId);
+    else if (message.role === 'assistant') {
       messages.push(...message.content.map((block, index) => itemFor(index > 0 ? `${uuid}-${index}` : uuid, block)));
     } else if (message.role === 'user' && !synthetic && !message.content.some(isToolResult)) {
       messages.push({ kind: 'prompt', uuid, content: message.content });
     }
     for (const result of message.content.filter(isToolResult)) {
-      Object.assign(messages[indexOfTool(messages, result.tool_use_id)] ?? {}, settled(result));
+      const id = carried.get(result.tool_use_id) ?? result.tool_use_id;
+      Object.assign(messages[indexOfTool(messages, id)] ?? {}, settled(result));
     }
   }
   return { ...emptyView, messages };

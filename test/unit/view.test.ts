@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { emptyView, reduceView, viewOf } from '../../src/index.ts';
-import { faults, reply, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
-import { open, tool } from '../support/session.ts';
+import { defineTool, emptyView, loadSession, memoryStore, reduceView, viewOf } from '../../src/index.ts';
+import { faults, pause, reply, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
+import { latch, open, tool } from '../support/session.ts';
 
 function viewsOf(events) {
   let view = emptyView;
@@ -72,4 +72,56 @@ it('previews a long input with work in proportion to its length', () => {
   expect(changes(views.map(({ live }) => live.parsedLength)).reduce((sum, length) => sum + length)).toBeLessThan(
     json.length * 10,
   );
+});
+
+it('lists a request to the host for as long as its call waits', async () => {
+  const tools = [defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' })];
+  const { ask, actor } = await open([[toolUse('ask')], 'Done'], { tools });
+  actor.on('tool_request', ({ toolUseId }) => actor.send({ type: 'respond', toolUseId, output: 'Order 42' }));
+  const views = viewsOf(await ask('Go'));
+  expect(
+    changes(views.map(({ messages, requests }) => messages[1] && `${messages[1].status} ${requests.length}`)),
+  ).toEqual(['pending 0', 'awaitingHost 1', 'running 0', 'done 0']);
+});
+
+/** What the events, the history and the stored transcript each show at the end. */
+async function everyView(script, options, prepare = (_actor) => {}) {
+  const store = memoryStore();
+  const { ask, actor, messages } = await open(script, { ...options, store }, { input: { sessionId: 's' } });
+  prepare(actor);
+  const views = viewsOf(await ask('Go'));
+  const { transcript } = await loadSession(store, 's');
+  return { views, ends: [views.at(-1), viewOf(messages()), viewOf(transcript)].map(shown) };
+}
+
+it('shows a background call as running until its outcome, and then that outcome', async () => {
+  const built = latch();
+  const script = [[toolUse('build')], ['Waiting', pause(() => built.open('Green'))], 'Built'];
+  const { views, ends } = await everyView(script, {
+    tools: [tool('build', 'write', () => built, { background: true })],
+  });
+  expect(changes(views.map(({ messages }) => messages[1]?.status))).toEqual(['pending', 'running', 'done']);
+  expect(ends).toEqual(Array(3).fill(['prompt', 'tool done Green', 'text Waiting', 'text Built']));
+});
+
+it('shows the real outcome of a write that was given up on', async () => {
+  const paid = latch();
+  const script = [[toolUse('pay')], [pause(() => paid.open('Paid')), pause(20), 'Unsure'], 'Sure'];
+  const { views, ends } = await everyView(script, {
+    tools: [tool('pay', 'write', () => paid, { timeoutMs: 1 })],
+    cancelGraceMs: 1,
+  });
+  expect(changes(views.map(({ messages }) => messages[1]?.status))).toEqual(['pending', 'error', 'done']);
+  expect(ends).toEqual(Array(3).fill(['prompt', 'tool done Paid', 'text Unsure', 'text Sure']));
+});
+
+it("shows none of the loop's notes, and no retracted answer", async () => {
+  const options = {
+    tools: [tool('look', 'read')],
+    beforeTurn: () => ({ reminder: 'Be kind' }),
+    reviewAnswer: ({ attempt }) => (attempt === 1 ? { retry: 'No', retract: true } : undefined),
+  };
+  const script = [...Array(4).fill([toolUse('look')]), [], faults.maxTokens(['Sec']), 'ret', 'Fine'];
+  const { ends } = await everyView(script, options, (actor) => actor.send({ type: 'note', content: 'A VIP' }));
+  expect(ends).toEqual(Array(3).fill(['prompt', ...Array(4).fill('tool done ok'), 'text Fine']));
 });

@@ -74,6 +74,7 @@ export function resultRows({ status, result }: ViewTool, width: number): string[
 const STATUS_STYLES: Record<ViewTool['status'], InspectColor> = {
   pending: 'dim',
   awaitingApproval: 'yellow',
+  awaitingHost: 'yellow',
   running: 'cyan',
   done: 'green',
   error: 'red',

@@ -69,9 +69,14 @@ export async function faultSweep(options: SweepOptions): Promise<SweepReport> {
   const unknown = faults.find((fault) => !SWEEP_FAULTS.includes(fault));
   if (unknown) throw new TypeError(`faults has "${unknown}", which is not one of ${SWEEP_FAULTS.join(', ')}`);
   const clean = await cleanRun(options);
-  const [world, again] = [clean.ending?.world, (await cleanRun(options)).ending?.world];
-  if (world !== again)
-    throw new Error(`setup must make the same fresh world each time, but two clean runs left ${world} and ${again}.`);
+  const again = await cleanRun(options);
+  for (const part of ['world', 'state'] as const) {
+    const [first, second] = [clean.ending?.[part], again.ending?.[part]];
+    if (first !== second)
+      throw new Error(
+        `setup must make the same fresh ${part} each time, but two clean runs left ${first} and ${second}.`,
+      );
+  }
   const injections = planInjections(clean.served, clean.steps.length).filter(({ fault }) => faults.includes(fault));
   const findings: SweepFinding[] = [];
   for (const injection of injections) {

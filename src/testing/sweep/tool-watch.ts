@@ -1,5 +1,5 @@
 import { type AnyActorRef, isMachineSnapshot } from 'xstate';
-import type { AgentOptions, AnyTool } from '../../index.ts';
+import type { AgentOptions, AnyTool, ToolContext } from '../../index.ts';
 
 /** Whether a call at or below this actor waits for its schema or the policy, either of which may take any time. */
 function isCheckingCall(actor: Pick<AnyActorRef, 'getSnapshot'> | undefined): boolean {
@@ -13,6 +13,8 @@ function isCheckingCall(actor: Pick<AnyActorRef, 'getSnapshot'> | undefined): bo
 export class ToolWatch {
   hasRun = false;
   readonly #running = new Set<Promise<unknown>>();
+  /** Lets the outcomes of background calls out. */
+  #gate = Promise.withResolvers<void>();
   readonly #onStep: (step: string) => void;
 
   constructor(onStep: (step: string) => void) {
@@ -27,16 +29,28 @@ export class ToolWatch {
   /** Lets calls that are about to start do so, then waits for all that run, those that the loop gave up on included. */
   async idle(agent: Pick<AnyActorRef, 'getSnapshot'> | undefined): Promise<void> {
     do {
+      this.#gate.resolve();
+      this.#gate = Promise.withResolvers();
       await Promise.allSettled(this.#running);
       await new Promise((resolve) => setTimeout(resolve));
     } while (this.#running.size > 0 || isCheckingCall(agent));
   }
 
+  /** How long a background call takes decides how many requests follow, so in every trial it outlasts its turn. */
+  #hold(signal: AbortSignal): Promise<unknown> {
+    const { promise, resolve } = Promise.withResolvers();
+    signal.addEventListener('abort', resolve);
+    return Promise.race([promise, this.#gate.promise]);
+  }
+
   #watched(tool: AnyTool): AnyTool {
     if (!('run' in tool)) return tool;
     const name = 'name' in tool ? tool.name : tool.type;
-    const run = async (...args: unknown[]): Promise<unknown> => {
-      const running = (async () => Reflect.apply(tool.run, tool, args))();
+    const isBackground = 'answeredBy' in tool && tool.answeredBy === 'background';
+    const run = async (...args: [input: unknown, context: ToolContext]): Promise<unknown> => {
+      const held = isBackground && this.#hold(args[1].signal);
+      const own = (async () => Reflect.apply(tool.run, tool, args))();
+      const running = held ? own.finally(() => held) : own;
       this.hasRun = true;
       this.#running.add(running);
       this.#onStep(`tool ${name} starts`);

@@ -2,9 +2,12 @@ import { createActor } from 'xstate';
 import {
   type Agent,
   type AgentActor,
+  type AgentCommand,
   type AgentEvent,
   type AgentOptions,
+  type AgentSnapshot,
   type ApprovalRequest,
+  type ApprovalRequestEvent,
   createAgent,
   getPhase,
   loadSession,
@@ -13,8 +16,9 @@ import {
   type PromptContent,
   query,
   type ResultEvent,
+  type ToolRequestEvent,
 } from '../../index.ts';
-import { describeError, resultText } from '../../integration.ts';
+import { describeError, getSession, resultText } from '../../integration.ts';
 import { brokenEventRules, type EventRuleOptions } from '../event-rules.ts';
 import type { ModelRequest } from '../request.ts';
 import { pause, type Script, type Step } from '../script.ts';
@@ -33,6 +37,8 @@ export interface SweepSubject<TContext = unknown> {
   observe(): unknown;
   /** Answers each approval request. Default: approves. */
   approve?(request: ApprovalRequest): boolean | Promise<boolean>;
+  /** Gives the output for each call of a host's tool. A throw answers it with an error. */
+  respond?(request: ToolRequestEvent): unknown;
   /** A rule of your own for the end of a trial. It is broken if this throws. */
   check?(end: { result: ResultEvent; messages: readonly Message[] }): unknown;
   close?(): unknown;
@@ -55,6 +61,12 @@ function describeEvent(event: AgentEvent): string {
   if (event.type !== 'assistant' && event.type !== 'user') return event.type;
   const [block] = event.message.content;
   return `${event.type} ${block?.type}${block && 'name' in block ? ` ${block.name}` : ''}`;
+}
+
+/** The waits that no event marks, so that a fault can strike in them too. */
+function waitOf(snapshot: AgentSnapshot): string | undefined {
+  if (snapshot.matches({ running: { work: 'consulting' } })) return 'beforeTurn starts';
+  return snapshot.matches({ running: { work: { reviewing: 'asking' } } }) ? 'reviewAnswer starts' : undefined;
 }
 
 /** One prompt with at most one fault, and what it takes to finish the work afterwards. */
@@ -94,7 +106,8 @@ export class Trial {
     let result = await this.#follow(actor, prompt, { handedOver });
     if (injection && 'step' in injection) {
       if (handedOver) actor = this.#start(agent);
-      result = await this.#follow(actor, undefined, { resumed: handedOver });
+      const hasAnswer = getSession(actor.getSnapshot()).answer.length > 0;
+      result = await this.#follow(actor, undefined, { resumed: handedOver || hasAnswer });
     }
     this.result = result;
     await this.#judge(result);
@@ -120,6 +133,12 @@ export class Trial {
     logic.transition = (snapshot, ...rest) => (this.#isCrashing ? snapshot : agent.transition(snapshot, ...rest));
     const actor = createActor(logic, { input: { sessionId: SESSION_ID, context: this.#subject.context } });
     actor.on('*', (event) => this.#take(event));
+    let wait: string | undefined;
+    actor.subscribe((snapshot) => {
+      const before = wait;
+      wait = waitOf(snapshot);
+      if (wait && wait !== before) this.#note(wait);
+    });
     this.#actor = actor;
     return actor.start();
   }
@@ -128,10 +147,9 @@ export class Trial {
     const events: AgentEvent[] = [];
     for await (const event of query(actor, prompt)) {
       events.push(event);
-      if (event.type !== 'approval_request') continue;
-      const isApproved = (await this.#subject.approve?.(event)) ?? true;
-      if (actor.getSnapshot().status === 'active')
-        actor.send({ type: isApproved ? 'approve' : 'deny', toolUseId: event.toolUseId });
+      if (event.type !== 'approval_request' && event.type !== 'tool_request') continue;
+      const answer = await this.#answerTo(event);
+      if (actor.getSnapshot().status === 'active') actor.send(answer);
     }
     await this.#sample();
     this.broken.push(...brokenEventRules(events, options));
@@ -140,11 +158,24 @@ export class Trial {
     return result;
   }
 
+  async #answerTo(request: ApprovalRequestEvent | ToolRequestEvent): Promise<AgentCommand> {
+    const { toolUseId, name } = request;
+    if (request.type === 'approval_request')
+      return { type: ((await this.#subject.approve?.(request)) ?? true) ? 'approve' : 'deny', toolUseId };
+    if (!this.#subject.respond) throw new TypeError(`setup must return respond, to answer the host's tool "${name}".`);
+    try {
+      return { type: 'respond', toolUseId, output: await this.#subject.respond(request) };
+    } catch (error) {
+      return { type: 'respond', toolUseId, error: describeError(error) };
+    }
+  }
+
   async #judge(result: ResultEvent): Promise<void> {
     const { open, rejected } = this.#model;
-    const transcript = (await loadSession(this.#store, SESSION_ID))?.transcript ?? [];
+    const { transcript = [], state = this.#subject.agent.state ?? null } =
+      (await loadSession(this.#store, SESSION_ID)) ?? {};
     const messages = transcript.map(({ message }) => message);
-    this.ending = { calls: callsOf(messages), world: await this.#sample() };
+    this.ending = { calls: callsOf(transcript), world: await this.#sample(), state: JSON.stringify(state) };
     this.broken.push(...rejected.map((rule) => `Request: ${rule}`), ...discardedWrites(this.#samples, this.#events));
     if (open > 0) this.broken.push(`Leak: ${open} responses are still open`);
     if (messages[0]?.role !== 'user') this.broken.push('Storage: the prompt was lost');
@@ -180,7 +211,8 @@ export class Trial {
     const strikes = injection && 'request' in injection && injection.request === this.served.length;
     this.#model.client.streamIdleTimeout = strikes && injection.fault === 'stall' ? 1 : null;
     // The request may have been aborted meanwhile, and then nobody reads this step.
-    if (this.#events.length !== eventsBefore || this.#actor !== actor) return step;
+    const hasMovedOn = this.#events.slice(eventsBefore).some(({ type }) => type !== 'progress');
+    if (hasMovedOn || this.#actor !== actor) return step;
     // A reply that only lacks its `message_stop` is whole, but one that is cut short has to be written again.
     this.#cursorAfterReply = strikes && injection.fault === 'maxTokens' ? cursor : cursor + 1;
     if (strikes) {
@@ -199,6 +231,11 @@ export class Trial {
   #take(event: AgentEvent): void {
     this.#events.push(event);
     if (event.type === 'reply') this.#cursor = this.#cursorAfterReply;
+    // The request stays open, and `respond` would only say the same again.
+    if (event.type === 'result' && event.error?.kind === 'invalid_answer') {
+      this.broken.push(`Host: ${event.error.message}`);
+      this.#actor?.send({ type: 'abort' });
+    }
     const step = describeEvent(event);
     if (!(step === 'content_block_delta' && step === this.steps.at(-1))) this.#note(step);
   }

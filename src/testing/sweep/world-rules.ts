@@ -1,5 +1,5 @@
 import type { BetaToolResultBlockParam } from '@anthropic-ai/sdk/resources/beta';
-import type { AgentEvent, Message } from '../../index.ts';
+import { type AgentEvent, type TranscriptItem, viewOf } from '../../index.ts';
 
 /** What the tools had done at a moment when none of them ran. */
 export interface Sample {
@@ -10,18 +10,16 @@ export interface Sample {
 }
 
 export interface Ending {
-  /** Every call that counts, with its input and whether it failed. */
+  /** Every call that counts, with its input and how it ended. */
   calls: string;
   world: string;
+  /** The session's state as the store has it, as JSON. */
+  state: string;
 }
 
-export function callsOf(messages: readonly Message[]): string {
-  const blocks = messages.flatMap(({ content }) => content);
-  const failed = new Set(
-    blocks.flatMap((block) => (block.type === 'tool_result' && block.is_error ? block.tool_use_id : [])),
-  );
-  const calls = blocks.filter((block) => block.type === 'tool_use');
-  return JSON.stringify(calls.map(({ id, name, input }) => [name, input, failed.has(id)]));
+export function callsOf(transcript: readonly TranscriptItem[]): string {
+  const calls = viewOf(transcript).messages.filter((item) => item.kind === 'tool');
+  return JSON.stringify(calls.map(({ name, input, status }) => [name, input, status]));
 }
 
 export const resultsIn = (events: readonly AgentEvent[]): BetaToolResultBlockParam[] =>
@@ -48,8 +46,11 @@ export function discardedWrites(samples: readonly Sample[], events: readonly Age
   });
 }
 
-/** Where a fault changed which calls count, the world may rightly differ. */
-export const differentEnding = (clean: Ending, trial: Ending): string[] =>
-  trial.calls === clean.calls && trial.world !== clean.world
-    ? [`Effects: the same calls as in the clean run left the world as ${trial.world}, not ${clean.world}`]
-    : [];
+/** Where a fault changed which calls count, the world and the state may rightly differ. */
+export function differentEnding(clean: Ending, trial: Ending): string[] {
+  const rule = (name: string, part: 'world' | 'state'): string[] =>
+    trial.calls === clean.calls && trial[part] !== clean[part]
+      ? [`${name}: the same calls as in the clean run left the ${part} as ${trial[part]}, not ${clean[part]}`]
+      : [];
+  return [...rule('Effects', 'world'), ...rule('State', 'state')];
+}

@@ -1,6 +1,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { defineTool } from '../../../src/index.ts';
+import { fromPromise } from 'xstate';
+import { defineTool, getToolContext } from '../../../src/index.ts';
 import { faultSweep, faults, thinking, toolUse } from '../../../src/testing/index.ts';
 
 const tool = (name, effect, run) => defineTool({ name, effect, inputSchema: { type: 'object' }, run });
@@ -123,4 +124,75 @@ test('refuses a sweep whose report would mean nothing', async () => {
   await expect(sweep(mailer('read'), { script: ['Hello', ...script] })).rejects.toThrow("1 of the script's 3 steps");
   for (const call of [toolUse('sned'), toolUse('send', [])])
     await expect(sweep(mailer('read'), { script: [[call], 'Sent'] })).rejects.toThrow('No call of the script reached');
+});
+
+/** A host's tool, a background call, state, both hooks, and actor logic. */
+function shop(more = {}) {
+  const [built, inputSchema] = [[], { type: 'object' }];
+  const count = ({ setState }) => setState(({ n }) => ({ n: n + 1 }));
+  const build = async (_, context) => {
+    await setImmediate();
+    context.progress('half');
+    count(context);
+    return built.push('app');
+  };
+  const tools = [
+    defineTool({ name: 'ask', inputSchema, outputSchema: { type: 'string' }, run: 'host' }),
+    defineTool({ name: 'build', inputSchema, background: true, run: build }),
+    tool(
+      'plan',
+      'read',
+      fromPromise(async ({ self }) => (count(getToolContext(self)), 'Saved')),
+    ),
+  ];
+  const agent = {
+    model: 'claude-opus-5-6',
+    tools,
+    state: { n: 0 },
+    beforeTurn: async ({ state }) => ({ reminder: `${state.n} done`, instructions: 'Be terse' }),
+    reviewAnswer: fromPromise(async ({ input }) =>
+      input.text.includes('Secret') ? { retry: 'Keep it out', retract: true } : undefined,
+    ),
+  };
+  const check = ({ result }) => result.reason === 'completed' && expect(result.text).not.toContain('Secret');
+  return { agent, observe: () => built, respond: () => 'Order 42', check, ...more };
+}
+const shopScript = [[toolUse('plan'), toolUse('ask'), toolUse('build')], 'Waiting', 'Secret', 'Fine'];
+
+test.each([[['overloaded', 'cut', 'maxTokens', 'refusal']], [['user-cancel', 'interrupt']], [['background', 'crash']]])(
+  'finds nothing in an agent that uses every open point: %s',
+  { timeout: 60_000 },
+  async (faults) => {
+    const { trials, findings } = await sweep(shop, { script: shopScript, faults });
+    expect(findings).toEqual([]);
+    expect(trials).toBeGreaterThan(50);
+  },
+);
+
+test('strikes inside both hooks, and finds an update of the state that depends on how often its tool ran', async () => {
+  const setup = () => {
+    let runs = 0;
+    const plan = async (_, { setState, signal }) => {
+      runs++;
+      await setImmediate(undefined, { signal });
+      setState(() => runs);
+    };
+    const agent = {
+      model: 'm',
+      tools: [tool('plan', 'idempotent', plan)],
+      state: 0,
+      beforeTurn() {},
+      reviewAnswer() {},
+    };
+    return { agent, observe: () => null };
+  };
+  const { findings } = await sweep(setup, { script: [[toolUse('plan')], 'Ok'], faults: ['crash'] });
+  expect(findings[0].rules).toEqual(['State: the same calls as in the clean run left the state as 2, not 1']);
+  expect(findings[0].steps).toEqual(expect.arrayContaining(['beforeTurn starts', 'reviewAnswer starts']));
+});
+
+test("refuses a sweep that cannot answer a host's tool", async () => {
+  const answering = (respond) => sweep(() => shop({ respond }), { script: shopScript });
+  await expect(answering(undefined)).rejects.toThrow(`return respond, to answer the host's tool "ask"`);
+  await expect(answering(() => 42)).rejects.toThrow('Host: The respond event');
 });
