@@ -134,6 +134,7 @@ export const actions = {
   countTurn: act(afterTurn.countTurn),
   takeTurnOutput: actOn('turn.output', (step, { entries, events }) => {
     record(step, ...entries);
+    hooks.proposeWithReply(step, entries);
     step.events.push(...events);
   }),
   keepFallback: actOn('turn.modelFallback', afterTurn.keepFallback),

@@ -73,15 +73,21 @@ export function noteTurn(step: AgentStep, last: TurnOutput): void {
 }
 
 /** A reply that goes on after a pause or a cut adds to the text of its earlier parts. */
-export function collectText(step: AgentStep, { reply }: TurnOutput): void {
-  const { run } = step.context;
+/** The run's text once it has `reply`, which may continue earlier ones. */
+export function answerWith(
+  run: Run,
+  reply: { text: string; leadLength?: number | undefined } | undefined,
+): Pick<Run, 'text' | 'answerFrom'> {
   const { text, answerFrom } = run.pauses > 0 || run.recoveries.continue ? run : { text: '', answerFrom: 0 };
   const leadLength = reply?.leadLength;
-  changeRun(step, {
+  return {
     text: text + (reply?.text ?? ''),
     answerFrom: leadLength === undefined ? answerFrom : text.length + leadLength,
-  });
+  };
 }
+
+export const collectText = (step: AgentStep, { reply }: TurnOutput): void =>
+  changeRun(step, answerWith(step.context.run, reply));
 
 /** A pause and a cut do not reset each other's count, or they could alternate for ever. */
 export function forgetMendedFailures(step: AgentStep): void {

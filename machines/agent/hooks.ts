@@ -1,6 +1,9 @@
 import type { Failure } from '../contract/failure.ts';
-import { isPause, awaitsServerResult, type Session } from '../journal/session.ts';
-import { addNote } from './after-turn.ts';
+import { leadLengthOf } from '../journal/answer.ts';
+import type { JournalEntry } from '../journal/entries.ts';
+import { awaitsServerResult, hasUnfinishedWork, isPause, type Session } from '../journal/session.ts';
+import { textOf } from '../messages/messages.ts';
+import { addNote, answerWith } from './after-turn.ts';
 import type { AgentContext, AgentStep, Review } from './contract.ts';
 import { changeRun, record } from './record.ts';
 
@@ -30,7 +33,18 @@ export function remind(step: AgentStep): void {
 
 export function proposeAnswer(step: AgentStep): void {
   const { text, answerFrom } = step.context.run;
-  record(step, { type: 'proposed', text, answerFrom });
+  const { proposal } = step.context.session;
+  if (proposal?.text !== text || proposal.answerFrom !== answerFrom)
+    record(step, { type: 'proposed', text, answerFrom });
+}
+
+/** A last reply is stored before its turn ends. It is proposed in the same write, or a crash would let it pass unchecked. */
+export function proposeWithReply(step: AgentStep, entries: readonly JournalEntry[]): void {
+  const { session, settings, run } = step.context;
+  const reply = entries.find((entry) => entry.type === 'replied');
+  if (!reply || !(settings.hasOutput || settings.hasReviewer) || hasUnfinishedWork(session)) return;
+  const last = { text: textOf(reply.content), leadLength: leadLengthOf(reply.content) };
+  record(step, { type: 'proposed', ...answerWith(run, last) });
 }
 
 /** The answer does not stand. With `retract`, it leaves the history and the result too. */

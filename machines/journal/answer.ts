@@ -1,5 +1,13 @@
 import type { AssistantEvent } from '../contract/events.ts';
-import { type Block, isThinking, type Message } from '../messages/messages.ts';
+import {
+  type Block,
+  isThinking,
+  isToolUse,
+  type Message,
+  serverCallId,
+  serverResultId,
+  textOf,
+} from '../messages/messages.ts';
 import type { JournalEntry } from './entries.ts';
 
 /** A block of the answer that is being given, as it was announced. */
@@ -32,4 +40,10 @@ export function withoutAnswer(messages: readonly Message[], count: number): Mess
     result.splice(at, 1, ...(content.length > 0 ? [{ ...message, content }] : []));
   }
   return result;
+}
+
+/** How much of a reply's text came before its last call or server result, if it has one. */
+export function leadLengthOf(blocks: readonly Block[]): number | undefined {
+  const lastWork = blocks.findLastIndex((block) => isToolUse(block) || serverCallId(block) || serverResultId(block));
+  return lastWork < 0 ? undefined : textOf(blocks.slice(0, lastWork)).length;
 }

@@ -1,3 +1,4 @@
+import { leadLengthOf } from '../journal/answer.ts';
 import type { AgentEvent, AssistantEvent } from '../contract/events.ts';
 import {
   type Block,
@@ -7,7 +8,6 @@ import {
   isToolUse,
   openServerCalls,
   serverCallId,
-  serverResultId,
   type ToolUseBlock,
   textOf,
 } from '../messages/messages.ts';
@@ -114,13 +114,11 @@ function record(step: TurnStep, end: Pick<ReplyEnd, 'model' | 'stopReason' | 'co
     ...(container && { container }),
   });
   const all = blocks.map(blockOf);
-  const lastWork = all.findLastIndex((block) => isToolUse(block) || serverCallId(block) || serverResultId(block));
-  const leadLength = lastWork < 0 ? undefined : textOf(all.slice(0, lastWork)).length;
   const isEmpty =
     stopReason === 'tool_use'
       ? !all.some(isToolUse)
       : stopReason === 'end_turn' && kept.every((event) => blockOf(event).type === 'fallback');
-  step.context.reply = { stopReason, text: textOf(all), leadLength, isEmpty };
+  step.context.reply = { stopReason, text: textOf(all), leadLength: leadLengthOf(all), isEmpty };
 }
 
 function callAtEnd({ blocks }: TurnContext): ToolUseBlock | undefined {
