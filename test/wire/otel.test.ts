@@ -3,7 +3,7 @@ import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-ho
 import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor, fromPromise } from 'xstate';
-import { agentTool, createAgent, memoryStore, query } from '../../src/index.ts';
+import { agentTool, createAgent, defineTool, memoryStore, query } from '../../src/index.ts';
 import { withTracing } from '../../src/integrations/otel/index.ts';
 import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
 import { collect, latch, never, open, tool, untilAborted } from '../support/session.ts';
@@ -257,4 +257,90 @@ it('ends a span that threw while it was described', async () => {
   };
   await (await traced(['Done'], {}, { tracer })).ask('Go');
   expect(await tree()).toEqual(['invoke_agent', '  turn', `    ${REQUEST}`]);
+});
+
+const askHost = defineTool({
+  name: 'ask',
+  inputSchema: { type: 'object' },
+  outputSchema: { type: 'string' },
+  run: 'host',
+});
+
+async function runOpenPoints(recordContent) {
+  const built = latch();
+  let turns = 0;
+  const options = {
+    tools: [askHost, tool('build', 'write', () => inSpan('make', () => built), { background: true })],
+    beforeTurn: () => inSpan('budget', () => (++turns > 3 ? { stop: 'SECRET' } : { reminder: 'SECRET' })),
+    reviewAnswer: fromPromise(() => inSpan('tests', () => ({ retry: 'SECRET', retract: true }))),
+  };
+  const script = [
+    [toolUse('ask', { q: 'SECRET' }), toolUse('build')],
+    [pause(() => built.open('SECRET')), 'Wait'],
+    'Bad',
+  ];
+  const { actor, ask } = await traced(script, options, { recordContent });
+  actor.on('tool_request', ({ toolUseId }) => actor.send({ type: 'respond', toolUseId, output: 'SECRET' }));
+  expect((await ask('Go')).result.reason).toBe('stopped');
+  await allEnded();
+  return JSON.stringify(started.map(({ attributes, events }) => [attributes, events])).match(
+    /[\w.]+(?=":"[^:]*(:\\")?[^:]*SECRET)/g,
+  );
+}
+
+it('gives spans to hooks, to a wait for the host and to a background call, without their content', async () => {
+  expect(await runOpenPoints(false)).toBeNull();
+  const [hook, turn] = [
+    ['  before_turn', '    budget'],
+    ['  turn', `    ${REQUEST}`],
+  ];
+  expect(await tree()).toEqual([
+    'invoke_agent +note +late_outcome +note',
+    ...[...hook, ...turn, '    await_host ask', '    execute_tool ask', '  execute_tool build', '    make'],
+    ...[...hook, ...turn, ...hook, ...turn, '  review_answer', '    tests', ...hook],
+  ]);
+  const outcomes = [...named('before_turn'), ...named('review_answer')].map(
+    (span) => span.attributes['agentchart.hook.outcome'],
+  );
+  expect(outcomes).toEqual(['go', 'go', 'go', 'stop', 'retract']);
+  expect(named('await_host ask')[0].attributes['agentchart.request.outcome']).toBe('answered');
+  expect(named('execute_tool build')[0].attributes['agentchart.tool.background']).toBe(true);
+});
+
+it('records what hooks and late outcomes say with recordContent', async () => {
+  expect(await runOpenPoints(true)).toEqual(
+    expect.arrayContaining(['agentchart.run.stop', 'agentchart.review.feedback', 'agentchart.note.text']),
+  );
+});
+
+it('marks a hook that throws', async () => {
+  await (await traced([], { beforeTurn: () => Promise.reject(new Error('Down')) })).ask('Go');
+  expect(named('before_turn')).toMatchObject([
+    { status: { code: SpanStatusCode.ERROR }, attributes: { 'error.type': 'hook' } },
+  ]);
+});
+
+it('ends a wait that is handed over, and traces the restored agent where it was made', async () => {
+  const { actor, agent } = await traced([[toolUse('ask')], 'Done'], { tools: [askHost] });
+  actor.send({ type: 'prompt', content: 'Go' });
+  await new Promise((resolve) => actor.on('tool_request', resolve));
+  const snapshot = JSON.parse(JSON.stringify(actor.getPersistedSnapshot()));
+  actor.send({ type: 'close' });
+  await allEnded();
+  expect(named('await_host ask')[0].attributes['agentchart.request.outcome']).toBe('left_open');
+  started = [];
+  await inSpan('restart', () => {
+    const restored = createActor(agent, { snapshot });
+    restored.on('tool_request', ({ toolUseId }) => restored.send({ type: 'respond', toolUseId, output: 'Yes' }));
+    return new Promise((resolve) => (restored.on('result', resolve), restored.start()));
+  });
+  expect(await tree()).toEqual([
+    'restart',
+    '  invoke_agent',
+    '    turn',
+    '      await_host ask',
+    '      execute_tool ask',
+    '    turn',
+    `      ${REQUEST}`,
+  ]);
 });

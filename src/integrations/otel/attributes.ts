@@ -1,9 +1,14 @@
 import { type Attributes, type Span, SpanStatusCode } from '@opentelemetry/api';
 import type { AgentEvent, Failure, ResultEvent } from '../../index.ts';
+import { resultText } from '../../integration.ts';
 
 /** The conventions count cached tokens as part of the input, and the API does not. */
-export const resultAttributes = ({ reason, turnCount, usage }: ResultEvent): Attributes => ({
+export const resultAttributes = (
+  { reason, stop, turnCount, usage }: ResultEvent,
+  withContent: boolean,
+): Attributes => ({
   'agentchart.run.reason': reason,
+  'agentchart.run.stop': withContent ? stop : undefined,
   'agentchart.run.turn_count': turnCount,
   'agentchart.usage.cost_usd': usage.costUsd,
   'gen_ai.usage.input_tokens': usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens,
@@ -22,6 +27,24 @@ const failureAttributes = ({ kind, status, requestId, message }: Failure, withCo
 
 export function markFailed(span: Span, failure: Failure, withContent: boolean): void {
   span.setAttributes(failureAttributes(failure, withContent)).setStatus({ code: SpanStatusCode.ERROR });
+}
+
+interface HookAnswer {
+  stop?: string;
+  retry?: string;
+  retract?: boolean;
+}
+
+export function hookAttributes(
+  hook: string,
+  { stop, retry, retract }: HookAnswer = {},
+  withContent: boolean,
+): Attributes {
+  if (hook === 'before_turn') return { 'agentchart.hook.outcome': stop ? 'stop' : 'go' };
+  return {
+    'agentchart.hook.outcome': retry === undefined ? 'accept' : retract ? 'retract' : 'retry',
+    'agentchart.review.feedback': withContent ? retry : undefined,
+  };
 }
 
 /** The attributes of the span event that stands for `event`, if one does. */
@@ -52,6 +75,20 @@ export function eventAttributes(event: AgentEvent, withContent: boolean): Attrib
       return { 'gen_ai.tool.call.id': event.toolUseId, 'gen_ai.tool.name': event.name };
     case 'approval_resolved':
       return { 'gen_ai.tool.call.id': event.toolUseId, 'agentchart.approval.outcome': event.outcome };
+    case 'late_outcome':
+      return {
+        'gen_ai.tool.call.id': event.toolUseId,
+        'gen_ai.tool.name': event.name,
+        'gen_ai.tool.call.result': withContent ? resultText(event.content) : undefined,
+        'agentchart.tool.failed': event.isError,
+        'agentchart.tool.given_up': event.wasGivenUp === true,
+      };
+    case 'user': {
+      const [block] = event.message.content;
+      return (
+        event.synthetic && { 'agentchart.note.text': withContent && block?.type === 'text' ? block.text : undefined }
+      );
+    }
     default:
       return undefined;
   }

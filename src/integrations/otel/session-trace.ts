@@ -1,12 +1,4 @@
-import {
-  type Attributes,
-  type Context,
-  ROOT_CONTEXT,
-  type Span,
-  SpanStatusCode,
-  type Tracer,
-  trace,
-} from '@opentelemetry/api';
+import { type Attributes, type Context, type Span, SpanStatusCode, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorRef } from 'xstate';
 import {
   type AgentCommand,
@@ -15,10 +7,11 @@ import {
   getQueue,
   getSessionId,
   type ResultEvent,
+  type ToolRequestEvent,
 } from '../../index.ts';
-import { getCall, getModel, getRun, getTurn, resultText } from '../../integration.ts';
-import { eventAttributes, markFailed, resultAttributes } from './attributes.ts';
-import { harmless } from './harmless.ts';
+import { describeError, getCall, getModel, getRun, getTurn, resultText } from '../../integration.ts';
+import { eventAttributes, hookAttributes, markFailed, resultAttributes } from './attributes.ts';
+import { activeContext, harmless } from './harmless.ts';
 
 export interface TraceSettings {
   tracer: Tracer | undefined;
@@ -33,7 +26,11 @@ interface Open {
   within: Context;
 }
 
-const STARTS_A_RUN: AgentCommand['type'][] = ['continue', 'compact', 'approve', 'deny', 'abort'];
+export type Hook = 'before_turn' | 'review_answer';
+
+const waitKey = (toolUseId: string): string => `await_host ${toolUseId}`;
+
+const STARTS_A_RUN: AgentCommand['type'][] = ['continue', 'compact', 'approve', 'deny', 'respond', 'abort'];
 
 /**
  * The spans of one agent actor. Each is given its parent outright: what is active while an actor works is whatever woke
@@ -42,11 +39,14 @@ const STARTS_A_RUN: AgentCommand['type'][] = ['continue', 'compact', 'approve', 
 export class SessionTrace {
   readonly #agent: AnyActorRef;
   readonly #settings: TraceSettings;
-  /** A run's span is under its id, and a turn's or a tool's is under its actor. */
+  /** A run's span is under its id, a wait for the host under its `waitKey`, and any other under its actor. */
   readonly #open = new Map<string | AnyActorRef, Open>();
+  /** The run of each open wait, by its key. */
+  readonly #waits = new Map<string, string>();
   /** Where waiting prompts were sent from, by uuid. */
   readonly #senders = new Map<string, Context>();
-  #lastSender = ROOT_CONTEXT;
+  /** A restored actor goes on with no command, in the context in which it was made. */
+  #lastSender = activeContext();
   #turn: AnyActorRef | undefined;
 
   constructor(agent: AnyActorRef, settings: TraceSettings) {
@@ -90,9 +90,23 @@ export class SessionTrace {
     });
   }
 
-  inTool(runner: AnyActorRef, call: AnyActorRef, turn: AnyActorRef): Context {
+  inHook(effect: AnyActorRef, hook: Hook): Context {
+    const { recordContent } = this.#settings;
+    return this.#followActor(effect, hook, {}, this.inRun(), (span) => {
+      const { status, output, error } = effect.getSnapshot();
+      if (status === 'error') markFailed(span, { kind: 'hook', message: describeError(error) }, recordContent);
+      else
+        span.setAttributes(
+          status === 'done' ? hookAttributes(hook, output, recordContent) : { 'agentchart.hook.outcome': 'cancelled' },
+        );
+    });
+  }
+
+  /** A call in the background has no turn. */
+  inTool(runner: AnyActorRef, call: AnyActorRef, turn: AnyActorRef | undefined): Context {
+    const parent = turn ? this.inTurn(turn) : this.inRun();
     const atStart = getCall(call.getSnapshot());
-    if (!atStart) return this.inTurn(turn);
+    if (!atStart) return parent;
     const { call: use, traits, approval } = atStart;
     const { recordContent } = this.#settings;
     const attributes = {
@@ -102,8 +116,9 @@ export class SessionTrace {
       'gen_ai.tool.call.id': use.id,
       'gen_ai.tool.call.arguments': recordContent ? JSON.stringify(approval?.input ?? use.input) : undefined,
       'agentchart.tool.effect': traits.effect,
+      'agentchart.tool.background': turn ? undefined : true,
     };
-    return this.#followActor(runner, `execute_tool ${use.name}`, attributes, this.inTurn(turn), (span) => {
+    return this.#followActor(runner, `execute_tool ${use.name}`, attributes, parent, (span) => {
       const { outcome, cause } = getCall(call.getSnapshot()) ?? atStart;
       const { result } = outcome;
       if (result && recordContent) span.setAttribute('gen_ai.tool.call.result', resultText(result.content));
@@ -173,19 +188,41 @@ export class SessionTrace {
     return this.#start(runId, name ? `invoke_agent ${name}` : 'invoke_agent', attributes, parent);
   }
 
+  #innermost(runId: string): Open {
+    return (this.#turn && this.#open.get(this.#turn)) ?? this.#run(runId);
+  }
+
+  #beginWait({ runId, toolUseId, name, input }: ToolRequestEvent): void {
+    const attributes = {
+      'gen_ai.tool.name': name,
+      'gen_ai.tool.call.id': toolUseId,
+      'gen_ai.tool.call.arguments': this.#settings.recordContent ? JSON.stringify(input) : undefined,
+    };
+    this.#waits.set(waitKey(toolUseId), runId);
+    this.#start(waitKey(toolUseId), `await_host ${name}`, attributes, this.#innermost(runId).within);
+  }
+
+  #endWait(key: string, outcome: string): void {
+    this.#waits.delete(key);
+    this.#end(key, (span) => span.setAttribute('agentchart.request.outcome', outcome));
+  }
+
   #onEvent(event: AgentEvent): void {
     if (event.type === 'result') return this.#endRun(event);
+    if (event.type === 'tool_request') return this.#beginWait(event);
+    if (event.type === 'tool_request_resolved') return this.#endWait(waitKey(event.toolUseId), event.outcome);
     const attributes = eventAttributes(event, this.#settings.recordContent);
     if (!attributes) return;
-    const { span } = (this.#turn && this.#open.get(this.#turn)) ?? this.#run(event.runId);
+    const { span } = this.#innermost(event.runId);
     const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
-    harmless(() => span?.addEvent(event.type, Object.fromEntries(given)));
+    harmless(() => span?.addEvent(event.type === 'user' ? 'note' : event.type, Object.fromEntries(given)));
   }
 
   #endRun(result: ResultEvent): void {
+    for (const [key, runId] of this.#waits) if (runId === result.runId) this.#endWait(key, 'left_open');
     this.#run(result.runId);
     this.#end(result.runId, (span) => {
-      span.setAttributes(resultAttributes(result));
+      span.setAttributes(resultAttributes(result, this.#settings.recordContent));
       if (result.error) markFailed(span, result.error, this.#settings.recordContent);
     });
     const snapshot = this.#snapshot();

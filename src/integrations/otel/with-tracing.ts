@@ -1,9 +1,9 @@
 import { type Context, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
 import type { Agent, Effects } from '../../index.ts';
-import { type AgentCore, type Instrument, withInstrument } from '../../integration.ts';
+import { type AgentCore, type Instrument, getCall, withInstrument } from '../../integration.ts';
 import { activeContext, harmless, runWithin } from './harmless.ts';
-import { SessionTrace, type TraceSettings } from './session-trace.ts';
+import { type Hook, SessionTrace, type TraceSettings } from './session-trace.ts';
 
 export interface TracingOptions {
   /** The agent's name in its spans. A sub-agent has the name of its tool. Default: none. */
@@ -34,23 +34,31 @@ function watchSends(system: AnyActorRef['system']): void {
   });
 }
 
-/** The context for an effect. Between it and its agent there is a turn and then a call, only a turn, or nothing. */
-function contextFor(effect: AnyActorRef, isTool: boolean): Context {
+/** The effects that have a span of their own. */
+type Spanned = 'tool' | Hook;
+
+/** The context for an effect. Between it and its agent there can be a turn, and a call: that of a turn, or one in the background. */
+function contextFor(effect: AnyActorRef, kind: Spanned | undefined): Context {
   const between: AnyActorRef[] = [];
   for (let actor = parents.get(effect); actor; actor = parents.get(actor)) {
     const session = traces.get(actor);
-    const [turn, call] = between;
-    if (session && !turn) return session.inRun();
-    if (session && turn) return isTool && call ? session.inTool(effect, call, turn) : session.inTurn(turn);
-    between.unshift(actor);
+    if (!session) {
+      between.push(actor);
+      continue;
+    }
+    const call = between.find((each) => getCall(each.getSnapshot()));
+    const turn = between.find((each) => each !== call);
+    if (kind === 'tool' && call) return session.inTool(effect, call, turn);
+    if (turn) return session.inTurn(turn);
+    return kind && kind !== 'tool' ? session.inHook(effect, kind) : session.inRun();
   }
   return activeContext();
 }
 
-const traced = <TLogic extends AnyActorLogic>(logic: TLogic, isTool = false): TLogic => ({
+const traced = <TLogic extends AnyActorLogic>(logic: TLogic, kind?: Spanned): TLogic => ({
   ...logic,
   start: (snapshot: unknown, scope: AnyActorScope) =>
-    runWithin(contextFor(scope.self, isTool), () => logic.start?.(snapshot, scope)),
+    runWithin(contextFor(scope.self, kind), () => logic.start?.(snapshot, scope)),
 });
 
 /** These are the effects that make a request or run the host's code. */
@@ -63,7 +71,10 @@ function wrapEffects(own: Effects): Effects {
     model: traced(own.model),
     validateInput: traced(own.validateInput),
     authorize: traced(own.authorize),
-    runTool: traced(own.runTool, true),
+    runTool: traced(own.runTool, 'tool'),
+    beforeTurn: traced(own.beforeTurn, 'before_turn'),
+    parseOutput: traced(own.parseOutput),
+    reviewAnswer: traced(own.reviewAnswer, 'review_answer'),
   };
   wrappedEffects.set(own, wrapped);
   return wrapped;
