@@ -28,16 +28,23 @@ type KnownEvent = ChartEvent | AgentParentEvent;
 const failureFacts = (failure: Failure | undefined): object | undefined =>
   failure && { kind: failure.kind, status: failure.status };
 
-const requestSummary = ({ name, toolUseId, input }: ApprovalRequest): Summary => ({
-  facts: { name, toolUseId },
+const requestSummary = ({ kind, name, toolUseId, input }: ApprovalRequest): Summary => ({
+  facts: { kind, name, toolUseId },
   text: () => shorten(JSON.stringify(input) ?? ''),
 });
 
 const isFrequent = ({ type }: AgentEvent): boolean => type === 'stream_event' || type === 'progress';
 
+const TO_PARENT: Record<AgentParentEvent['type'], true> = {
+  'agent.result': true,
+  'agent.approval_request': true,
+  'agent.tool_request': true,
+  'agent.phase': true,
+};
+
 /** Of a host's other events only the type is told, even if one of these charts has an event of that name. */
 export const isKnown = (event: EventObject, receiver: MachineActor): event is KnownEvent =>
-  runsOwnChart(receiver) || event.type === 'agent.result' || event.type === 'agent.approval_request';
+  runsOwnChart(receiver) || Object.hasOwn(TO_PARENT, event.type);
 
 /** Deltas and progress, which change no state and can come by the thousand. */
 export function isChatter(event: KnownEvent): boolean {
@@ -51,6 +58,16 @@ export function summariseEvent(event: KnownEvent): Summary {
   switch (event.type) {
     case 'prompt':
       return { text: () => (problemWith(event) ? '' : textOf(event.content)) };
+    case 'note':
+      return { text: () => (problemWith(event) ? '' : shorten(event.content)) };
+    case 'turn.detached':
+      return { facts: { name: event.call.call.name, toolUseId: event.call.call.id } };
+    case 'write.ended': {
+      const { name, toolUseId, isError, content } = event.outcome;
+      return { facts: { name, toolUseId, isError }, text: () => shorten(resultText(content)) };
+    }
+    case 'agent.phase':
+      return { facts: { phase: event.phase } };
     case 'model.block':
       return { facts: { block: event.block.type }, text: () => textOf([event.block]) };
     case 'model.done':
@@ -65,6 +82,7 @@ export function summariseEvent(event: KnownEvent): Summary {
     case 'tool.asking':
       return requestSummary(event.request);
     case 'agent.approval_request':
+    case 'agent.tool_request':
       return requestSummary(event);
     case 'answer':
       return { facts: { approved: event.answer.approved } };
@@ -91,6 +109,7 @@ export function summariseContext(snapshot: unknown): Summary {
       facts: {
         messages: session.messages.length,
         queuedPrompts: session.queue.length,
+        backgroundCalls: session.background.length,
         turnCount: run.turnCount,
         usage: { input_tokens, output_tokens, costUsd },
         failure: failureFacts(run.failure),

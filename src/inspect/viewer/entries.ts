@@ -1,4 +1,5 @@
 import type { AgentEvent, Failure } from '../../index.ts';
+import { resultText } from '../../integration.ts';
 import { textOf } from '../text.ts';
 import type { EntryRow } from './rows.ts';
 
@@ -39,6 +40,12 @@ export function entryFor(event: AgentEvent): Entry | undefined {
       return { type: 'approval', tone: 'notice', text: `${event.name} ${JSON.stringify(event.input)}` };
     case 'approval_resolved':
       return { type: 'approval', tone: 'notice', text: event.outcome };
+    case 'tool_request':
+      return { type: 'host', tone: 'notice', text: `${event.name} ${JSON.stringify(event.input)}` };
+    case 'tool_request_resolved':
+      return { type: 'host', tone: 'notice', text: event.outcome };
+    case 'late_outcome':
+      return line(event.isError ? 'bad' : 'plain', `${event.name}: ${resultText(event.content)}`);
     case 'retry':
       return line('notice', `attempt ${event.attempt} in ${Math.round(event.delayMs)} ms (${why(event.error)})`);
     case 'fallback': {
@@ -50,7 +57,7 @@ export function entryFor(event: AgentEvent): Entry | undefined {
     case 'repair':
       return line('notice', event.changes.join('\n'));
     case 'result': {
-      const summary = `${event.reason} after ${counted(event.turnCount, 'turn')}`;
+      const summary = `${event.reason} after ${counted(event.turnCount, 'turn')}${event.stop ? `: ${event.stop}` : ''}`;
       return event.error ? line('bad', `${summary}: ${event.error.message}`) : line('prompt', summary);
     }
   }

@@ -1,5 +1,5 @@
 import type { AgentEvent } from '../../index.ts';
-import type { CallState } from '../../integration.ts';
+import { type CallState, isBackgroundResult } from '../../integration.ts';
 import { shorten } from '../text.ts';
 import type { LaneRow } from './rows.ts';
 import type { Sheet } from './sheet.ts';
@@ -8,6 +8,12 @@ type Lane = Omit<LaneRow, 'session'>;
 
 /** Past this, a lane's last segment stands for the rest. */
 const MAX_SEGMENTS = 100;
+
+/** A background call has two lanes: one until it is `detached` from its turn, and one in which it runs. */
+function outcomeOf(result: CallState['outcome']['result']): string {
+  if (!result) return 'stopped';
+  return result.is_error ? 'error' : isBackgroundResult(result) ? 'detached' : 'done';
+}
 
 /** A session's requests and calls, each as a lane of what it was doing when. */
 export class Timeline {
@@ -69,7 +75,7 @@ export class Timeline {
     const known = this.#calls.get(actorId);
     if (state === undefined) {
       this.#calls.delete(actorId);
-      if (known) this.#end(known, !result ? 'stopped' : result.is_error ? 'error' : 'done');
+      if (known) this.#end(known, outcomeOf(result));
       return;
     }
     const lane = known ?? { ...this.#open('call', call.name), subject: this.#subjectOf(call.id) };
