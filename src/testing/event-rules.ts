@@ -194,9 +194,9 @@ class RunAudit {
 
   #takeTombstone(message: Announced): void {
     const live = this.#live.get(message.uuid);
-    const isText = message.type === 'assistant' && message.message.content[0].type === 'text';
+    const isAnswer = message.type === 'assistant' && message.message.content[0].type !== 'tool_use';
     // A review can take back an answer that an earlier run announced.
-    if (this.#options.resumed && isText && !this.#uuids.has(message.uuid)) return this.#useUuid(message.uuid);
+    if (this.#options.resumed && isAnswer && !this.#uuids.has(message.uuid)) return this.#useUuid(message.uuid);
     if (!live) return this.#need(false, `Retraction: a tombstone names ${nameOf(message)}, which is not live`);
     const isSame = JSON.stringify(live) === JSON.stringify(message);
     this.#need(isSame, `Retraction: the tombstone of ${nameOf(message)} differs from what was announced`);

@@ -99,13 +99,15 @@ export class Trial {
   async run(): Promise<void> {
     const { injection, prompt } = this.#plan;
     const { agent: options } = this.#subject;
-    const own = { client: this.#model.client, store: this.#store, retryDelayMs: 0 };
-    const agent = createAgent({ ...options, ...own, tools: this.#tools.wrap(options.tools) });
+    const own = { client: this.#model.client, retryDelayMs: 0, tools: this.#tools.wrap(options.tools) };
+    const agent = createAgent({ ...options, ...own, store: this.#store });
+    // Actors that share a store object hear of each other's late writes, which one in a new process would not.
+    const next = injection?.fault === 'crash' ? createAgent({ ...options, ...own, store: { ...this.#store } }) : agent;
     const handedOver = injection?.fault === 'background' || injection?.fault === 'crash';
     let actor = this.#start(agent);
     let result = await this.#follow(actor, prompt, { handedOver });
     if (injection && 'step' in injection) {
-      if (handedOver) actor = this.#start(agent);
+      if (handedOver) actor = this.#start(next);
       const hasAnswer = getSession(actor.getSnapshot()).answer.length > 0;
       result = await this.#follow(actor, undefined, { resumed: handedOver || hasAnswer });
     }

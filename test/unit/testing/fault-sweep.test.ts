@@ -172,9 +172,9 @@ test.each([[['overloaded', 'cut', 'maxTokens', 'refusal']], [['user-cancel', 'in
 test('strikes inside both hooks, and finds an update of the state that depends on how often its tool ran', async () => {
   const setup = () => {
     let runs = 0;
-    const plan = async (_, { setState, signal }) => {
+    const plan = async (_, { setState }) => {
       runs++;
-      await setImmediate(undefined, { signal });
+      await setImmediate();
       setState(() => runs);
     };
     const agent = {
