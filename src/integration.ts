@@ -30,4 +30,4 @@ export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
 export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';
 export { readJsonSchema } from './tools/schema.ts';
 export { partsOfSchema } from './tools/schema-flaws.ts';
-export { isBackgroundResult } from './view/loop-messages.ts';
+export { asCarrier, isBackgroundResult, readsAsNote } from './view/loop-messages.ts';

@@ -7,10 +7,9 @@ export const isBackgroundResult = (block: Block): boolean =>
   block.type === 'tool_result' && block.content === synthesised.inBackground;
 
 /** For the call that the loop makes to carry a late outcome: its own id, and that of the call whose outcome it is. */
-export function carrierIn(message: Message): { id: string; toolUseId: string } | undefined {
-  const [call] = message.content;
-  if (message.role !== 'assistant' || isReply(message) || !call || !isToolUse(call)) return undefined;
-  return { id: call.id, toolUseId: isRecord(call.input) ? String(call.input.tool_use_id) : '' };
+export function asCarrier(block: Block): { id: string; toolUseId: string } | undefined {
+  if (!isToolUse(block) || isReply({ role: 'assistant', content: [block] })) return undefined;
+  return { id: block.id, toolUseId: isRecord(block.input) ? String(block.input.tool_use_id) : '' };
 }
 
 const NOTE =

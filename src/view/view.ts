@@ -8,7 +8,7 @@ import type {
 } from '../../machines/contract/events.ts';
 import { type Block, isToolResult, type Message, type ToolResultBlock } from '../../machines/messages/messages.ts';
 import { type LiveBlock, reduceLive } from './live-block.ts';
-import { carrierIn, isBackgroundResult, readsAsNote } from './loop-messages.ts';
+import { asCarrier, isBackgroundResult, readsAsNote } from './loop-messages.ts';
 
 export type ToolStatus = 'pending' | 'awaitingApproval' | 'awaitingHost' | 'running' | 'done' | 'error';
 
@@ -158,10 +158,12 @@ export function viewOf(history: readonly (Message | { uuid: string; message: Mes
   for (const [at, item] of history.entries()) {
     const { uuid, message, synthetic } =
       'message' in item ? item : { uuid: `history-${at}`, message: item, synthetic: readsAsNote(item) };
-    const carrier = carrierIn(message);
-    if (carrier) carried.set(carrier.id, carrier.toolUseId);
-    else if (message.role === 'assistant') {
-      messages.push(...message.content.map((block, index) => itemFor(index > 0 ? `${uuid}-${index}` : uuid, block)));
+    if (message.role === 'assistant') {
+      for (const [index, block] of message.content.entries()) {
+        const carrier = asCarrier(block);
+        if (carrier) carried.set(carrier.id, carrier.toolUseId);
+        else messages.push(itemFor(index > 0 ? `${uuid}-${index}` : uuid, block));
+      }
     } else if (message.role === 'user' && !synthetic && !message.content.some(isToolResult)) {
       messages.push({ kind: 'prompt', uuid, content: message.content });
     }

@@ -1,4 +1,11 @@
-import { type AgentActor, type AgentEvent, getPendingApprovals, getQueue, observe } from '../../index.ts';
+import {
+  type AgentActor,
+  type AgentEvent,
+  getPendingApprovals,
+  getPendingRequests,
+  getQueue,
+  observe,
+} from '../../index.ts';
 import { getSession, hasUnfinishedWork, wasDeleted } from '../../integration.ts';
 import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
@@ -41,8 +48,9 @@ export class Conversation {
     return this.#actor.getSnapshot().status === 'active';
   }
 
-  get awaitsApproval(): boolean {
-    return getPendingApprovals(this.#actor.getSnapshot()).length > 0;
+  get awaitsAnswer(): boolean {
+    const snapshot = this.#actor.getSnapshot();
+    return getPendingApprovals(snapshot).length + getPendingRequests(snapshot).length > 0;
   }
 
   /** The newest reply that is under way, or about to be. */
@@ -134,11 +142,13 @@ export class Conversation {
   #route(event: AgentEvent): void {
     const { transcript } = this;
     if (transcript.deliver(event)) return;
+    // The request stays open, so the reply goes on.
+    if (event.type === 'result' && event.error?.kind === 'invalid_answer') return;
     const refused = event.type === 'result' && transcript.waiting.get(event.runId);
     if (refused) {
       transcript.waiting.delete(event.runId);
       return refused.reply.take(event);
     }
-    transcript.latest?.take(event);
+    transcript.replyFor(event)?.take(event);
   }
 }

@@ -91,8 +91,8 @@ export class Conversations {
     actor.subscribe({
       next: () => {
         clearTimeout(idle);
-        if (!this.#store || !conversation.awaitsApproval) return;
-        const park = async (): Promise<unknown> => conversation.awaitsApproval && conversation.close();
+        if (!this.#store || !conversation.awaitsAnswer) return;
+        const park = async (): Promise<unknown> => conversation.awaitsAnswer && conversation.close();
         idle = setTimeout(() => void this.#inTurn(sessionId, park), approvalIdleMs);
       },
       // The conversation reports it. XState would throw it again for a subscriber that has no handler.

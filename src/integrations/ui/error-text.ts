@@ -5,6 +5,8 @@ import type { LastChunk } from './protocol.ts';
 /** Error messages can name hosts, paths and accounts, so a browser gets fixed words unless these give others. */
 export interface ErrorTextOptions {
   describeFailure?: ((failure: Failure) => string | undefined) | undefined;
+  /** Gets what `beforeTurn` gave as its `stop`. */
+  describeStop?: ((stop: string) => string | undefined) | undefined;
   describeToolError?: ((error: { name: string; message: string }) => string | undefined) | undefined;
 }
 
@@ -32,7 +34,7 @@ const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
   completed: { type: 'finish', finishReason: 'stop' },
   max_output_tokens: { type: 'finish', finishReason: 'length' },
   max_requests: { type: 'finish', finishReason: 'other' },
-  stopped: { type: 'finish', finishReason: 'other' },
+  stopped: 'The reply was stopped before it was finished.',
   max_turns: { type: 'finish', finishReason: 'other' },
   max_budget: { type: 'finish', finishReason: 'other' },
   aborted_streaming: { type: 'abort' },
@@ -44,8 +46,8 @@ const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
 
 export function endingOf(
   options: ErrorTextOptions,
-  { reason, error }: Pick<ResultEvent, 'reason' | 'error'>,
+  { reason, error, stop }: Pick<ResultEvent, 'reason' | 'error' | 'stop'>,
 ): LastChunk {
-  const ending = ENDINGS[reason];
+  const ending = (stop && hostText(options.describeStop, stop)) || ENDINGS[reason];
   return typeof ending === 'object' ? ending : failureChunk(options, error, ending);
 }

@@ -28,7 +28,7 @@ export interface ChatOptions<TContext = unknown, TOutput = unknown> extends Erro
   path?: string | undefined;
   /** Default: 16 MiB. */
   maxBodyBytes?: number | undefined;
-  /** With a store, an actor that has waited this long for an approval is closed until the answer. Default: 900,000. */
+  /** With a store, an actor that has waited this long for an approval or a host's tool is closed until the answer. Default: 900,000. */
   approvalIdleMs?: number | undefined;
   /** Called before each actor starts, to log, trace or inspect it. */
   onActor?(actor: Actor<Agent<TContext, TOutput>>): void;

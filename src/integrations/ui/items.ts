@@ -21,6 +21,8 @@ export interface Call extends OfBlock {
   approval?: Approval;
   approved?: boolean | undefined;
   outcome?: Outcome | undefined;
+  /** The outcome came after the call's result, and a client may still show that one. */
+  isLate?: true;
 }
 
 /** One part of an assistant message, in a form that gives both the part and the chunks that build it. */

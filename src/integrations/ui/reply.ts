@@ -6,7 +6,7 @@ import type { Shown } from './steps.ts';
 import { Translator } from './translator.ts';
 
 /** Lets requests that are made together reach the client together, and a replayed request meet its answer. */
-const APPROVAL_PAUSE_MS = 50;
+const ANSWER_PAUSE_MS = 50;
 
 /** A run that a prompt starts has the prompt's uuid as its id, so a stream and a stored session give the same name. */
 export const replyId = (promptUuid: string): string => `reply-${promptUuid}`;
@@ -49,7 +49,7 @@ export class Reply {
     if (event.type === 'stream_request_start') this.reopen();
     this.translator.take(event);
     if (event.type === 'result') this.end(endingOf(this.#options, event));
-    else if (event.type === 'approval_request') this.#pauseForApproval();
+    else if (event.type === 'approval_request' || event.type === 'tool_request') this.#pauseForAnswer();
     else if (event.type === 'tombstone') this.#retractSoon();
   }
 
@@ -72,7 +72,7 @@ export class Reply {
     outbox.write(steps.catchUp(shown));
     this.#outboxes.set(outbox, onLeave);
     if (this.#ending) this.#release(this.#ending);
-    else if (this.translator.awaitsApproval) this.#pauseForApproval();
+    else if (this.translator.awaitsAnswer) this.#pauseForAnswer();
     return outbox.response;
   }
 
@@ -94,12 +94,12 @@ export class Reply {
     }
   }
 
-  /** `useChat` sends an answer only once its response has ended. The run goes on waiting. */
-  #pauseForApproval(): void {
+  /** `useChat` sends an answer only once its response has ended. And a host may never answer. The run goes on waiting. */
+  #pauseForAnswer(): void {
     clearTimeout(this.#pause);
     this.#pause = setTimeout(() => {
-      if (this.translator.awaitsApproval) this.#release({ type: 'finish', finishReason: 'tool-calls' });
-    }, APPROVAL_PAUSE_MS);
+      if (this.translator.awaitsAnswer) this.#release({ type: 'finish', finishReason: 'tool-calls' });
+    }, ANSWER_PAUSE_MS);
   }
 
   /** Tombstones come in bursts, and what usually ends one is the next part or the end of the attempt. */

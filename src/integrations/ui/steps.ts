@@ -10,11 +10,11 @@ function updateFor(item: Item, shown: Shown): Chunk[] {
   if (item.kind !== 'call') return [];
   const theirs = shown.get(idOf(item));
   if (!theirs) return chunksOf(item);
-  if (theirs.isSettled) return [];
+  if (theirs.isSettled) return item.isLate ? outcomeChunks(item) : [];
   return [...(theirs.wasAsked ? [] : requestChunks(item)), ...answerChunks(item), ...outcomeChunks(item)];
 }
 
-/** The items of one assistant message, a step for each reply of the model's. Every change is also sent as chunks. */
+/** The items of one assistant message, a step for each round of calls and one for the answer. Every change is also sent as chunks. */
 export class Steps {
   readonly #send: (chunks: Chunk[]) => void;
   readonly #steps: Item[][] = [];
@@ -30,11 +30,13 @@ export class Steps {
     return this.#steps.length === 0;
   }
 
+  /** A review can retract an answer of several replies, and only the last step can be erased. So only calls end a step. */
   endStep(): void {
-    this.#isStepOver = true;
+    const step = this.#steps.at(-1) ?? [];
+    this.#isStepOver ||= step.some((item) => item.kind === 'call' && !item.fields.providerExecuted);
   }
 
-  /** For what the model wrote, which opens a step if the last reply is over. */
+  /** For what the model wrote, which opens a step if the last one is over. */
   addToReply(item: Item): void {
     if (this.#isStepOver && this.#steps.at(-1)?.length !== 0) this.#openStep();
     this.#isStepOver = false;

@@ -28,7 +28,7 @@ async function drain(
 
 /**
  * The run that the first event belongs to, as a response in the AI SDK's UI message stream. It ends at that run's
- * `result`, or when the run waits for an approval. The client's pace and its leaving do not affect the run.
+ * `result`, or when the run waits for an answer. The client's pace and its leaving do not affect the run.
  */
 export function toUIResponse(events: AgentEventSource, options: UIResponseOptions = {}): Response {
   const reply = new Reply(options.messageId, options);

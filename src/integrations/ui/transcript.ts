@@ -1,5 +1,5 @@
 import type { AgentEvent, Block, Message, QueuedPrompt, ResultReason, SessionStore } from '../../index.ts';
-import { type Journal, loadJournal } from '../../integration.ts';
+import { asCarrier, type Journal, loadJournal, readsAsNote } from '../../integration.ts';
 import { type ErrorTextOptions, endingOf } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';
@@ -28,23 +28,29 @@ export class Transcript {
     this.#options = options;
     this.dropped = new Set(journal?.withdrawn.map(({ uuid, id = uuid }) => id));
     const reasons = new Map<Reply | undefined, ResultReason>();
-    for (const { message, uuid } of journal?.seed ?? []) this.#readSeed(message, uuid);
+    for (const [at, { message, uuid }] of journal?.seed.entries() ?? [])
+      this.#readSeed(message, uuid, journal?.seed[at - 1]?.message);
     for (const { prompt, events } of journal?.runs ?? []) {
       if (prompt) this.enqueue(prompt);
       for (const event of events) {
-        if (!this.deliver(event)) this.latest?.translator.take(event);
+        if (!this.deliver(event)) this.replyFor(event)?.translator.take(event);
         if (event.type === 'result') reasons.set(this.latest, event.reason);
       }
     }
     for (const prompt of journal?.session.queue ?? []) this.enqueue(prompt);
     for (const { reply } of this.exchanges) {
-      if (reply.translator.awaitsApproval) reply.end({ type: 'finish', finishReason: 'tool-calls' });
+      if (reply.translator.awaitsAnswer) reply.end({ type: 'finish', finishReason: 'tool-calls' });
       else reply.end(endingOf(options, { reason: reasons.get(reply) ?? 'completed' }));
     }
   }
 
   get latest(): Reply | undefined {
     return this.exchanges.at(-1)?.reply;
+  }
+
+  /** The latest, except that a late outcome can belong to a call of an earlier one. */
+  replyFor(event: AgentEvent): Reply | undefined {
+    return event.type === 'late_outcome' ? this.#replyWith(event.toolUseId) : this.latest;
   }
 
   all(): Exchange[] {
@@ -78,12 +84,23 @@ export class Transcript {
     this.waiting.delete(uuid);
   }
 
-  #readSeed({ role, content }: Message, uuid: string): void {
+  #replyWith(toolUseId: string): Reply | undefined {
+    return this.exchanges.findLast(({ reply }) => reply.translator.hasCall(toolUseId))?.reply;
+  }
+
+  #readSeed(message: Message, uuid: string, before: Message | undefined): void {
+    const { role, content } = message;
+    const [first] = content;
+    const lateId = before?.content.map(asCarrier).at(-1)?.toolUseId;
+    if (lateId && first?.type === 'tool_result')
+      return this.#replyWith(lateId)?.translator.addLateResult({ ...first, tool_use_id: lateId });
+    if (role === 'user' && readsAsNote(message)) return;
     if (role === 'user' && !content.some(({ type }) => type === 'tool_result')) return this.#begin(uuid, content);
     if (role !== 'assistant') return content.forEach((block) => this.latest?.translator.addResult(block));
     // A seeded history can begin with the assistant.
     if (!this.latest) this.#begin(`${uuid}-0`, []);
-    content.forEach((block, at) => this.latest?.translator.addBlock(`${uuid}-${at}`, block));
+    for (const [at, block] of content.entries())
+      if (!asCarrier(block)) this.latest?.translator.addBlock(`${uuid}-${at}`, block);
     this.latest?.translator.endReply();
   }
 }

@@ -1,5 +1,6 @@
 import type { BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta';
 import type { AgentEvent, ApprovalRequest, Block, UserEvent } from '../../index.ts';
+import { isBackgroundResult } from '../../integration.ts';
 import { deltaText, itemFor, readResult, shownProgress, sourcesOf } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {
@@ -24,6 +25,8 @@ const isStartOf = (whole: Prose | Call, live: Prose | Call): boolean =>
     ? live.kind === 'call' && live.fields.toolCallId === whole.fields.toolCallId
     : live.kind === whole.kind && isShown(live) && whole.text.startsWith(live.text);
 
+const RUNNING: Outcome = { output: 'Running in the background.', preliminary: true };
+
 /** Turns what an agent does into the parts of one assistant message. */
 export class Translator {
   readonly steps: Steps;
@@ -33,6 +36,8 @@ export class Translator {
   readonly #live = new Map<number, Prose | Call>();
   readonly #calls = new Map<string, Call>();
   readonly #asking = new Set<Call>();
+  /** For each request to the host, the call of this reply that waits for it, until it is over. */
+  readonly #requests = new Map<string, string | undefined>();
   #proseCount = 0;
 
   constructor(send: (chunks: Chunk[]) => void, options: ErrorTextOptions) {
@@ -41,8 +46,13 @@ export class Translator {
     this.#options = options;
   }
 
-  get awaitsApproval(): boolean {
-    return this.#asking.size > 0;
+  /** An approval, or the output of a host's tool. */
+  get awaitsAnswer(): boolean {
+    return this.#asking.size > 0 || this.#requests.values().some(Boolean);
+  }
+
+  hasCall(toolUseId: string): boolean {
+    return this.#calls.has(toolUseId);
   }
 
   hasAsked(toolUseId: string): boolean {
@@ -66,6 +76,17 @@ export class Translator {
         return this.#ask(event);
       case 'approval_resolved':
         return this.#answer(event.toolUseId, event.outcome === 'approved');
+      case 'tool_request':
+        // A resumed call announces its request again, even one that has its answer.
+        if (!this.#requests.has(event.toolUseId))
+          this.#requests.set(event.toolUseId, event.parentToolUseId ?? event.toolUseId);
+        return;
+      case 'tool_request_resolved':
+        return void this.#requests.set(event.toolUseId, undefined);
+      case 'late_outcome': {
+        const { toolUseId, content, isError } = event;
+        return this.addLateResult({ type: 'tool_result', tool_use_id: toolUseId, content, is_error: isError });
+      }
       case 'tombstone':
         return this.#bury(event.message.uuid, event.message.message.content[0]);
       case 'stream_request_start':
@@ -96,6 +117,7 @@ export class Translator {
     if (item.kind === 'call' && 'input' in block) {
       item.input = block.input;
       this.#calls.set(item.fields.toolCallId, item);
+      this.#requests.delete(item.fields.toolCallId);
     }
     if (live) this.#send([closingChunk(item)]);
     else this.steps.addToReply(item);
@@ -109,10 +131,19 @@ export class Translator {
       const waitingId = fields.toolMetadata?.parentToolUseId ?? fields.toolCallId;
       if (waitingId === block.tool_use_id) this.#answer(fields.toolCallId, false);
     }
+    for (const [id, waitingId] of this.#requests)
+      if (waitingId === block.tool_use_id) this.#requests.set(id, undefined);
+    if (isBackgroundResult(block)) return this.#setOutcome(block.tool_use_id, ({ outcome = RUNNING }) => outcome);
     const result = readResult(block);
     this.#setOutcome(block.tool_use_id, ({ name }) =>
       'error' in result ? { errorText: toolErrorText(this.#options, name, result.error) } : result,
     );
+  }
+
+  /** It takes the place of what the call showed. */
+  addLateResult(block: Block & { type: 'tool_result' }): void {
+    Object.assign(this.#calls.get(block.tool_use_id) ?? {}, { outcome: undefined, isLate: true });
+    this.addResult(block);
   }
 
   #takeUser({ uuid: id, runId, synthetic, message: { content } }: UserEvent): void {
@@ -155,7 +186,7 @@ export class Translator {
   #bury(uuid: string, block: Block | undefined): void {
     this.steps.retract(uuid);
     if (block && 'id' in block) this.#calls.delete(block.id);
-    // A server call of an earlier step outlives the attempt that answered it, and the next attempt answers it again.
+    // A server call of an earlier reply outlives the attempt that answered it, and the next attempt answers it again.
     const answered =
       block && block.type !== 'tool_result' && 'tool_use_id' in block && this.#calls.get(block.tool_use_id);
     if (answered) answered.outcome = undefined;
