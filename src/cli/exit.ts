@@ -30,9 +30,13 @@ const ENDINGS: Record<ResultReason, { code: number; words: string }> = {
   error: { code: EXIT.failed, words: 'The run failed' },
 };
 
-export function endingOf({ reason, error }: Pick<ResultEvent, 'reason' | 'error'>): { code: number; words: string } {
+export function endingOf({ reason, error, stop }: Pick<ResultEvent, 'reason' | 'error' | 'stop'>): {
+  code: number;
+  words: string;
+} {
   const { code, words } = ENDINGS[reason];
-  return { code, words: error ? `${words}: ${error.message}` : words };
+  const why = error?.message ?? stop;
+  return { code, words: why === undefined ? words : `${words}: ${why}` };
 }
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;

@@ -47,6 +47,10 @@ export async function openSession(args: Arguments, onWrite: (name: string) => De
   });
   const viewer = args.inspect ? await (await import('../inspect/viewer/index.ts')).startViewer() : undefined;
   const actor = createActor(agent, { input: { sessionId }, inspect: viewer?.inspect }).start();
+  // None of its tools asks, but a session that another program began can have such a request open.
+  actor.on('tool_request', ({ toolUseId }) =>
+    actor.send({ type: 'respond', toolUseId, error: 'Nobody is there to answer this call.' }),
+  );
 
   async function close(): Promise<void> {
     const closed = toPromise(actor);

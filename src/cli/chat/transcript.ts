@@ -8,7 +8,9 @@ import { callRow, dim, inputRows, itemRows, MARGIN, noticeRows, resultRows, spee
 
 const LIVE_INPUT_ROWS = 8;
 
-const isOpenCall = ({ status }: ViewTool): boolean => status !== 'done' && status !== 'error';
+/** A call in the background must not hold back all that follows it. Its outcome comes as a notice. */
+const isOpenCall = ({ status, background }: ViewTool): boolean =>
+  !background && status !== 'done' && status !== 'error';
 
 function speechIn(event: AgentEvent): string {
   if (event.type !== 'stream_event' || event.event.type !== 'content_block_delta') return '';

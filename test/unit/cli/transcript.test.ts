@@ -4,7 +4,7 @@ import { createActor } from 'xstate';
 import { Transcript } from '../../../src/cli/chat/transcript.ts';
 import { Wrapper } from '../../../src/cli/terminal/wrap.ts';
 import { createAgent, defineTool, emptyView, observe, query } from '../../../src/index.ts';
-import { faults, reply, scriptedModel, thinking, toolUse, unclosed } from '../../../src/testing/index.ts';
+import { faults, pause, reply, scriptedModel, thinking, toolUse, unclosed } from '../../../src/testing/index.ts';
 
 const HEIGHT = 10;
 const read = defineTool({
@@ -16,7 +16,7 @@ const read = defineTool({
 });
 
 /** Draws after every batch of events. */
-async function watch(script) {
+async function watch(script, options = {}) {
   const transcript = new Transcript(emptyView, 40);
   const lasting = [];
   const frames = [];
@@ -25,7 +25,7 @@ async function watch(script) {
     frames.push(transcript.passing(HEIGHT));
   };
   const { client } = scriptedModel(script);
-  const actor = createActor(createAgent({ model: 'm', client, tools: [read], retryDelayMs: 1 })).start();
+  const actor = createActor(createAgent({ model: 'm', client, tools: [read], retryDelayMs: 1, ...options })).start();
   observe(actor).subscribe((event) => transcript.apply(event));
   for await (const _ of query(actor, 'go')) draw();
   const plain = (rows) => stripVTControlCharacters(rows.join('\n'));
@@ -57,4 +57,17 @@ it('does layout work in proportion to the reply, however often it is drawn', asy
   expect(frames.length).toBeGreaterThan(50);
   expect(push.mock.calls.reduce((sum, [text]) => sum + text.length, 0)).toBeLessThan(answer.length * 3.1);
   push.mockRestore();
+});
+
+it('goes on past a background call, then tells of its outcome and of why the run was stopped', async () => {
+  const { promise, resolve } = Promise.withResolvers();
+  const tools = [defineTool({ name: 'make', inputSchema: { type: 'object' }, background: true, run: () => promise })];
+  const beforeTurn = ({ messages }) => (messages.length > 3 ? { stop: 'No credit' } : undefined);
+  const script = [[toolUse('make')], ['Waiting', pause(() => resolve('Green\nand more'))]];
+  expect((await watch(script, { tools, beforeTurn })).lasting.split(/\s*\n\s*/).slice(2)).toEqual([
+    '● make',
+    'Waiting',
+    '! An earlier make call has ended: Green',
+    '! Stopped before a turn: No credit',
+  ]);
 });

@@ -7,7 +7,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
-import { faults, pause, reply, toolUse, unclosed } from '../../../src/testing/index.ts';
+import { createActor } from 'xstate';
+import { chooseSession } from '../../../src/cli/stored-session.ts';
+import { createAgent, defineTool, query } from '../../../src/index.ts';
+import { faults, pause, reply, scriptedModel, toolUse, unclosed } from '../../../src/testing/index.ts';
 import { KEY, MAIN, never, workspace } from './workspace.ts';
 
 // A bundle starts several times faster than the source does.
@@ -178,6 +181,22 @@ it('leaves the work for --resume on SIGTERM', async () => {
   child.kill('SIGTERM');
   expect(await code).toBe(143);
   expect(await run(place, ['-p', '--resume'])).toMatchObject({ code: 0, stdout: 'Finished\n' });
+});
+
+it("answers a host's request that another program left open with an error, and says so", async () => {
+  const place = await workspace(['Finished']);
+  const sessionDir = join(place.home, '.local/state/agentchart');
+  const { store, sessionId } = await chooseSession({ sessionDir }, place.cwd);
+  const tools = [defineTool({ name: 'bash', inputSchema: { type: 'object' }, run: 'host' })];
+  const { client } = scriptedModel([[toolUse('bash', { command: 'true' })]]);
+  const actor = createActor(createAgent({ model: 'm', client, store, tools }), { input: { sessionId } }).start();
+  for await (const { type } of query(actor, 'go')) if (type === 'tool_request') actor.send({ type: 'close' });
+  expect(await run(place, ['-p', '--resume', '--allow', 'bash'])).toMatchObject({
+    code: 0,
+    stdout: 'Finished\n',
+    stderr: expect.stringContaining('A call of bash waits for an answer'),
+  });
+  expect(lastResult(place.model).is_error).toBe(true);
 });
 
 it('still gives the result on SIGINT', async () => {
