@@ -144,15 +144,13 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
     else if (command.type === 'answer') waiting.get(command.request.toolUseId)?.(command.answer);
   });
 
-  const ran = attempt(
-    () =>
-      tool?.run(
-        parsed,
-        { signal, progress, toolUseId: call.id, sessionId, context, state: getState(), setState },
-        link,
-      ),
-    textOnly,
-  );
+  const ran = attempt(() => {
+    // The call was put to the host before its tool got a `run` of its own. The answer stands, and nothing runs.
+    if (response && tool?.answeredBy !== 'host')
+      return response.approved ? response.output : new Error(response.message);
+    const own = { signal, progress, toolUseId: call.id, sessionId, context, state: getState(), setState };
+    return tool?.run(parsed, own, link);
+  }, textOnly);
   const reviewed = afterToolUse
     ? ran.then((own) => review(afterToolUse, callInfo(valid, world, signal), own, textOnly))
     : ran;
