@@ -1,9 +1,9 @@
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
-import { defineTool, loadSession } from '../../src/index.ts';
+import { agentTool, createAgent, defineTool, loadSession } from '../../src/index.ts';
 import { sessionClient } from '../../src/integrations/temporal/index.ts';
 import { faults, pause, toolUse } from '../../src/testing/index.ts';
-import { ofType } from '../support/session.ts';
+import { MODEL, ofType } from '../support/session.ts';
 import { attempts, HANG, prompt } from './support/attempts.ts';
 import { gate, lines, never } from './support/watch.ts';
 
@@ -105,6 +105,17 @@ describe('compact', () => {
 });
 
 describe('followers', () => {
+  it("hear of a refused answer to a sub-agent's request, which stays open", async () => {
+    const sub = agentTool({ name: 'sub', description: 'Asks', agent: createAgent({ model: MODEL, tools: [ask] }) });
+    const s = await attempts([[toolUse('sub', { prompt: 'Ask' })], ASK, 'Child done.', 'Done.'], { tools: [sub] });
+    await run(s, prompt('One'));
+    const [{ toolUseId }] = (await loadSession(s.owner, 's')).pendingRequests;
+    await run(s, { ...respond(42), toolUseId });
+    await expect.poll(() => s.watcher.results).toMatchObject([{ error: { kind: 'invalid_answer' } }]);
+    await run(s, { ...respond('Order 42'), toolUseId });
+    expect(JSON.stringify(s.model.requests[2])).toContain('Order 42');
+  });
+
   it('hear of a refused answer or configure, and the request stays open', async () => {
     const s = await attempts([ASK, 'Done.'], { tools: [ask] });
     await run(s, prompt('One'));

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, inject, it } from 'vitest';
 import { loadSession } from '../../src/index.ts';
+import { keyOf } from '../../src/integrations/postgres/database.ts';
 import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
 import { type Cluster, promptsOf, startCluster } from './support/cluster.ts';
 import { gate, lines, never, storedView, type Watcher } from './support/watch.ts';
@@ -41,6 +42,24 @@ async function begin(sessionId: string, first: 'Hang' | 'Ask') {
 }
 
 describe('a session on Temporal', () => {
+  it("takes a note, settings and a host's output while it has no worker, and then compacts", async () => {
+    const requests = [];
+    cluster.world.script = (request) => (requests.push(request) === 1 ? [toolUse('ask', {}, { id: 'call' })] : 'Done.');
+    const watcher = await cluster.watch('host');
+    await prompt('host', 'Hi');
+    await cluster.atRest('host');
+    await cluster.send('host', { type: 'note', content: 'A VIP' });
+    await cluster.send('host', { type: 'configure', model: 'claude-opus-5-6', tools: ['ask'] });
+    await cluster.send('host', { type: 'respond', toolUseId: 'call', output: 'Order 42' });
+    await expectEnd(watcher, ['completed'], ['> Hi', 'ask: done', 'Done.']);
+    expect(requests[1].model).toBe('claude-opus-5-6');
+    expect(JSON.stringify(requests[1].messages)).toMatch(/Order 42.*A VIP/);
+    await cluster.send('host', { type: 'compact' });
+    await cluster.atRest('host');
+    await expect.poll(() => watcher.events.filter(({ trigger }) => trigger === 'manual')).toHaveLength(1);
+    expect(await cluster.store.inbox.sessionWithWork(keyOf('host'))).toBeUndefined();
+  });
+
   it('counts a prompt once, however often and whenever it is sent', async () => {
     useScript();
     const watcher = await cluster.watch('twice');
