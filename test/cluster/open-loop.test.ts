@@ -105,14 +105,14 @@ describe('compact', () => {
 });
 
 describe('followers', () => {
-  it("hear of a refused answer to a sub-agent's request, which stays open", async () => {
+  it("are asked again if the answer to a sub-agent's request does not fit", async () => {
     const sub = agentTool({ name: 'sub', description: 'Asks', agent: createAgent({ model: MODEL, tools: [ask] }) });
     const s = await attempts([[toolUse('sub', { prompt: 'Ask' })], ASK, 'Child done.', 'Done.'], { tools: [sub] });
     await run(s, prompt('One'));
     const [{ toolUseId }] = (await loadSession(s.owner, 's')).pendingRequests;
     await run(s, { ...respond(42), toolUseId });
-    await expect.poll(() => s.watcher.results).toMatchObject([{ error: { kind: 'invalid_answer' } }]);
-    await run(s, { ...respond('Order 42'), toolUseId });
+    await expect.poll(() => ofType(s.watcher.events, 'tool_request')).toHaveLength(2);
+    await run(s, { ...respond('Order 42'), toolUseId: ofType(s.watcher.events, 'tool_request')[1].toolUseId });
     expect(JSON.stringify(s.model.requests[2])).toContain('Order 42');
   });
 

@@ -23,7 +23,11 @@ const agent = createAgent({
   model: 'claude-sonnet-5-6',
   client: createClient({ apiKey: 'dummy', baseURL }),
   store,
-  tools: [writeTool('write'), writeTool('guarded_write'), defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' })],
+  tools: [
+    writeTool('write'),
+    writeTool('guarded_write'),
+    defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' }),
+  ],
   canUseTool: (call) => (call.name === 'guarded_write' ? 'ask' : 'allow'),
 });
 const { runAgentchartSession } = sessionActivities({ agent, store, input: (sessionId) => ({ context: sessionId }) });
