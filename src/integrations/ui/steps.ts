@@ -20,7 +20,7 @@ export class Steps {
   readonly #steps: Item[][] = [];
   /** Items, and uuids of blocks, that the current step is about to lose. */
   readonly #retracted = new Set<Item | string | undefined>();
-  #isStepOver = true;
+  #isReplyOver = true;
 
   constructor(send: (chunks: Chunk[]) => void) {
     this.#send = send;
@@ -30,16 +30,19 @@ export class Steps {
     return this.#steps.length === 0;
   }
 
-  /** A review can retract an answer of several replies, and only the last step can be erased. So only calls end a step. */
-  endStep(): void {
-    const step = this.#steps.at(-1) ?? [];
-    this.#isStepOver ||= step.some((item) => item.kind === 'call' && !item.fields.providerExecuted);
+  endReply(): void {
+    this.#isReplyOver = true;
   }
 
-  /** For what the model wrote, which opens a step if the last one is over. */
+  /**
+   * For what the model wrote. A review can retract an answer of several replies, and only the last step can be erased,
+   * so a reply opens a step only after calls.
+   */
   addToReply(item: Item): void {
-    if (this.#isStepOver && this.#steps.at(-1)?.length !== 0) this.#openStep();
-    this.#isStepOver = false;
+    this.applyRetractions();
+    const isOwnCall = (other: Item): boolean => other.kind === 'call' && !other.fields.providerExecuted;
+    if (this.#isReplyOver && this.#steps.at(-1)?.some(isOwnCall)) this.#openStep();
+    this.#isReplyOver = false;
     this.add(item);
   }
 

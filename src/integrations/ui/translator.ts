@@ -102,7 +102,7 @@ export class Translator {
     for (const item of this.#live.values()) this.steps.retract(item);
     this.#live.clear();
     this.steps.applyRetractions();
-    this.steps.endStep();
+    this.steps.endReply();
   }
 
   addBlock(uuid: string, block: Block): void {
