@@ -40,6 +40,7 @@ export const COMMANDS = {
   deny: answer({ type: 'deny', message: 'No.' }),
   respond: answer({ type: 'respond', output: 'Yes.' }),
   'respond with an error': answer({ type: 'respond', error: 'Away.' }),
+  'respond to the stored call': plain({ type: 'respond', toolUseId: 'ask_0', output: 'Yes.' }),
   'bad respond': answer({ type: 'respond', invalid: 'configuration' }),
   note: plain({ type: 'note', content: 'Mind.' }),
   'blank note': plain({ type: 'note', content: ' ', invalid: 'configuration' }),

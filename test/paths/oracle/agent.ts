@@ -33,6 +33,10 @@ export class ExpectedAgent {
     this.#stored = stored;
     this.knowsTools = !settings.hasToolsFactory;
     if (settings.hasStore) this.#load();
+    else if (restore) {
+      this.session.load(stored);
+      this.#replayDeferred();
+    }
   }
 
   collect() {

@@ -75,9 +75,9 @@ export const agent = [
   {
     name: 'an unreadable journal, with a request for an output',
     stored: pendingRequest,
-    opening: ['loadSession: store fails'],
-    explore: { loadSession: [] },
-    commands: ['respond', 'note'],
+    opening: [],
+    explore: { loadSession: ['store fails'] },
+    commands: ['respond to the stored call', 'note'],
     detours: 2,
   },
   ...Object.entries({ idle: [], aborted: ['continue', 'background'], failed: ['continue', 'startRun: throws'] }).map(

@@ -21,6 +21,11 @@ export const background = [
     commands: [...STOPS, 'continue'],
     detours: 2,
   }),
+  detached('a store that fails and then hangs beside a background call', {
+    explore: { runTool: [], holdSession: ['store fails'], finishRun: [] },
+    commands: ['cancel'],
+    detours: 2,
+  }),
   detached('two background calls that end at any step', {
     settings: { hasBeforeTurn: true, hasReviewer: true },
     replies: ['scan, build, tool_use', 'text, end_turn'],

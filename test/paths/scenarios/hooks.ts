@@ -38,6 +38,7 @@ export const hooks = [
     replies: ['text, read, tool_use', 'thinking, text, max_tokens', 'text, pause_turn', 'thinking, text, end_turn'],
     explore: { reviewAnswer: everyVerdict.reviewAnswer },
   }),
+  reviewed('a cut answer with nothing to add', { replies: ['text, max_tokens', 'end_turn'], detours: 0 }),
   reviewed('a new plan for an answer that is sent back', {
     settings: { hasReviewer: true, hasBeforeTurn: true },
     explore: { reviewAnswer: ['retries'], beforeTurn: ['directs', 'stops'] },

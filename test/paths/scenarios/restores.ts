@@ -1,3 +1,4 @@
+import { storedJournal } from '../environment/stored.ts';
 import { EVERY_COMMAND } from './commands.ts';
 
 const ended = (work, reason, more) => ({ stopReason: 'end_turn', ended: { work, reason, ...more } });
@@ -37,9 +38,17 @@ export const restores = [
     restored(`restored while running, with ${what}`, stored),
     restored(`restored at rest, with ${what}`, stored, { restore: { wasRunning: false } }),
   ]),
+  restored('restored with no store, from the journal in the snapshot', JOURNALS['a request'], {
+    settings: { hasStore: false },
+    restore: { wasRunning: true, journal: storedJournal(JOURNALS['a request']) },
+    commands: ['respond'],
+  }),
+  restored('held work while a result is recalled', JOURNALS['a prompt behind a cancel'], {
+    commands: ['continue', 'withdraw'],
+  }),
   restored('every command while a result is recalled', completed, {
     explore: { recallOutput: ['throws'], 'after closeWait': ['fires'] },
-    commands: EVERY_COMMAND.filter((name) => name !== 'withdraw'),
+    commands: EVERY_COMMAND,
   }),
   restored('a result that is never recalled, or not at once', completed, {
     explore: { recallOutput: ['throws'], 'after closeWait': ['fires'] },
