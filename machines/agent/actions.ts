@@ -25,6 +25,7 @@ import type {
 import * as diagnosis from './diagnosis.ts';
 import { howItEnded, waitingPrompt } from './follow.ts';
 import * as hooks from './hooks.ts';
+import { openRequests } from '../journal/round.ts';
 import { COMMANDS, defer, drop, isConfigure, isWork, refuseWaiting, replay, take } from './inbox.ts';
 import * as late from './late.ts';
 import { changeRun, record, tell } from './record.ts';
@@ -71,9 +72,11 @@ export const actions = {
   }),
   deliverSteeringPrompts: act(commands.deliverSteeringPrompts),
   configure: actOn('configure', commands.configure),
-  checkAnswer: actOn(ANSWERS, (step, command) =>
-    step.actions.push(sendTo('session', () => ({ type: 'check', command }) satisfies AnswerCheck)),
-  ),
+  checkAnswer: actOn(ANSWERS, ({ context, actions }, command) => {
+    const open = openRequests(context.session.round).map(({ toolUseId }) => toolUseId);
+    context.checked = open.filter((id) => id === command.toolUseId || context.checked.includes(id));
+    actions.push(sendTo('session', () => ({ type: 'check', command }) satisfies AnswerCheck));
+  }),
   acceptAnswer: actOn(ANSWERS, (step, command) =>
     step.actions.push(raise(() => ({ type: 'answer.accepted', command }))),
   ),

@@ -237,6 +237,8 @@ export interface AgentContext extends AgentChartInput {
   serial: number;
   /** The ids of the children that run calls in the background. */
   background: readonly string[];
+  /** The ids of open requests for which an answer has gone to be checked. */
+  checked: readonly string[];
   /** Commands that came too early. */
   inbox: readonly Deferred[];
   /** The size that the last compaction ended with. */

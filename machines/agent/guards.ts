@@ -50,7 +50,8 @@ export const guards = {
       (command.type === 'approve' || command.type === 'deny' || command.type === 'respond') && requestKey(command);
     return !openRequests(context.session.round).some((request) => key && isSameRequest(request, key));
   },
-  answerHasData: ({ event }) => hasData(event),
+  answerWaitsForCheck: ({ context, event }) =>
+    hasData(event) || context.checked.some((id) => 'toolUseId' in event && id === event.toolUseId),
   isAnsweredAlready: ({ context, event }) =>
     event.type === 'turn.asking' && approvalOf(context.session.round, event.request)?.answer !== undefined,
   nothingIsPending: ({ context }) => openRequests(context.session.round).length === 0,

@@ -6,11 +6,11 @@ import { defers, ignoresRepeated, ignoresStale, noteError, refusesInvalid, waits
 
 const triesAgain = { target: 'restoring', actions: 'defer' } as const;
 
-/** An answer is stored only once what it carries has passed its schema. */
+/** An answer is stored only once what it carries has passed its schema. None overtakes an earlier one to the same call. */
 const takesAnswer = [
   refusesInvalid,
   ignoresStale,
-  { guard: 'answerHasData', actions: 'checkAnswer' },
+  { guard: 'answerWaitsForCheck', actions: 'checkAnswer' },
   { actions: 'acceptAnswer' },
 ] as const;
 
@@ -68,6 +68,7 @@ export const agentMachine = agentSetup.createMachine({
     serial: 0,
     inbox: input.inbox ?? [],
     background: [],
+    checked: [],
     compactedAt: 0,
     run: newRun('', 'converse'),
   }),
@@ -75,7 +76,7 @@ export const agentMachine = agentSetup.createMachine({
   invoke: { id: 'session', src: 'holdSession', input: resources },
   on: {
     approve: takesAnswer,
-    deny: [refusesInvalid, { actions: 'acceptAnswer' }],
+    deny: takesAnswer,
     respond: takesAnswer,
     'answer.accepted': [ignoresStale, { actions: 'recordAnswer' }],
     'answer.refused': { actions: 'refuseAnswer' },

@@ -1,4 +1,4 @@
-import { requestKey } from '../../machines/agent/commands.ts';
+import { hasData, requestKey } from '../../machines/agent/commands.ts';
 import type { AnswerCommand } from '../../machines/contract/commands.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import { approvalOf } from '../../machines/journal/round.ts';
@@ -30,6 +30,7 @@ export class AnswerChecks {
 
   /** Rejects with what is wrong. */
   async check(command: AnswerCommand): Promise<void> {
+    if (!hasData(command)) return;
     const resources = this.#resources;
     const { session, settings } = resources.snapshot.context;
     if (approvalOf(session.round, requestKey(command))?.request.parentToolUseId) {

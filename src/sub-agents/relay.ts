@@ -1,7 +1,6 @@
 import type { Spend, Tokens, Usage } from '../../machines/messages/usage.ts';
 import type { CallLink } from '../tools/tool.ts';
 import type { AgentActor } from '../agent/create-agent.ts';
-import { hasData } from '../../machines/agent/commands.ts';
 import type { AnswerCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
 import { openRequests } from '../../machines/journal/round.ts';
@@ -48,14 +47,11 @@ export function requestRelay(child: AgentActor, link: CallLink): () => void {
       answerChecks.check({ ...command, toolUseId: request.toolUseId });
     for (let id = unique; ; id += '+') {
       const command = toCommand(request, await link.ask({ ...request, toolUseId: id }, check));
-      if (
-        !hasData(command) ||
-        (await check(command).then(
-          () => true,
-          () => false,
-        ))
-      )
-        return command;
+      const fits = await check(command).then(
+        () => true,
+        () => false,
+      );
+      if (fits) return command;
     }
   }
 

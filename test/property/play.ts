@@ -152,7 +152,7 @@ export class Play {
     const about = event.type === 'tombstone' ? event.message : event;
     const detail = about.message?.content?.[0].type ?? about.event?.type ?? about.step ?? about.reason ?? '';
     this.#step(`${event.type} ${detail} ${event.error?.message ?? ''}`.trim());
-    if (event.type === 'approval_request' && event.input.policy !== 'wait') this.#send(answerTo(event));
+    if (event.type === 'approval_request' && event.input.policy !== 'wait') this.#answer(event);
   }
 
   #step(what) {
@@ -164,6 +164,12 @@ export class Play {
     this.actions.shift();
     if (next.at === 'once') this.#act(next.does);
     else queueMicrotask(() => this.#act(next.does));
+  }
+
+  /** A bad edit leaves the request open, for the denial that follows it. */
+  #answer(request) {
+    this.#send(answerTo(request));
+    if (request.input.policy === 'badEdit') this.#send({ type: 'deny', toolUseId: request.toolUseId });
   }
 
   #send(command) {
@@ -210,7 +216,7 @@ export class Play {
       else if (this.#down || !AT_REST.includes(getPhase(snapshot))) continue;
       else if (this.#mayStillWrite(snapshot)) return;
       else if (this.actions.length > 0) this.#act(this.actions.shift().does);
-      else if (getPendingApprovals(snapshot).length > 0) this.#send(answerTo(getPendingApprovals(snapshot)[0]));
+      else if (getPendingApprovals(snapshot).length > 0) this.#answer(getPendingApprovals(snapshot)[0]);
       else if (getPhase(snapshot) !== 'awaitingApproval') return;
     }
     throw new Error(`The actor hangs in ${JSON.stringify(this.actor.getSnapshot().value)}`);

@@ -250,7 +250,8 @@ describe('approvals', () => {
   it.each([
     [{ type: 'approve' }, /^wrote a$/, 'approved'],
     [{ type: 'approve', input: { path: 'b' } }, /changed this call's input to \{"path":"b"\}\n\nwrote b$/, 'approved'],
-    [{ type: 'approve', input: {} }, /^Invalid input/, 'approved'],
+    // The invalid edit is refused, so the plain approval that follows it counts.
+    [{ type: 'approve', input: {} }, /^wrote a$/, 'approved'],
     [{ type: 'approve', input: { path: 'secret' } }, /^Permission denied.*Not there/, 'approved'],
     [{ type: 'deny', message: 'Use b.' }, /^Permission denied.*Use b/, 'denied'],
     [{ type: 'abort' }, /^Never started/, 'withdrawn'],

@@ -90,6 +90,14 @@ export const agent = [
       detours: 2,
     }),
   ),
+  {
+    name: 'an answer behind an edit that is being checked',
+    stored: { calls: [{ name: 'write', asked: true }] },
+    opening: ['loadSession: ok', 'edit'],
+    explore: { checkAnswer: ['refuses'] },
+    commands: ['approve', 'deny'],
+    detours: 2,
+  },
   ...Object.entries({ idle: 'prompt', aborted: 'cancel', failed: 'startRun: throws' }).map(([state, last]) => ({
     name: `${state}, with an output that is checked too late`,
     stored: pendingRequest,
