@@ -82,7 +82,7 @@ export const actions = {
   ),
   refuseAnswer: actOn('answer.refused', (step, { command, problem }) => {
     const message = `The ${command.type} event for ${command.toolUseId} was not accepted, and the request stays open:\n${problem}`;
-    commands.refuse(step, command, { kind: 'invalid_answer', message });
+    commands.refuse(step, command, { kind: 'invalid_answer', message, toolUseId: command.toolUseId });
   }),
   recordAnswer: actOn('answer.accepted', (step, { command }) => commands.recordAnswer(step, command)),
   // For the next actor. There is no run that an event could belong to.

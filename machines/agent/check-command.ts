@@ -52,8 +52,11 @@ function problemWithResponse({ output, error }: Extract<AnswerCommand, { type: '
 }
 
 function problemWithConfig(command: ConfigureCommand): string | undefined {
-  const { system, tools } = command;
-  const settings = Object.fromEntries(Object.entries(command).filter(([key]) => key !== 'type' && key !== 'system'));
+  const { system, tools, uuid } = command;
+  if (!isOptionalString(uuid)) return '"uuid" must be a string';
+  const settings = Object.fromEntries(
+    Object.entries(command).filter(([key]) => !['type', 'system', 'uuid'].includes(key)),
+  );
   const problem = problemWithSettings(settings, ['system']);
   if (problem) return problem;
   if (

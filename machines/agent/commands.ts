@@ -5,7 +5,7 @@ import type { Failure } from '../contract/failure.ts';
 import { isFailure } from '../contract/result-reason.ts';
 import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/entries.ts';
 import { plainCopy } from '../messages/messages.ts';
-import { approvalOf, type RequestKey } from '../journal/round.ts';
+import { approvalOf, isSameRequest, openRequests, type RequestKey } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
 import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
@@ -70,7 +70,8 @@ export function withdraw(step: AgentStep, uuid: string): void {
 }
 
 /** Names only choose among the agent's tools. A list that holds a tool takes their place. */
-export function configure(step: AgentStep, { model, params, system, tools, instructions }: ConfigureCommand): void {
+export function configure(step: AgentStep, command: ConfigureCommand): void {
+  const { model, params, system, tools, instructions, uuid = nextUuid(step) } = command;
   const { settings } = step.context;
   const own = tools?.some((tool) => typeof tool !== 'string') ? [...tools] : undefined;
   const config = plainCopy({
@@ -82,6 +83,7 @@ export function configure(step: AgentStep, { model, params, system, tools, instr
   });
   record(step, {
     type: 'configured',
+    uuid,
     config,
     ...(tools && !own && !settings.overrides.tools && { keepsPrefix: true }),
   });
@@ -94,6 +96,11 @@ export function configure(step: AgentStep, { model, params, system, tools, instr
 
 export const requestKey = ({ type, toolUseId }: AnswerCommand): RequestKey =>
   type === 'respond' ? { toolUseId, kind: 'tool' } : { toolUseId };
+
+export function isAskedFor({ session }: AgentContext, command: AgentChartEvent): boolean {
+  const isAnswer = command.type === 'approve' || command.type === 'deny' || command.type === 'respond';
+  return isAnswer && openRequests(session.round).some((request) => isSameRequest(request, requestKey(command)));
+}
 
 /** It carries an input or an output, which has a schema to pass. */
 export const hasData = (command: AgentChartEvent): boolean =>

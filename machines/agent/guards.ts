@@ -1,14 +1,14 @@
 import type { AbortReason } from '../contract/commands.ts';
 import type { FailureKind } from '../contract/failure.ts';
 import { isFailure } from '../contract/result-reason.ts';
-import { approvalOf, isSameRequest, openRequests } from '../journal/round.ts';
+import { approvalOf, openRequests } from '../journal/round.ts';
 import { hasUnfinishedWork, isPause, replyWasCut } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
 import { hasOutcomes } from './late.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
 import { gaveNoVerdict, historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
-import { endHeldQueue, hasData, nextWorkIsPrompt, problemIn, requestKey } from './commands.ts';
+import { endHeldQueue, hasData, isAskedFor, nextWorkIsPrompt, problemIn } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
   AgentChartEvent,
@@ -44,12 +44,9 @@ export const guards = {
   followsPromptWhileCompacting: ({ context, event }) =>
     event.type === 'follow' && event.id !== undefined && context.run.task === 'compact',
   followsEndedWork: ({ context, event }) => event.type === 'follow' && isOver(context.session, event),
-  answersNothing({ context, event }) {
-    const command = event.type === 'answer.accepted' ? event.command : event;
-    const key =
-      (command.type === 'approve' || command.type === 'deny' || command.type === 'respond') && requestKey(command);
-    return !openRequests(context.session.round).some((request) => key && isSameRequest(request, key));
-  },
+  answersNothing: ({ context, event }) =>
+    !isAskedFor(context, event.type === 'answer.accepted' ? event.command : event),
+  answerNeedsCheck: ({ context, event }) => hasData(event) && !problemIn(context, event) && isAskedFor(context, event),
   answerWaitsForCheck: ({ context, event }) =>
     hasData(event) || context.checked.some((id) => 'toolUseId' in event && id === event.toolUseId),
   isAnsweredAlready: ({ context, event }) =>

@@ -36,7 +36,7 @@ export const isWork = ({ type }: Deferred): boolean => WORK.includes(type);
 
 export function defer(step: AgentStep, command: Deferred): void {
   // With a uuid, an actor that is restored from a snapshot can tell whether the journal has it.
-  const isNamed = command.type === 'prompt' || command.type === 'note';
+  const isNamed = command.type === 'prompt' || command.type === 'note' || command.type === 'configure';
   const kept = isNamed ? { ...command, uuid: command.uuid ?? nextUuid(step) } : command;
   step.context.inbox = [...step.context.inbox, kept];
 }

@@ -14,6 +14,13 @@ const takesAnswer = [
   { actions: 'acceptAnswer' },
 ] as const;
 
+/** The run begins before the check has ended, so that a prompt which follows waits behind the answer. */
+const resumesToCheck = {
+  guard: 'answerNeedsCheck',
+  target: 'running',
+  actions: ['beginResumedRun', 'checkAnswer'],
+} as const;
+
 /** Prompts that still wait at rest are held: a new prompt, or `continue`, sets them going. */
 const atRest = {
   prompt: [refusesInvalid, ignoresRepeated, { target: 'takingPrompt', actions: 'enqueuePrompt' }],
@@ -31,6 +38,8 @@ const atRest = {
     { guard: 'hasOpenCalls', ...defers },
     { target: 'running.queue.held', actions: 'beginCompactionRun' },
   ],
+  approve: resumesToCheck,
+  respond: resumesToCheck,
   'answer.accepted': [ignoresStale, { target: 'running', actions: ['beginResumedRun', 'recordAnswer'] }],
   abort: { guard: 'cancelsOpenCalls', target: 'running', actions: ['beginResumedRun', 'abortNewRun'] },
   configure: [refusesInvalid, { ...waitsForTools, target: 'makingTools' }, { actions: 'configure' }],

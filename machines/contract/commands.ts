@@ -39,6 +39,8 @@ export type RequestParams = Omit<
 
 export interface ConfigureCommand extends Omit<TurnSettings, 'tools'> {
   type: 'configure';
+  /** Tells an actor that is restored from a snapshot whether the journal has this command. One is made if there is none. */
+  uuid?: string | undefined;
   system?: SystemPrompt;
   /** Tools, or the names of tools that the agent has. */
   tools?: readonly (string | BetaToolUnion | { run: unknown })[];

@@ -89,5 +89,6 @@ export type AgentParentEvent<TOutput = unknown> = { sessionId: string } & (
   | (Omit<ResultEvent<TOutput>, 'type'> & { type: 'agent.result' })
   | (Omit<ApprovalRequestEvent, 'type'> & { type: 'agent.approval_request' })
   | (Omit<ToolRequestEvent, 'type'> & { type: 'agent.tool_request' })
+  | { type: 'agent.invalid_answer'; error: Failure }
   | { type: 'agent.phase'; phase: Phase }
 );

@@ -40,6 +40,8 @@ export interface Failure {
   /** The API's error code, a refusal's category, or `conflict` for a session that another actor took over. */
   code?: string;
   requestId?: string;
+  /** For an invalid answer: the request, which is still open. */
+  toolUseId?: string;
   retryAfterMs?: number;
   /** The request named MCP servers and may have reached the model, so a server may have acted on it. */
   serverMayHaveWritten?: true;

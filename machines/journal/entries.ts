@@ -69,7 +69,7 @@ export type JournalEntry =
   | { type: 'claimed'; owner: string }
   | { type: 'seeded'; messages: Message[] }
   | { type: 'checkpoint'; session: Partial<Session> }
-  | { type: 'configured'; config: SessionConfig; keepsPrefix?: true }
+  | { type: 'configured'; uuid?: string; config: SessionConfig; keepsPrefix?: true }
   | { type: 'directed'; direction: Direction }
   | { type: 'queued'; prompt: QueuedPrompt }
   | { type: 'withdrawn'; uuid: string }

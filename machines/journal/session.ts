@@ -133,7 +133,7 @@ class Draft {
   }
 }
 
-type Entry<TType> = Extract<JournalEntry, { type: TType }>;
+export type Entry<TType> = Extract<JournalEntry, { type: TType }>;
 
 function enqueue(draft: Draft, { prompt }: Entry<'queued'>): void {
   const { queue } = draft.session;

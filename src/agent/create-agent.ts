@@ -64,14 +64,17 @@ const tellsParent = fromCallback<AnyEventObject, string>(({ self, sendBack, inpu
   let isAfterResult = false;
   // A parent may end on a result, and then takes no more events. Whether it has is known only once this step is over.
   phaseTellers.set(self, () => isAfterResult || tellPhase());
-  self.on('result', () => {
+  self.on('result', (result: AnyEventObject) => {
+    // The run goes on, so a parent that waits for its end must not take this for it.
+    if (result.error?.kind === 'invalid_answer') return tell({ type: 'invalid_answer', error: result.error });
     isAfterResult = true;
     queueMicrotask(() => {
       isAfterResult = false;
       if (self.getSnapshot().status === 'active') tellPhase();
     });
+    tell(result);
   });
-  for (const type of ['result', 'approval_request', 'tool_request']) self.on(type, tell);
+  for (const type of ['approval_request', 'tool_request']) self.on(type, tell);
 });
 
 /** Builds the actor logic. Clients, tools and the store live in `SessionResources`, so they never show in snapshots. */
@@ -88,7 +91,8 @@ export function agentFrom(config: AgentConfig): Agent {
     const resources = new SessionResources(config, scope.self, facts, start);
     const initial = resources.journal.initial();
     const restore = start.persisted ? [{ type: 'restore' as const, wasRunning: start.persisted.wasRunning }] : [];
-    const inbox = [...(initial.inbox ?? []), ...restore];
+    const close = start.persisted?.isClosing ? [{ type: 'close' as const }] : [];
+    const inbox = [...(initial.inbox ?? []), ...restore, ...close];
     const { sessionId } = facts;
     return charts.getInitialSnapshot(scope, {
       ...initial,

@@ -1,22 +1,29 @@
 import type { Deferred } from '../../machines/agent/contract.ts';
-import type { AgentCommand } from '../../machines/contract/commands.ts';
+import type { AbortReason, AgentCommand } from '../../machines/contract/commands.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
+import type { Entry } from '../../machines/journal/session.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
 import { FORMAT_VERSION, type JournalRecord } from '../stores/store.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import type { SessionResources } from './resources.ts';
 
 /** An agent inside a host's persisted snapshot. It holds no key and no `context`. */
-export interface PersistedAgent {
+export interface PersistedAgent extends Unsent {
   format: number;
   sessionId: string;
   /** The journal itself, if there is no store. With one, a history to begin with that it may not have yet. */
   journal: JournalEntry[];
   /** A run was under way, so the host waits for a result. */
   wasRunning: boolean;
-  /** What the host had sent, and the store may not have. */
-  commands: AgentCommand[];
+  isClosing: boolean;
   subAgents?: SpareJournals | undefined;
+}
+
+/** What the host had sent, and the store may not have. */
+export interface Unsent {
+  commands: readonly AgentCommand[];
+  /** An abort that was under way, and the uuid of the prompt whose work it ends. */
+  cancel?: { reason: AbortReason; prompt: string | undefined } | undefined;
 }
 
 /** The journals of one round's sub-agents, for a session that has no store. */
@@ -27,7 +34,7 @@ export interface SpareJournals {
 
 function asCommand(entry: JournalEntry): AgentCommand[] {
   if (entry.type === 'queued') return [{ type: 'prompt', ...entry.prompt }];
-  if (entry.type === 'configured') return [{ type: 'configure', ...entry.config }];
+  if (entry.type === 'configured') return [{ type: 'configure', uuid: entry.uuid, ...entry.config }];
   return entry.type === 'posted' && 'note' in entry.mail
     ? [{ type: 'note', uuid: entry.mail.uuid, content: entry.mail.note }]
     : [];
@@ -44,7 +51,8 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
       'This agent cannot be persisted, since its context is not. Give createAgent the option `context`, a function that makes it again.',
     );
   }
-  const { entries: unstored, commands: unsent, subAgents } = resources.journal.unstored();
+  const { entries: unstored, unsent, prompt, subAgents } = resources.journal.unstored();
+  const reason = snapshot.matches({ running: { queue: 'flowing' } }) ? 'interrupt' : 'user-cancel';
   const awaitsResult = (command: Deferred): boolean =>
     command.type === 'prompt' || (command.type === 'restore' && command.wasRunning);
   const persisted: PersistedAgent = {
@@ -52,7 +60,12 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
     sessionId,
     journal: settings.hasStore ? unstored.filter(({ type }) => type === 'seeded') : [{ type: 'checkpoint', session }],
     wasRunning: snapshot.matches('running') || snapshot.matches('recalling') || inbox.some(awaitsResult),
-    commands: [...unstored.flatMap(asCommand), ...unsent, ...inbox.filter(isRepeatable)],
+    commands: [...unstored.flatMap(asCommand), ...unsent.commands, ...inbox.filter(isRepeatable)],
+    cancel: snapshot.matches({ running: { stop: 'cancelled' } }) ? { reason, prompt } : unsent.cancel,
+    isClosing:
+      snapshot.matches('closing') ||
+      snapshot.matches({ running: { queue: 'closing' } }) ||
+      inbox.some(({ type }) => type === 'close'),
     subAgents: session.round && subAgents,
   };
   return JSON.parse(JSON.stringify(persisted));
@@ -71,9 +84,19 @@ export function readPersisted(value: unknown): PersistedAgent {
 }
 
 /** Open work goes on first, and then what the journal lacks of `commands`. They were stored in order, if at all. */
-export function toResend(commands: readonly AgentCommand[], entries: readonly JournalEntry[]): Deferred[] {
-  if (commands.length === 0) return [];
-  const stored = new Set(entries.flatMap(asCommand).map((command) => 'uuid' in command && command.uuid));
-  const from = commands.findLastIndex((command) => 'uuid' in command && stored.has(command.uuid)) + 1;
-  return [{ type: 'restore', wasRunning: false }, ...commands.slice(from)];
+export function toResend({ commands, cancel }: Unsent, entries: readonly JournalEntry[]): Deferred[] {
+  if (commands.length === 0 && !cancel) return [];
+  const stored = new Set(entries.flatMap(asCommand).flatMap((command) => uuidOf(command) ?? []));
+  const lacking = commands.slice(commands.findLastIndex((command) => stored.has(uuidOf(command) ?? '')) + 1);
+  const before = lacking.findIndex((command) => uuidOf(command) === cancel?.prompt) + 1;
+  // The journal may have gone on to later work, which the abort was not meant for.
+  const stillHolds = before > 0 || entries.length === 0 || latestPrompt(entries) === cancel?.prompt;
+  const abort = cancel && stillHolds ? [{ type: 'abort' as const, reason: cancel.reason }] : [];
+  return [{ type: 'restore', wasRunning: false }, ...lacking.toSpliced(before, 0, ...abort)];
 }
+
+const uuidOf = (command: AgentCommand): string | undefined => ('uuid' in command ? command.uuid : undefined);
+
+/** The uuid of the last prompt that began a run. */
+export const latestPrompt = (entries: readonly JournalEntry[]): string | undefined =>
+  entries.findLast((entry): entry is Entry<'delivered'> => entry.type === 'delivered' && !entry.steered)?.uuid;

@@ -62,7 +62,10 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   if (before?.via === 'history' && !takesNotes(session)) return undefined;
   const { tools: declared, toolset } = baseConfig(input);
   const names = wish.tools ?? (before?.tools && [...toolset.keys()]);
-  const chosen = { tools: names?.filter((name) => toolset.has(name)), instructions: wish.instructions || undefined };
+  const chosen = {
+    tools: names?.filter((name) => toolset.has(name)),
+    instructions: wish.instructions?.trim() || undefined,
+  };
   const fits = takesNotes(session) && canWithhold(declared, chosen, model);
   const via = before?.via === 'refused' ? 'refused' : fits ? 'history' : 'request';
   const message = via === 'history' ? directionMessage(session.messages, declared, chosen) : undefined;

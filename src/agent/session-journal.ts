@@ -1,5 +1,4 @@
 import type { Restored } from '../../machines/agent/contract.ts';
-import type { AgentCommand } from '../../machines/contract/commands.ts';
 import { type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
@@ -8,7 +7,7 @@ import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
 import { memoryStore } from '../stores/memory-store.ts';
 import { openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { SessionStore } from '../stores/store.ts';
-import { type PersistedAgent, type SpareJournals, toResend } from './persistence.ts';
+import { latestPrompt, type PersistedAgent, type SpareJournals, toResend, type Unsent } from './persistence.ts';
 
 /** What a session begins with if the store has nothing. */
 export interface Seed {
@@ -35,7 +34,10 @@ export class SessionJournal {
   readonly #sessionId: string;
   #seed: Seed;
   /** What a restored host had sent, until the journal has shown how much of it is stored. */
-  #unsent: readonly AgentCommand[];
+  #unsent: Unsent;
+  /** The host waits for a run that only the store knows of. */
+  #mustExist: boolean;
+  #latestPrompt: string | undefined;
   #writer: JournalWriter | undefined;
   #parentCall: ParentCall | undefined;
   #spare: { journals: SpareJournals; store?: SessionStore } | undefined;
@@ -44,7 +46,8 @@ export class SessionJournal {
     this.#store = store;
     this.#sessionId = sessionId;
     this.#seed = seed;
-    this.#unsent = persisted?.commands ?? [];
+    this.#unsent = persisted ?? { commands: [] };
+    this.#mustExist = Boolean(persisted?.wasRunning && !persisted.commands.some(({ type }) => type === 'prompt'));
     this.#spare = persisted?.subAgents && { journals: structuredClone(persisted.subAgents) };
   }
 
@@ -58,6 +61,10 @@ export class SessionJournal {
     try {
       const { records, generation } = await openJournal(this.#store, this.#sessionId, this.#parentCall);
       const seed = records.length > 0 ? [] : this.#seed.entries;
+      if (this.#mustExist && records.length + seed.length === 0) {
+        this.#mustExist = false;
+        throw new Error('the snapshot was taken during a run, but the store has no such session');
+      }
       const restored = this.#begin(records.flatMap(({ entries }) => entries));
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...seed];
       this.#writer = new JournalWriter(this.#store, this.#sessionId, { records, generation, preamble }, onFailure);
@@ -68,6 +75,7 @@ export class SessionJournal {
   }
 
   write(entries: readonly JournalEntry[]): void {
+    this.#latestPrompt = latestPrompt(entries) ?? this.#latestPrompt;
     this.#writer?.write(entries);
   }
 
@@ -108,10 +116,16 @@ export class SessionJournal {
   }
 
   /** All that a store may not have. */
-  unstored(): { entries: JournalEntry[]; commands: readonly AgentCommand[]; subAgents: SpareJournals | undefined } {
+  unstored(): {
+    entries: JournalEntry[];
+    unsent: Unsent;
+    prompt?: string | undefined;
+    subAgents: SpareJournals | undefined;
+  } {
     return {
       entries: this.#writer?.unstored ?? this.#seed.entries,
-      commands: this.#unsent,
+      unsent: this.#unsent,
+      prompt: this.#latestPrompt,
       subAgents: this.#spare?.journals,
     };
   }
@@ -120,7 +134,8 @@ export class SessionJournal {
     const { entries, repairs } = stored.length > 0 ? { entries: stored, repairs: [] } : this.#seed;
     const restored = { session: applyEntries(EMPTY_SESSION, entries), repairs, inbox: toResend(this.#unsent, stored) };
     this.#seed = { entries: [], repairs: [] };
-    this.#unsent = [];
+    this.#unsent = { commands: [] };
+    this.#latestPrompt = latestPrompt(stored);
     return restored;
   }
 }

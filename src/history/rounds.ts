@@ -2,6 +2,7 @@ import {
   type Block,
   isSignedThinking,
   isThinking,
+  isToolResult,
   type Message,
   openServerCalls,
   saysSomething,
@@ -28,12 +29,23 @@ export function roundsOf(messages: readonly Message[]): HistoryRound[] {
   return rounds;
 }
 
-/** Where the newest rounds that fit in `tokens` begin. The last round is always among them. */
+/** Results that the model has yet to see may have notes, outcomes and prompts behind them. Else it is the last round. */
+export function startOfUnseen(rounds: readonly HistoryRound[]): number {
+  const at = rounds.findLastIndex((round) => round.some(isReply));
+  const afterReply = rounds.slice(Math.max(at, 0));
+  const hasUnseen = (round: HistoryRound): boolean =>
+    round.slice(startOfUnsent(round)).some(({ content }) => content.some(isToolResult));
+  const first = afterReply.findIndex(hasUnseen);
+  return first < 0 ? rounds.length - 1 : Math.max(at, 0) + first;
+}
+
+/** Where the newest rounds that fit in `tokens` begin. Those with unseen results, and the last, are always among them. */
 export function startOfRecent(rounds: readonly HistoryRound[], tokens: number): number {
+  const unseen = startOfUnseen(rounds);
   let start = rounds.length;
   for (let used = 0; start > 0; start--) {
     used += historyTokens(rounds[start - 1] ?? []);
-    if (used > tokens && start < rounds.length) break;
+    if (used > tokens && start <= unseen) break;
   }
   return start;
 }

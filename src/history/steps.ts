@@ -9,7 +9,16 @@ import {
 import { isPrompt } from '../../machines/journal/session.ts';
 import { capBlocks, capResults } from './budget.ts';
 import { estimate, historyTokens } from './estimate.ts';
-import { type HistoryRound, isNote, isServerSummary, mapBlocks, note, roundsOf, startOfRecent } from './rounds.ts';
+import {
+  type HistoryRound,
+  isNote,
+  isServerSummary,
+  mapBlocks,
+  note,
+  roundsOf,
+  startOfRecent,
+  startOfUnseen,
+} from './rounds.ts';
 
 export interface Goal {
   /** How large the messages may be, in estimated tokens. */
@@ -40,22 +49,21 @@ export interface SnipRules {
 export function snip(messages: readonly Message[], { request }: Goal, rules: SnipRules): Message[] {
   const readLater = new Set<string>();
   const keyOf = ({ toolset_name, name, input }: ToolUseBlock): string => JSON.stringify([toolset_name, name, input]);
-  const kept = roundsOf(messages)
-    .reverse()
-    .filter((round, age) => {
-      const blocks = blocksOf(round);
-      const calls = blocks.filter(isToolUse);
-      const isRepeated = isWork(round) && calls.length > 0 && calls.every((call) => readLater.has(keyOf(call)));
-      const mayGo = age > 0 && !round.some((message) => request.includes(message)) && !blocks.some(isServerSummary);
-      if (mayGo && (isRepeated || rules.isObsolete(round))) return false;
-      const failed = blocks.filter(isToolResult).filter(({ is_error }) => is_error);
-      const worked = calls.filter(
-        (call) =>
-          !call.toolset_name && rules.isRead(call) && !failed.some(({ tool_use_id }) => tool_use_id === call.id),
-      );
-      for (const call of worked) readLater.add(keyOf(call));
-      return true;
-    });
+  const rounds = roundsOf(messages);
+  const unseen = rounds.length - startOfUnseen(rounds);
+  const kept = rounds.reverse().filter((round, age) => {
+    const blocks = blocksOf(round);
+    const calls = blocks.filter(isToolUse);
+    const isRepeated = isWork(round) && calls.length > 0 && calls.every((call) => readLater.has(keyOf(call)));
+    const mayGo = age >= unseen && !round.some((message) => request.includes(message)) && !blocks.some(isServerSummary);
+    if (mayGo && (isRepeated || rules.isObsolete(round))) return false;
+    const failed = blocks.filter(isToolResult).filter(({ is_error }) => is_error);
+    const worked = calls.filter(
+      (call) => !call.toolset_name && rules.isRead(call) && !failed.some(({ tool_use_id }) => tool_use_id === call.id),
+    );
+    for (const call of worked) readLater.add(keyOf(call));
+    return true;
+  });
   return kept.reverse().flat();
 }
 

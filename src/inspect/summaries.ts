@@ -39,6 +39,7 @@ const TO_PARENT: Record<AgentParentEvent['type'], true> = {
   'agent.result': true,
   'agent.approval_request': true,
   'agent.tool_request': true,
+  'agent.invalid_answer': true,
   'agent.phase': true,
 };
 

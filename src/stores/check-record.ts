@@ -63,6 +63,7 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
   seeded: { messages: listOf(message) },
   checkpoint: { session: object({ messages: listOf(message) }) },
   configured: {
+    uuid: optional(string),
     keepsPrefix: optional(oneOf(true)),
     config: object({
       model: optional(string),

@@ -1,3 +1,5 @@
+import type { AnyActorScope } from 'xstate';
+import { isLogic } from '../tools/host-code.ts';
 import { remainingBudget } from '../../machines/agent/run.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import type { AgentConfig } from '../agent/config.ts';
@@ -29,11 +31,14 @@ export const sharedBudget = ({ ancestors }: Lineage): number =>
 export const roundMark = ({ messages, size }: Session): string => `${messages.length}-${size?.tokens ?? 0}`;
 
 /** A hook of the parent's is told the parent's session and state, which are the ones that it knows. */
-const asParent = <TCall extends { sessionId: string; state: unknown }, TAnswer>(
-  hook: ((call: TCall) => TAnswer) | undefined,
-  parent: SessionResources,
-): ((call: TCall) => TAnswer) | undefined =>
-  hook && ((call) => hook({ ...call, sessionId: parent.facts.sessionId, state: parent.state }));
+function asParent<THook>(hook: THook, parent: SessionResources): THook {
+  const told = (call: object): object => ({ ...call, sessionId: parent.facts.sessionId, state: parent.state });
+  if (typeof hook === 'function') return ((call: object) => hook(told(call))) as THook;
+  if (!isLogic(hook)) return hook;
+  const getInitialSnapshot = (scope: AnyActorScope, call: object): unknown =>
+    hook.getInitialSnapshot(scope, told(call));
+  return Object.assign(Object.create(hook), { getInitialSnapshot });
+}
 
 /** The child as this parent runs it. What the child leaves open, it takes from the parent and not from the defaults. */
 export function inheritOptions(
@@ -49,9 +54,7 @@ export function inheritOptions(
     ...own,
     store: resources.journal.storeForSubAgents(roundMark(session)),
     client: own.client ?? resources.requestConfig(settings.overrides).client,
-    canUseTool:
-      own.canUseTool ??
-      (typeof parent.canUseTool === 'function' ? asParent(parent.canUseTool, resources) : parent.canUseTool),
+    canUseTool: own.canUseTool ?? asParent(parent.canUseTool, resources),
     afterToolUse: own.afterToolUse ?? asParent(parent.afterToolUse, resources),
     // What is left above is checked before each request. Any cap makes the child insist on known prices.
     maxCostUsd: own.maxCostUsd ?? (budget === Infinity ? undefined : Number.MAX_VALUE),

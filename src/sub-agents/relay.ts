@@ -5,7 +5,6 @@ import type { AnswerCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalAnswer, ApprovalRequest } from '../../machines/journal/entries.ts';
 import { openRequests } from '../../machines/journal/round.ts';
 import { resourcesOf } from '../agent/resources.ts';
-import { getPhase } from '../agent/readers.ts';
 import { roundMark } from './inherit.ts';
 
 function spendSince(before: Tokens | undefined, now: Tokens, model: string): Spend {
@@ -34,8 +33,8 @@ export function spendRelay(child: AgentActor, link: CallLink): () => void {
 }
 
 /**
- * Returns what to call on each snapshot. It passes on one request at a time, and only while the child does nothing but
- * wait. So the parent's `awaitingApproval` still means that nothing runs, and the child never has to take a request back.
+ * Returns what to call on each snapshot. It passes on one request at a time, and only while the child's turn does
+ * nothing but wait, so that the child never has to take a request back.
  */
 export function requestRelay(child: AgentActor, link: CallLink): () => void {
   const { answerChecks } = resourcesOf(child.getSnapshot().context);
@@ -58,7 +57,7 @@ export function requestRelay(child: AgentActor, link: CallLink): () => void {
   const relay = (): void => {
     const snapshot = child.getSnapshot();
     const [request] = openRequests(snapshot.context.session.round);
-    if (isAsking || !request || getPhase(snapshot) !== 'awaitingApproval') return;
+    if (isAsking || !request || !snapshot.matches({ running: { work: { turn: 'awaitingApproval' } } })) return;
     isAsking = true;
     // The parent remembers answers by id, so an id that two children share would let one answer serve both.
     void answerTo(request, `${link.call.id}/${roundMark(snapshot.context.session)}/${request.toolUseId}`).then(

@@ -1,7 +1,7 @@
 import { createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/contract/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
-import { type Block, blocksOf, isThinking, isToolResult, textOf } from '../../machines/messages/messages.ts';
+import { textOf } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
 import { agentFrom } from '../agent/create-agent.ts';
@@ -27,15 +27,8 @@ const NOT_PROGRESS: AgentEvent['type'][] = [
   'tool_request_resolved',
 ];
 
-/** Read from the history, since a run's `text` lacks what an earlier actor wrote of the same answer. */
-function answerIn({ messages, request }: Session): Block[] {
-  const start = Math.max(
-    request[0] ?? 0,
-    messages.findLastIndex(({ content }) => content.some(isToolResult)),
-  );
-  const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
-  return blocksOf(replies).filter((block) => !isThinking(block));
-}
+/** Read from the session, since a run's `text` lacks what an earlier actor wrote of the same answer. */
+const answerIn = ({ answer }: Session): string => textOf(answer.map(({ message }) => message.content[0]));
 
 type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
 
@@ -44,8 +37,7 @@ const hasEnded = ({ latestPromptIds, work }: Session, promptId: string): boolean
   latestPromptIds.includes(promptId) && work !== 'open';
 
 async function conclude({ reason, error, output }: Ending, session: Session, config: AgentConfig): Promise<unknown> {
-  const blocks = answerIn(session);
-  const answer = textOf(blocks);
+  const answer = answerIn(session);
   if (reason !== 'completed') {
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);

@@ -132,7 +132,10 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
   const progress = (data: unknown): void => send({ type: 'tool.progress', data: toProgressData(data) });
 
   const updates: StateUpdate[] = [];
-  const setState = (update: StateUpdate): void => void updates.push(update);
+  const setState = (update: StateUpdate): void => {
+    if (typeof update !== 'function') throw new TypeError('setState takes a function from the state to the next one.');
+    updates.push(update);
+  };
   let replyIsStored: ((isStored: boolean) => void) | undefined;
 
   channel.receive((command) => {

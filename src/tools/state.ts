@@ -12,13 +12,16 @@ const isPlain = (value: unknown): boolean =>
   Array.isArray(value) ||
   (isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value)));
 
+const kindOf = (value: unknown): string =>
+  value === undefined || typeof value === 'number' ? String(value) : `a ${Object(value).constructor?.name}`;
+
 /** A frozen copy, which is the same once it has been stored and read. It throws for what JSON would change. */
 export function toState(value: unknown): unknown {
   if (isTooDeep(value)) throw new TypeError(`it holds a cycle, or ${TOO_DEEP}`);
   const json = JSON.stringify(value, function (this: Record<string, unknown>, key: string, inner: unknown) {
     const own = this[key];
     if (isPlain(own) || (own === undefined && key !== '' && !Array.isArray(this))) return inner;
-    throw new TypeError(`${key ? `"${key}"` : 'it'} is not JSON`);
+    throw new TypeError(`${key ? `"${key}"` : 'it'} is ${kindOf(own)}, which is not JSON`);
   });
   return JSON.parse(json, (_, inner) => Object.freeze(typeof inner === 'string' ? wellFormed(inner) : inner));
 }

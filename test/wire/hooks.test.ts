@@ -289,3 +289,62 @@ describe('actor logic', () => {
     expect([(await events).result.reason, signal.aborted]).toEqual(['aborted_streaming', true]);
   });
 });
+
+it('keeps an answer that a prompt follows at once, on a later actor', async () => {
+  const ask = defineTool({ name: 'ask', inputSchema: z.object({}), outputSchema: z.string(), run: 'host' });
+  const session = await open([[toolUse('ask')], 'Done', 'Too'], { tools: [ask], store: memoryStore() }, stored);
+  session.actor.send({ type: 'prompt', content: 'Go' });
+  const { toolUseId } = await nextEvent(session.actor, 'tool_request');
+  session.actor.stop();
+  const { actor } = session.start();
+  actor.send({ type: 'respond', toolUseId, output: 'Order 42' });
+  expect((await run(actor, 'And more')).result.text).toBe('Too');
+  expect(session.model.requests[1].messages.at(-1).content).toMatchObject([{ content: 'Order 42' }]);
+});
+
+it('compacts no result that the model has yet to see, though a reminder follows it', async () => {
+  const seen = [];
+  const script = (request) => {
+    if (/summary/i.test(JSON.stringify(request.messages.at(-1)))) return 'They talked.';
+    const n = seen.push(sent(request).includes(`Result ${seen.length}:`));
+    return n < 9 ? [toolUse('look', { n }), toolUse('look', { n, again: true })] : 'Done';
+  };
+  const { ask } = await open(script, {
+    ...{ contextWindow: 32_000, maxTokens: 2000, compaction: { threshold: 0.5 } },
+    tools: [tool('look', 'read', ({ n }) => `Result ${n}: ${'line of log\n'.repeat(2500)}`)],
+    beforeTurn: ({ turnCount }) => ({ reminder: `Turn ${turnCount}` }),
+  });
+  expect(ofType(await ask('Go'), 'compaction')).not.toEqual([]);
+  expect(seen.slice(1)).toEqual(Array(8).fill(true));
+});
+
+describe('a sub-agent', () => {
+  const helper = (options) =>
+    agentTool({ name: 'helper', description: 'Helps', agent: createAgent({ model: MODEL, ...options }) });
+  const delegates = [toolUse('helper', { prompt: 'Help' })];
+
+  it('gives its parent only the answer that passed its review', async () => {
+    const reviewAnswer = ({ attempt }) => (attempt === 1 ? { retry: 'No' } : undefined);
+    const { ask } = await open([delegates, 'Wrong.', 'Right.', 'Done'], { tools: [helper({ reviewAnswer })] });
+    expect(resultsIn(await ask('Go'))).toMatchObject([{ content: 'Right.' }]);
+  });
+
+  it("is held to a parent's policy that is actor logic, with the parent's state", async () => {
+    const pay = tool('pay', 'write');
+    const canUseTool = fromPromise(async ({ input }) =>
+      input.name === 'pay' && input.state?.frozen ? 'deny' : 'allow',
+    );
+    const options = { tools: [helper({ tools: [pay] })], state: { frozen: true }, canUseTool };
+    const { ask } = await open([delegates, [toolUse('pay')], 'Could not', 'Done'], options);
+    expect([(await ask('Go')).result.text, pay.runs]).toEqual(['Done', []]);
+  });
+
+  it('asks the host while a call of its own runs in the background', async () => {
+    const serve = tool('serve', 'read', never, { background: true });
+    const ask = defineTool({ name: 'ask', inputSchema: z.object({}), run: 'host' });
+    const script = [delegates, [toolUse('serve')], [toolUse('ask')]];
+    const { actor } = await open(script, { tools: [helper({ tools: [serve, ask] })] });
+    actor.send({ type: 'prompt', content: 'Go' });
+    expect(await nextEvent(actor, 'tool_request')).toMatchObject({ name: 'ask' });
+  });
+});
