@@ -115,11 +115,9 @@ function record(step: TurnStep, end: Pick<ReplyEnd, 'model' | 'stopReason' | 'co
   const all = blocks.map(blockOf);
   const lastWork = all.findLastIndex((block) => isToolUse(block) || serverCallId(block) || serverResultId(block));
   const leadLength = lastWork < 0 ? undefined : textOf(all.slice(0, lastWork)).length;
-  const isEmpty =
-    stopReason === 'tool_use'
-      ? !all.some(isToolUse)
-      : stopReason === 'end_turn' && kept.every((event) => blockOf(event).type === 'fallback');
-  step.context.reply = { stopReason, text: textOf(all), leadLength, isEmpty };
+  const text = textOf(all);
+  const isEmpty = !all.some(isToolUse) && (stopReason === 'tool_use' || (stopReason === 'end_turn' && !text.trim()));
+  step.context.reply = { stopReason, text, leadLength, isEmpty };
 }
 
 function callAtEnd({ blocks }: TurnContext): ToolUseBlock | undefined {

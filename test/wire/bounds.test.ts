@@ -82,6 +82,14 @@ describe('a reply with nothing usable', () => {
     ['no blocks', []],
     ['blank text', [' \n']],
     ['only thinking', [thinking('Hm')]],
+    [
+      'only a server call and its result',
+      [
+        { type: 'server_tool_use', id: 'srvtoolu_1', name: 'web_search', input: {} },
+        { type: 'web_search_tool_result', tool_use_id: 'srvtoolu_1', content: [] },
+      ],
+    ],
+    ['only an unknown block', [{ type: 'hologram' }]],
     ['a stop for calls, and none', reply([], { stopReason: 'tool_use' })],
   ])('is asked for again with a note: %s', async (_, empty) => {
     const { ask } = await open([empty, 'Answer']);
