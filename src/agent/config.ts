@@ -6,6 +6,7 @@ import { DEFAULT_MAX_TOKENS, type ModelSpec, toSpec } from '../anthropic/models.
 import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
+import { checkBudget, checkParams } from './check-params.ts';
 import type { Instrument } from './create-agent.ts';
 import type { Effects } from './effects.ts';
 import type { AgentOptions } from './options.ts';
@@ -39,6 +40,9 @@ export class AgentConfig {
     this.options = { ...options };
     this.#fallbacks = [options.fallbackModel ?? []].flat().map(toSpec);
     this.toolset = typeof options.tools === 'function' ? undefined : toToolset(options.tools ?? []);
+    for (const { model } of [options, ...this.#fallbacks]) checkParams(this.specFor(model), this.toolset);
+    if (options.compaction?.summaryModel)
+      checkBudget(this.specFor(toSpec(options.compaction.summaryModel).model, true));
     const output = options.output === undefined ? undefined : parseSchema(options.output, 'output');
     this.output = output && { ...output, format: outputFormat(output.json) };
     this.settings = {

@@ -5,6 +5,8 @@ import { ConfigurationError, createAgent, defineTool } from '../../src/index.ts'
 const run = () => 'ok';
 const withSchema = (inputSchema) => () => defineTool({ name: 'grep', inputSchema, run });
 const withOptions = (options) => () => createAgent({ model: 'm', ...options });
+const forcing = (name) => ({ tool_choice: { type: 'tool', name } });
+const budget = (budget_tokens) => ({ thinking: { type: 'enabled', budget_tokens } });
 const grep = withSchema({ type: 'object' })();
 
 it.each([
@@ -17,6 +19,15 @@ it.each([
   ],
   [withOptions({ thinking: { type: 'adaptive' } }), 'thinking is not an option. Request parameters go in params.'],
   [withOptions({ params: { max_tokens: 5 } }), 'params.max_tokens is set by the loop. Use maxTokens.'],
+  [withOptions({ tools: [grep], params: forcing('gerp') }), /^params\.tool_choice names "gerp".*It has: grep/],
+  [withOptions({ params: forcing('grep') }), /names "grep".*It has: none/],
+  [withOptions({ tools: [grep], fallbackModel: { model: 'b', params: forcing('gerp') } }), /names "gerp"/],
+  [withOptions({ params: budget(32_000) }), /budget_tokens \(32000\) must be below maxTokens \(32000\) for m/],
+  [withOptions({ params: budget(4_000), fallbackModel: { model: 'b', maxTokens: 2_000 } }), /\(2000\) for b/],
+  [
+    withOptions({ compaction: { summaryModel: { model: 's', maxTokens: 2_000, params: budget(4_000) } } }),
+    /\(2000\) for s/,
+  ],
   [withOptions({ maxTurns: 0 }), 'maxTurns must be a whole number from 1.'],
   [withOptions({ maxCostUsd: Number.NaN }), 'maxCostUsd must be a number above 0.'],
   [withOptions({ fallbackModel: ['a', { maxTokens: 5 }] }), /^fallbackModel\[1\]\.model must be a model id/],
@@ -44,6 +55,22 @@ it.each([
 ])('throws for bad configuration number %#, and names the field', (make, message) => {
   expect(make).toThrow(ConfigurationError);
   expect(make).toThrow(message);
+});
+
+it.each([
+  ["a forced tool of a factory's", { tools: () => [grep], params: forcing('grep') }],
+  [
+    'a forced member of a toolset',
+    { tools: [{ type: 'mcp_toolset', mcp_server_name: 'wiki' }], params: forcing('find') },
+  ],
+  ['a budget just below maxTokens', { maxTokens: 2_000, params: budget(1_999) }],
+  ['a budget for a whole turn', { params: { ...budget(64_000), betas: ['interleaved-thinking-2025-05-14'] } }],
+  [
+    'a budget that the summary model does not get',
+    { params: budget(4_000), compaction: { summaryModel: { model: 's', maxTokens: 2_000 } } },
+  ],
+])('takes %s', (_, options) => {
+  expect(withOptions(options)).not.toThrow();
 });
 
 it('validates with references, older drafts and formats that it does not know', async () => {
