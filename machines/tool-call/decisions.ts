@@ -1,5 +1,5 @@
 import type { ApprovalRequest } from '../journal/entries.ts';
-import type { ResultContent } from '../messages/messages.ts';
+import { isCalledFromCode, type ResultContent } from '../messages/messages.ts';
 import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../messages/results.ts';
 import type { CallContext, CallInput, Outcome, RunToolEvent, Traits } from './contract.ts';
 
@@ -62,9 +62,9 @@ export function cancelledBeforeStart({ call, started }: CallContext, cause: Canc
   };
 }
 
-/** The history keeps the model's own input, so the result has to say that another one was used. */
+/** The history keeps the model's own input, so the result has to say that another one was used. Code would parse that note. */
 function withEditNote(context: CallContext, content: ResultContent): ResultContent {
-  if (!wasEdited(context)) return content;
+  if (!wasEdited(context) || isCalledFromCode(context.call)) return content;
   const text = `The user changed this call's input to ${JSON.stringify(context.approval?.input)}`;
   return typeof content === 'string' ? `${text}\n\n${content}` : [{ type: 'text', text }, ...content];
 }

@@ -70,6 +70,15 @@ it("marks the last block that takes a marker, and never a call from code's resul
   ]);
 });
 
+it("gives code a tool's own result, with no note, after the user has edited the input", async () => {
+  const rows = tool('rows', 'read', (input) => JSON.stringify(input));
+  const script = [reply([started, fromCode('a')], expiringIn(DAY)), [ended, 'Done']];
+  const { ask, actor, model } = await open(script, { tools: [code, rows], canUseTool: () => ({ decision: 'ask' }) });
+  actor.on('approval_request', () => actor.send({ type: 'approve', toolUseId: 'a', input: { limit: 1 } }));
+  await ask('Go');
+  expect(model.requests[1].messages.at(-1).content[0].content).toBe('{"limit":1}');
+});
+
 it.each([
   ['paused', [started], 'pause_turn'],
   ['waiting for a call', [started, fromCode('a')], 'tool_use'],
