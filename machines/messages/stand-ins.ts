@@ -11,9 +11,12 @@ const INEXACT_NUMBER = /^\[inexact number (\S+)\]$/;
 
 export const OVERLY_NESTED = '[input nested too deeply]';
 
+export const NOT_AN_OBJECT = '[input was no JSON object]';
+
 /** What the model is told about each stand-in in `value`. */
 export function standInProblems(value: unknown, path: (string | number)[] = [], problems: string[] = []): string[] {
   if (value === OVERLY_NESTED || path.length > MAX_DEPTH) problems.push(`the input ${TOO_DEEP}. Send a flatter one`);
+  else if (value === NOT_AN_OBJECT) problems.push('the input was not one whole, valid JSON object');
   else if (typeof value === 'string') {
     const source = INEXACT_NUMBER.exec(value)?.[1];
     if (source)

@@ -19,8 +19,6 @@ export interface CallInput extends RunInput {
   /** The id of this actor within its turn. */
   key: string;
   call: ToolUseBlock;
-  /** The model's input was no JSON object, and `call.input` stands in for it. */
-  malformed?: boolean | undefined;
   /** What an earlier actor recorded about this call. */
   started?: StoredCall['started'];
   asked?: boolean | undefined;
@@ -29,7 +27,6 @@ export interface CallInput extends RunInput {
 export interface ValidationInput extends RunInput {
   call: ToolUseBlock;
   input: unknown;
-  malformed: boolean;
 }
 
 export type Validation = { cancelsSiblings: boolean } & (

@@ -6,8 +6,8 @@ import { callSetup } from './setup.ts';
 type Args = { context: CallContext };
 
 function toValidate({ context }: Args): ValidationInput {
-  const { resources, settings, runId, call, approval, malformed = false } = context;
-  return { resources, settings, runId, call, input: wasEdited(context) ? approval?.input : call.input, malformed };
+  const { resources, settings, runId, call, approval } = context;
+  return { resources, settings, runId, call, input: wasEdited(context) ? approval?.input : call.input };
 }
 
 function validCall({ context: { resources, settings, runId, call, parsed, traits } }: Args): ValidCall {

@@ -49,7 +49,7 @@ export interface ReplyEnd {
 /** What the `model` actor sends: blocks and live events, then `model.done` or `model.failed`. */
 export type ModelEvent =
   | { type: 'model.live'; events: StreamEvent[]; draft: Draft; ttftMs?: number | undefined }
-  | { type: 'model.block'; id: string; model: string; block: Block; malformed?: boolean | undefined }
+  | { type: 'model.block'; id: string; model: string; block: Block }
   | ({ type: 'model.done' } & ReplyEnd)
   | { type: 'model.failed'; failure: Failure };
 

@@ -48,8 +48,8 @@ function settle(step: TurnStep, key: string, outcome: Outcome): void {
   changeCall(step, key, answer ? { status: 'settled', outcome, answer } : { status: 'open' });
 }
 
-export function admitCall(step: TurnStep, call: ToolUseBlock, malformed: boolean | undefined): void {
-  spawn(step, { key: addCall(step, call, { use: step.context.blocks.at(-1) }), call, malformed });
+export function admitCall(step: TurnStep, call: ToolUseBlock): void {
+  spawn(step, { key: addCall(step, call, { use: step.context.blocks.at(-1) }), call });
 }
 
 export function answerAfterFailedSibling(step: TurnStep, call: ToolUseBlock): void {

@@ -100,8 +100,8 @@ export const turnSetup = setup({
       reply.chargeUsage(step, event.type === 'model.done' ? event : { usage: step.context.draft?.usage ?? {} }),
     ),
 
-    admitCall: actOn('model.block', (step, { block, malformed }) => {
-      if (isToolUse(block)) ledger.admitCall(step, block, malformed);
+    admitCall: actOn('model.block', (step, { block }) => {
+      if (isToolUse(block)) ledger.admitCall(step, block);
     }),
     answerAfterFailedSibling: actOn('model.block', (step, { block }) => {
       if (isToolUse(block)) ledger.answerAfterFailedSibling(step, block);

@@ -8,6 +8,7 @@ import {
   type StreamEvent,
   wellFormed,
 } from '../../machines/messages/messages.ts';
+import { NOT_AN_OBJECT } from '../../machines/messages/stand-ins.ts';
 import { promptTokensOf } from '../../machines/messages/usage.ts';
 import type { Draft, ReplyEnd } from '../../machines/turn/contract.ts';
 import { parseExactly, TOO_DEEP_INPUT, withoutDoubtfulNumbers } from './exact-input.ts';
@@ -17,12 +18,6 @@ export class MalformedReply extends Error {
   constructor(how: string) {
     super(`The reply is broken: ${how}.`);
   }
-}
-
-export interface FinishedBlock {
-  block: Block;
-  /** Its input was no JSON object, and `{}` stands in for it. */
-  malformed?: boolean;
 }
 
 type Fields = Record<string, unknown>;
@@ -98,16 +93,16 @@ function inputOf(fields: Fields, json: string): unknown {
 }
 
 /** An empty block says nothing. Thinking that has text is kept with no signature too, since gateways want theirs back. */
-function finish(fields: unknown, json = ''): FinishedBlock[] {
+function finish(fields: unknown, json = ''): Block[] {
   if (!isBlock(fields)) throw new MalformedReply('a content block has no type');
   if ((fields.type === 'text' && !fields.text) || (fields.type === 'thinking' && !fields.signature && !fields.thinking))
     return [];
   if (fields.type === 'tool_use' && !(typeof fields.name === 'string' && fields.name))
     throw new MalformedReply('a call has no name');
-  if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [{ block: wellFormed(fields) }];
+  if (!fields.type.endsWith('tool_use') && !('input' in fields)) return [wellFormed(fields)];
   const input = inputOf(fields, json);
-  const block = wellFormed({ ...fields, input: isRecord(input) ? input : {} });
-  return [isRecord(input) ? { block } : { block, malformed: true }];
+  const standIn = fields.type === 'tool_use' ? { input: NOT_AN_OBJECT } : {};
+  return [wellFormed({ ...fields, input: isRecord(input) ? input : standIn })];
 }
 
 /** Builds one reply from its events, and never changes an event. */
@@ -162,7 +157,7 @@ export class Assembler {
   }
 
   /** Returns the blocks that `event` finishes, if any. */
-  take(event: StreamEvent): FinishedBlock[] | undefined {
+  take(event: StreamEvent): Block[] | undefined {
     switch (event.type) {
       case 'content_block_delta':
         applyDelta(this.#openPart(event.index), event.delta);
@@ -219,7 +214,7 @@ export class Assembler {
     return this.#message;
   }
 
-  #start(message: BetaMessage): FinishedBlock[] {
+  #start(message: BetaMessage): Block[] {
     if (!isRecord(message)) throw new MalformedReply('message_start holds no message');
     if (this.#nextIndex > 0 || this.#hasStreamedBlocks)
       throw new MalformedReply('a second reply began inside the first');
@@ -229,7 +224,7 @@ export class Assembler {
     this.#usage = message.usage ?? {};
     this.#droppedLastBlock = Boolean(message.incomplete_content?.length);
     const blocks = content.flatMap((block) => finish(block));
-    for (const { block } of blocks) this.#noteForUsage(block);
+    for (const block of blocks) this.#noteForUsage(block);
     if (blocks.length === 0) this.#firstPromptTokens = promptTokensOf(this.#usage);
     this.#nextIndex = blocks.length;
     return blocks;
@@ -253,7 +248,7 @@ export class Assembler {
     return part;
   }
 
-  #close(index: number, incomplete: boolean): FinishedBlock[] {
+  #close(index: number, incomplete: boolean): Block[] {
     const part = this.#parts.find((candidate) => candidate.index === index);
     if (!part) return [];
     part.closed = true;

@@ -11,7 +11,7 @@ import {
 } from '../../machines/messages/messages.ts';
 import type { Draft, ModelEvent } from '../../machines/turn/contract.ts';
 import { Observable } from './platform/observable.ts';
-import { Assembler, type FinishedBlock, MalformedReply } from './assembler.ts';
+import { Assembler, MalformedReply } from './assembler.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';
 import { withoutDeepInput } from './exact-input.ts';
@@ -166,15 +166,15 @@ class Attempt {
     this.#subscriber.next({ type: 'model.live', events: this.#batch.take(), draft, ttftMs: this.#ttftMs });
   }
 
-  #announce(blocks: readonly FinishedBlock[] = []): void {
+  #announce(blocks: readonly Block[] = []): void {
     // A listener can abort between a block's last live event and the block, and its text has been seen by then.
-    const first = blocks[0]?.block;
+    const [first] = blocks;
     const { draft } = this.#assembler;
     this.#flush({ ...draft, text: first?.type === 'text' ? first.text : '' });
     const { id, model } = draft;
-    for (const { block, malformed } of blocks) {
+    for (const block of blocks) {
       const unique = this.#withUniqueId(block);
-      if (unique) this.#subscriber.next({ type: 'model.block', id, model, block: unique, malformed });
+      if (unique) this.#subscriber.next({ type: 'model.block', id, model, block: unique });
     }
   }
 

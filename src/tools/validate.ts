@@ -16,7 +16,7 @@ function unknownTool({ name, toolset_name: family }: ToolUseBlock, toolset: Tool
 }
 
 export async function validateCall(
-  { call, input, malformed }: ValidationInput,
+  { call, input }: ValidationInput,
   toolset: Toolset,
   defaultTimeoutMs: number,
 ): Promise<Validation> {
@@ -28,7 +28,6 @@ export async function validateCall(
     cancelsSiblings,
     problem: `Invalid input for "${call.name}", so it did not run. Fix this and call it again:\n${why}`,
   });
-  if (malformed) return invalid('- the input was not one whole, valid JSON object');
   try {
     const lost = standInProblems(input);
     if (lost.length > 0) throw inputError(lost);

@@ -74,10 +74,14 @@ describe.each(['createClient', 'stock'])('with %s', (transport) => {
   });
 });
 
-it('refuses a stored call with a changed number in whichever actor finds it open', async () => {
+it.each([
+  ['a changed number', '{"id":1917043659912705297}', '1917043659912705297'],
+  ['broken JSON', '{"id":', 'not one whole, valid JSON object'],
+  ['a list for its input', '[1]', 'not one whole, valid JSON object'],
+])('refuses a stored call with %s in whichever actor finds it open', async (_, rawInput, why) => {
   const store = memoryStore();
   const put = tool('put', 'write');
-  const script = [[toolUse('put', {}, { rawInput: '{"id":1917043659912705297}' })], 'Done', 'Done'];
+  const script = [[toolUse('put', {}, { rawInput })], 'Done', 'Done'];
   const { ask, start, agentWith } = await open(script, { tools: [put], store }, { input: { sessionId: 's' } });
   await ask('Go');
   const entries = (await store.load('s')).flatMap((record) => record.entries);
@@ -85,13 +89,13 @@ it('refuses a stored call with a changed number in whichever actor finds it open
   const [first] = await store.load('s');
   await cut.append('s', 0, { ...first, entries: entries.slice(0, entries.findIndex((e) => e.type === 'replied') + 1) });
   const events = await start(agentWith({ store: cut })).ask(undefined, { rules: { resumed: true } });
-  expect([resultsIn(events)[0].content, put.runs]).toEqual([expect.stringContaining('1917043659912705297'), []]);
+  expect([resultsIn(events)[0].content, put.runs]).toEqual([expect.stringContaining(why), []]);
 });
 
 it('doubts a long whole number that a client parsed out of sight', () => {
   const input = { id: Number('1917043659912705297'), far: Number.POSITIVE_INFINITY, round: 1e21 };
   const content = [{ type: 'tool_use', id: 'a', name: 'put', input }];
-  expect(new Assembler().take({ type: 'message_start', message: { content } })[0].block.input).toEqual({
+  expect(new Assembler().take({ type: 'message_start', message: { content } })[0].input).toEqual({
     id: '[inexact number ~1917043659912705300]',
     far: '[inexact number ~Infinity]',
     round: 1e21,
