@@ -51,7 +51,7 @@ function cleanBlock(block: Block, role: Message['role'], report: Report): Block 
   const fromModel = isToolUse(block) || isThinking(block) || serverCallId(block) !== undefined;
   const fromUser = isToolResult(block) || block.type === 'document' || block.type === 'image';
   if (isBlank(block)) return report('Removed a blank text block.');
-  if (role === 'assistant' ? fromUser : fromModel)
+  if ((role === 'assistant' ? fromUser : fromModel) || (role !== 'system' && isToolChange(block)))
     return report(`Removed a ${block.type} block from a ${role} message.`);
   if (role === 'system' && block.type !== 'text' && !isToolChange(block))
     return report(`Removed a ${block.type} block from a system message.`);

@@ -9,6 +9,7 @@ import { runs, timeout } from './runs.ts';
 
 const text = (words) => ({ type: 'text', text: words });
 const message = (role, ...content) => ({ role, content });
+const tools = [{ name: 'read', input_schema: { type: 'object' } }];
 const kinds = fc.constantFrom('plain', 'call', 'code', 'cites', 'tool_removal', 'tool_addition');
 
 /** A prompt, and all up to its answer. */
@@ -45,7 +46,7 @@ test('whichever messages go, the request is valid, citations are true and the sa
     const blocks = messages.flatMap(({ content }) => content);
     const documents = blocks.filter(({ type }) => type === 'document');
     const citations = blocks.flatMap((block) => block.citations ?? []);
-    expect(brokenRequestRule({ model: 'm', max_tokens: 1, messages })).toBeUndefined();
+    expect(brokenRequestRule({ model: 'm', max_tokens: 1, tools, messages })).toBeUndefined();
     expect(citations.filter((one) => documents[one.document_index]?.source.data !== one.cited_text)).toEqual([]);
     expect([[...indexOf(messages).removedTools], messages[after.request[0]]]).toEqual([removed, request]);
   });

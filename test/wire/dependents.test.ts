@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { waitFor } from 'xstate';
+import { indexOf } from '../../src/anthropic/history-index.ts';
 import { getPhase, memoryStore } from '../../src/index.ts';
 import { faults, text, thinking, toolUse } from '../../src/testing/index.ts';
 import { ofType, open, resultsIn, tool } from '../support/session.ts';
@@ -40,7 +41,8 @@ describe('an imported history', () => {
       ],
     ],
   ])('that %s is sent as it is', async (_, messages) => {
-    const { ask, model } = await importing(messages, ['Done'], { tools: [tool('read', 'read')] });
+    const wait = { type: 'wait_20261101', name: 'wait', run: () => 'ok' };
+    const { ask, model } = await importing(messages, ['Done'], { tools: [tool('read', 'read'), wait] });
     const events = await ask();
     expect([model.requests[0].messages, ofType(events, 'repair'), events.result.text]).toEqual([messages, [], 'Done']);
   });
@@ -80,6 +82,11 @@ describe('an imported history', () => {
   it.each([
     ['removed', [user('Hi'), system(change('removal', 'drop'))], 0],
     ['removed in the wrong place', [system(change('removal', 'drop')), user('Hi')], 0],
+    [
+      'removed, and added by a user',
+      [user('Hi'), system(change('removal', 'drop')), assistant('Yes'), user('Go', change('addition', 'drop'))],
+      0,
+    ],
     ['added again', [user('Hi'), system(change('removal', 'drop'), change('addition', 'drop'))], 1],
   ])('decides whether a tool runs that it has %s', async (_, history, runs) => {
     const drop = tool('drop', 'read');
@@ -91,9 +98,13 @@ describe('an imported history', () => {
 it('lets no prompt bring back a tool that a system message removed', async () => {
   const drop = tool('drop', 'read');
   const history = [user('Hi'), system(change('removal', 'drop')), assistant('Yes')];
-  const { ask } = await importing(history, [[toolUse('drop')], 'Done'], { tools: [drop] });
-  await ask([text('Go'), change('addition', 'drop')]);
-  expect(drop.runs).toEqual([]);
+  const prompt = user('Go', change('addition', 'drop'));
+  const setup = { input: { messages: history }, mayReject: /`tool_addition` blocks are not allowed in user/ };
+  const { ask, model } = await open([[toolUse('drop')], 'Done'], { tools: [drop] }, setup);
+  const { result: end } = await ask(prompt.content);
+  expect([drop.runs, model.rejected.length, end.text]).toEqual([[], 1, 'Done']);
+  // A gateway may accept what the API refuses.
+  expect([...indexOf([...history, prompt]).removedTools]).toEqual(['drop']);
 });
 
 describe('compaction', () => {

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
 import { relabelMedia } from '../../machines/messages/media.ts';
 import { estimate } from '../../src/history/estimate.ts';
-import { toolUse } from '../../src/testing/index.ts';
+import { reply, toolUse } from '../../src/testing/index.ts';
 import { ofType, open, resultsIn, tool } from '../support/session.ts';
 
 const bytes = (latin1) => Buffer.from(latin1, 'latin1');
@@ -160,15 +160,17 @@ describe('a PDF', () => {
 it('neither cuts a result for code nor counts it towards the context', async () => {
   const caller = { type: 'code_execution_20260120', tool_id: 'srvtoolu_1' };
   const rows = 'row '.repeat(300_000);
+  const calls = [
+    { type: 'server_tool_use', id: 'srvtoolu_1', name: 'code_execution', input: {} },
+    { type: 'tool_use', name: 'rows', input: {}, caller },
+    toolUse('rows'),
+  ];
   const script = [
-    [
-      { type: 'server_tool_use', id: 'srvtoolu_1', name: 'code_execution', input: {} },
-      { type: 'tool_use', name: 'rows', input: {}, caller },
-      toolUse('rows'),
-    ],
+    reply(calls, { message: { container: { id: 'box' } } }),
     [{ type: 'code_execution_tool_result', tool_use_id: 'srvtoolu_1', content: {} }, 'Done'],
   ];
-  const { ask, model } = await open(script, { tools: [tool('rows', 'read', () => rows)] }, { contextWindow: 1e7 });
+  const tools = [{ type: caller.type, name: 'code_execution' }, tool('rows', 'read', () => rows)];
+  const { ask, model } = await open(script, { tools }, { contextWindow: 1e7 });
   const events = await ask('Go');
   const [forCode, forModel] = model.requests[1].messages.at(-1).content;
   expect([forCode.content.length, resultsIn(events).length]).toEqual([rows.length, 2]);
