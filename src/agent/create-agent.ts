@@ -36,7 +36,7 @@ export type AgentSnapshot = SnapshotFrom<typeof agentMachine>;
 export interface Agent<TContext = unknown, TOutput = unknown>
   extends ActorLogic<AgentSnapshot, AgentCommand, AgentInput<TContext>, AnyActorRef['system'], AgentEvent<TOutput>> {
   /** The same agent with some of its effects replaced, in whichever chart names them. */
-  provide(implementations: { actors: Partial<Effects> }): Agent<TContext, TOutput>;
+  provide(implementations: { actors?: Partial<Effects> }): Agent<TContext, TOutput>;
 }
 
 export type AgentActor<TOutput = unknown> = Pick<

@@ -4,7 +4,7 @@ import { faults, reply, scriptedModel, text, thinking, toolUse } from '../../src
 import { ofType, open, tool } from '../support/session.ts';
 
 /** An API that refuses each request for which `why` gives a message, and answers the others from the script. */
-async function refusing(why, script, options = {}, input = undefined) {
+async function refusing(why, script, options = {}, input?) {
   const model = scriptedModel(script);
   const sent = [];
   const fetch = (url, init) => {
