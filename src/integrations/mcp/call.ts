@@ -1,64 +1,22 @@
-import {
-  type CallToolRequestOptions,
-  type CallToolRequestParams,
-  type CallToolResult,
-  Client,
-  isCallToolResult,
-} from '@modelcontextprotocol/client';
-import { type DetailedTask, TASKS_EXTENSION_ID, TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
+import type { CallToolRequestOptions, CallToolRequestParams, CallToolResult } from '@modelcontextprotocol/client';
+import type { TASKS_EXTENSION_ID } from '@modelcontextprotocol/client/ext/tasks';
 import type { ToolContext } from '../../index.ts';
-import { describeError, LONGEST_DELAY_MS } from '../../integration.ts';
+import { LONGEST_DELAY_MS } from '../../integration.ts';
 import type { McpClient } from './listing.ts';
 
-type Context = Pick<ToolContext, 'signal' | 'progress'>;
-
-/** A client does not hand out the extension that its host gave it, so this one makes the same requests through it. */
-class Tasks extends TasksClientExtension {
-  readonly #client: Client;
-
-  constructor(client: Client) {
-    super();
-    this.#client = client;
-  }
-
-  override get client(): Client {
-    return this.#client;
-  }
-}
-
-async function follow(tasks: Tasks, taskId: string, { signal, progress }: Context): Promise<CallToolResult> {
-  let said: string | undefined;
-  const onUpdate = ({ status, statusMessage }: DetailedTask): void => {
-    if (status === 'input_required') throw new Error('it asks for input, which a tool call cannot give');
-    if (statusMessage && statusMessage !== said) progress({ taskId, status, message: statusMessage });
-    said = statusMessage;
-  };
-  const task = await tasks.waitFor(taskId, { signal, onUpdate }).catch((error) => {
-    // The call has failed already, whatever the server makes of this.
-    tasks.cancel(taskId).catch(() => {});
-    throw new Error(
-      `The server's task was given up (${describeError(error)}). It was told to stop, but may still take effect. Check what it changed before you repeat it.`,
-    );
-  });
-  if (task.status === 'failed') throw new Error(`The server's task failed: ${describeError(task.error.message)}`);
-  if (task.status === 'cancelled') throw new Error('The server cancelled the task. It may have partly taken effect.');
-  const result = { content: [], ...task.result };
-  if (isCallToolResult(result)) return result;
-  throw new Error("The server's task was completed, but its result cannot be read.");
-}
+const TASKS: typeof TASKS_EXTENSION_ID = 'io.modelcontextprotocol/tasks';
 
 /** The result of one call, also where the server answers with a task. */
 export async function callTool(
   client: McpClient,
   params: CallToolRequestParams,
   toolDefinition: CallToolRequestOptions['toolDefinition'],
-  context: Context,
+  context: Pick<ToolContext, 'signal' | 'progress'>,
 ): Promise<CallToolResult> {
   // The client would give up after 60 s. The loop has its own time limit, so the client gets the longest that a timer takes.
   const options = { signal: context.signal, onprogress: context.progress, timeout: LONGEST_DELAY_MS, toolDefinition };
-  if (!(client instanceof Client && client.getServerCapabilities()?.extensions?.[TASKS_EXTENSION_ID]))
-    return client.callTool(params, options);
-  const tasks = new Tasks(client);
-  const outcome = await tasks.callTool(params, options);
-  return outcome.kind === 'result' ? outcome.result : follow(tasks, outcome.task.taskId, context);
+  if (!client.getServerCapabilities()?.extensions?.[TASKS]) return client.callTool(params, options);
+  // Only tasks need the optional peer at run time.
+  const { callAsTask } = await import('./tasks.ts');
+  return callAsTask(client, params, options, context);
 }
