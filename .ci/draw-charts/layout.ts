@@ -37,18 +37,22 @@ const spacing = (detail: Detail): Record<string, string> => ({
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
 });
 
-function nodeFor(box: Box, detail: Detail): ElkNode {
+/** By a group's key, the width that it gets beyond what its states need. */
+type Room = ReadonlyMap<string, number>;
+
+function nodeFor(box: Box, detail: Detail, room: Room): ElkNode {
   const { width, height } = sizeOf(boxLines(box, detail));
   if (box.children.length === 0) return { id: box.key, width: width + 24, height: height + 12 };
+  const right = 12 + (room.get(box.key) ?? 0);
   return {
     id: box.key,
-    children: box.children.map((child) => nodeFor(child, detail)),
-    layoutOptions: { ...spacing(detail), 'elk.padding': `[top=${height + 14},left=12,bottom=10,right=12]` },
+    children: box.children.map((child) => nodeFor(child, detail, room)),
+    layoutOptions: { ...spacing(detail), 'elk.padding': `[top=${height + 14},left=12,bottom=10,right=${right}]` },
   };
 }
 
 /** All coordinates in the result are the picture's own, however deep a state lies. */
-export const layOut = ({ boxes, arrows }: Picture, detail: Detail): Promise<ElkNode> =>
+export const layOut = ({ boxes, arrows }: Picture, detail: Detail, room: Room = new Map()): Promise<ElkNode> =>
   new elk.default().layout({
     id: 'picture',
     layoutOptions: {
@@ -62,7 +66,7 @@ export const layOut = ({ boxes, arrows }: Picture, detail: Detail): Promise<ElkN
       'elk.randomSeed': '1',
       'elk.padding': '[top=14,left=14,bottom=14,right=14]',
     },
-    children: boxes.map((box) => nodeFor(box, detail)),
+    children: boxes.map((box) => nodeFor(box, detail, room)),
     edges: arrows.map((arrow, at) => {
       const { width, height } = sizeOf(arrowLines(arrow));
       const layoutOptions = { 'elk.edgeLabels.inline': 'true' };

@@ -44,7 +44,7 @@ interface Move {
 }
 
 /** So many states leave on these that their arrows would hide the rest. */
-const COMMON_TRIGGERS = ['error', 'cancel', 'close'];
+const COMMON_TRIGGERS = ['error', 'cancel', 'close', 'configure [waitsForTools]', 'after closeWait'];
 const COMMON_FROM = 3;
 const SIGNS = '*†‡§';
 const MAX_LABELS = 4;

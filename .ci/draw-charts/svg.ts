@@ -31,6 +31,24 @@ function headingLeft({ x = 0, y = 0 }: ElkNode, width: number, routes: ElkPoint[
   return crossings.sort((a, b) => a - b).reduce(avoid, x + 10);
 }
 
+/** The groups whose heading would leave them, and by how much. ELK sizes a group by its states alone. */
+const overhangs = (boxes: Box[], parent: ElkNode, detail: Detail, routes: ElkPoint[][]): [string, number][] =>
+  boxes
+    .filter(({ children }) => children.length > 0)
+    .flatMap((box): [string, number][] => {
+      const placed = placeOf(box, parent);
+      const { width } = sizeOf(boxLines(box, detail));
+      const over = Math.ceil(headingLeft(placed, width, routes) + width + 6 - (placed.x ?? 0) - (placed.width ?? 0));
+      const inner = overhangs(box.children, placed, detail, routes);
+      return over > 0 ? [[box.key, over], ...inner] : inner;
+    });
+
+function placeOf(box: Box, parent: ElkNode): ElkNode {
+  const placed = parent.children?.find(({ id }) => id === box.key);
+  if (!placed) throw new Error(`The layout has no place for ${box.key}.`);
+  return placed;
+}
+
 function drawBox(box: Box, placed: ElkNode, detail: Detail, routes: ElkPoint[][]): string[] {
   const { node, children, isOutside } = box;
   const { x = 0, y = 0, width = 0 } = placed;
@@ -50,11 +68,7 @@ function drawBox(box: Box, placed: ElkNode, detail: Detail, routes: ElkPoint[][]
 }
 
 const drawBoxes = (boxes: Box[], parent: ElkNode, detail: Detail, routes: ElkPoint[][]): string[] =>
-  boxes.flatMap((box) => {
-    const placed = parent.children?.find(({ id }) => id === box.key);
-    if (!placed) throw new Error(`The layout has no place for ${box.key}.`);
-    return drawBox(box, placed, detail, routes);
-  });
+  boxes.flatMap((box) => drawBox(box, placeOf(box, parent), detail, routes));
 
 function arrowhead(route: ElkPoint[]): string {
   const [from = { x: 0, y: 0 }, tip = from] = route.slice(-2);
@@ -80,7 +94,9 @@ function drawArrow(arrow: Arrow, edge: ElkExtendedEdge | undefined): string {
 /** Without `css`, the page that holds the picture styles it. */
 export async function drawSvg(subject: Subject, detail: Detail, css?: string): Promise<string> {
   const picture = pictureOf(subject);
-  const layout = await layOut(picture, detail);
+  const tight = await layOut(picture, detail);
+  const room = new Map(overhangs(picture.boxes, tight, detail, tight.edges?.map(routeOf) ?? []));
+  const layout = room.size > 0 ? await layOut(picture, detail, room) : tight;
   const width = Math.ceil(layout.width ?? 0);
   const footnotes = detail === 'full' ? [...picture.notes, LEGEND] : [picture.notes.join('.  ')];
   const notes = footnotes.flatMap((note) => wrap(note, 'label', width - 28));

@@ -71,7 +71,7 @@ it('lights each of the five named states as the run reaches it', async () => {
     streamingFallback: ['streamingFallback', 'idle'],
     toolExecuting: expect.arrayContaining(['inOrder']),
   });
-  await expect.poll(() => names(page, '#chart-agent .state.active')).toEqual(['aborted *']);
+  await expect.poll(() => names(page, '#chart-agent .state.active')).toEqual(['aborted †‡']);
   expect(await glowed.evaluate(([first]) => first)).toSatisfy(
     (color) => color !== undefined && color !== unlit.modelFallback.fill,
   );
