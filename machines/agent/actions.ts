@@ -153,14 +153,14 @@ export const actions = {
   beginDiagnosis: act(diagnosis.beginDiagnosis),
   endDiagnosis: act((step) => changeRun(step, { diagnosis: undefined })),
   noteTrial: act((step, trial: Mend) => diagnosis.changeDiagnosis(step, () => ({ trial }))),
-  noteProbeVerdict: act((step, probe: TurnOutput) => diagnosis.noteVerdict(step, diagnosis.failureOfProbe(probe))),
+  noteProbeVerdict: act((step, { failure }: TurnOutput) => diagnosis.noteVerdict(step, failure)),
   noteRetryVerdict: act((step) => diagnosis.noteVerdict(step, step.context.run.failure)),
   noteProbeFailure: act((step, { failure }: TurnOutput) => changeRun(step, { failure })),
   storeTrial: act(diagnosis.storeTrial),
   withholdFirstRefusal: act((step) => changeRun(step, { failure: step.context.run.diagnosis?.failure })),
-  withholdAsOverflow: act((step) => {
+  withholdAsOverflow: act((step, { window }: Mend) => {
     const failure = step.context.run.diagnosis?.failure;
-    changeRun(step, { failure: failure && { ...failure, kind: 'prompt_too_long' } });
+    changeRun(step, { failure: failure && { ...failure, kind: 'prompt_too_long', ...(window && { window }) } });
   }),
   applyMend: act((step, revision: Revision) => compaction.revise(step, revision)),
 

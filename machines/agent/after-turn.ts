@@ -54,7 +54,7 @@ export const MOST_REPEATS = 10;
 
 export const REPEATING: Failure = {
   kind: 'repeating',
-  message: `The model made the same calls, with the same results, ${MOST_REPEATS} times in a row. If a tool is meant for that, set polls on it.`,
+  message: `The model made the same calls ${MOST_REPEATS} times in a row. If a tool is meant for that, set polls on it.`,
 };
 
 export function unexpectedStop({ last, pauses }: Run): Failure {
@@ -105,7 +105,7 @@ export const askToContinue = (step: AgentStep): void => addNote(step, continuati
 export function warnOfRepeats(step: AgentStep): void {
   addNote(
     step,
-    `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row, with the same results. Try something else, or say what is in the way.`,
+    `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row. Try something else, or say what is in the way.`,
   );
 }
 

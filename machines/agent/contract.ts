@@ -122,6 +122,8 @@ export interface Mend extends Revision {
   next: 'probe' | 'retry' | 'compact' | 'fail';
   /** The history to try. */
   messages?: Message[];
+  /** For `compact`: a size that fits. */
+  window?: number;
 }
 
 export interface Diagnosis {

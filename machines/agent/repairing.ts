@@ -24,7 +24,11 @@ export const repairing = agentSetup.createStateConfig({
           { guard: { type: 'cannotAffordTrial', params: output }, target: '#finishing', actions: endAs('max_budget') },
           { guard: plans('probe'), target: 'probing', actions: noteTrial },
           { guard: plans('retry'), target: '#turnOfRun', actions: noteTrial },
-          { guard: plans('compact'), target: '#recovering.choosing', actions: 'withholdAsOverflow' },
+          {
+            guard: plans('compact'),
+            target: '#recovering.choosing',
+            actions: { type: 'withholdAsOverflow', params: output },
+          },
           {
             description: 'The first error stands. A prompt that was its cause leaves the history',
             target: '#releasing',

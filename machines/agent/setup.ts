@@ -13,7 +13,7 @@ import { turnMachine } from '../turn/machine.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { actions } from './actions.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
-import { gaveNoVerdict, historyMayBeAtFault, showsAcceptance } from './diagnosis.ts';
+import { gaveNoVerdict, showsAcceptance, trialWasRefused } from './diagnosis.ts';
 import { nextWorkIsPrompt, problemIn } from './commands.ts';
 import * as compaction from './compaction.ts';
 import type {
@@ -133,7 +133,7 @@ export const agentSetup = setup({
     replyBegins: ({ event }) => event.type === 'turn.output' && showsAcceptance(event),
     trialIsAccepted: ({ context, event }) =>
       context.run.diagnosis !== undefined && event.type === 'turn.output' && showsAcceptance(event),
-    trialWasRefused: ({ context: { run } }) => run.diagnosis !== undefined && historyMayBeAtFault(run.failure),
+    trialWasRefused: ({ context }) => trialWasRefused(context.run),
     gaveNoVerdict: (_, probe: TurnOutput) => gaveNoVerdict(probe),
 
     wantsCompaction: ({ context }) => compaction.wantsCompaction(context),

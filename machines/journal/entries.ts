@@ -42,6 +42,8 @@ export interface HistoryEdit {
   request: number[];
   /** The size of the new history. Absent when only unsent messages changed, so the reported size still holds. */
   tokens?: number;
+  /** Tools that stay removed, although the system message that removed them has gone. */
+  removedTools?: string[];
 }
 
 /** Whether `continue` has anything to go on with. */

@@ -36,6 +36,8 @@ export interface Session {
   reportedTokens: number;
   /** Windows learned from overflow errors, by model. */
   windows: Record<string, number>;
+  /** Tools that were removed by system messages which the API has refused since. */
+  removedTools?: string[];
   container: Container | undefined;
   usage: Usage;
   work: Work;
@@ -197,6 +199,7 @@ function seed(session: Session, { messages }: Entry<'seeded'>): void {
 function edit(session: Session, { edit }: Entry<'edited'>): void {
   session.messages = editedHistory(session.messages, edit);
   session.request = edit.request;
+  if (edit.removedTools) session.removedTools = [...(session.removedTools ?? []), ...edit.removedTools];
   session.staleThinking &&= session.messages.some(({ content }) => content.some(isSignedThinking));
   if (edit.tokens !== undefined) session.size = { tokens: edit.tokens, messages: session.messages.length };
 }

@@ -51,7 +51,8 @@ const requestConfig = (input: RunInput): RequestConfig => resourcesOf(input).req
 /** The model can still call a tool that a system message has removed. */
 function offeredTools(input: RunInput): Toolset {
   const { toolset } = requestConfig(input);
-  const { removedTools } = indexOf(resourcesOf(input).snapshot.context.session.messages);
+  const { session } = resourcesOf(input).snapshot.context;
+  const removedTools = indexOf(session.messages).removedTools.union(new Set(session.removedTools));
   return removedTools.size === 0 ? toolset : new Map([...toolset].filter(([name]) => !removedTools.has(name)));
 }
 
@@ -145,7 +146,10 @@ export const effects = {
   compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
     compactHistory(input, contextWorld(input, signal)),
   ),
-  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => mendHistory(input, requestConfig(input).overhead)),
+  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => {
+    const { overhead, toolset } = requestConfig(input);
+    return mendHistory(input, overhead, toolset);
+  }),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
     const resources = resourcesOf(input);

@@ -1,11 +1,24 @@
 import type { Mend, MendInput } from '../../machines/agent/contract.ts';
-import { MOST_TRIALS } from '../../machines/agent/diagnosis.ts';
+import { MOST_TRIALS, PROBE_TEXT } from '../../machines/agent/diagnosis.ts';
+import type { HistoryEdit } from '../../machines/journal/entries.ts';
 import { applyEntries, isPrompt, type Session } from '../../machines/journal/session.ts';
-import { isToolResult, type Message } from '../../machines/messages/messages.ts';
-import { editTo, requestOf } from './edit.ts';
+import { blocksOf, isToolResult, type Message, userText } from '../../machines/messages/messages.ts';
+import { indexOf } from '../anthropic/history-index.ts';
+import { type Toolset, toolFor } from '../tools/toolset.ts';
+import { editTo, requestOf, scaleOf } from './edit.ts';
+import { historyTokens } from './estimate.ts';
+import { emptiedResult, noteFor } from './removal.ts';
 import { mapBlocks, startOfUnsent } from './rounds.ts';
-import { type Candidate, search } from './search.ts';
-import { emptied } from './suspects.ts';
+import {
+  Bisection,
+  type Candidate,
+  type Finding,
+  type Means,
+  probeWith,
+  type Search,
+  SMALL_TOKENS,
+  search,
+} from './search.ts';
 
 const PROMPT_REMOVED = 'Removed the prompt that was refused from what the model is sent.';
 
@@ -18,21 +31,41 @@ function failWithout(session: Session, next: readonly Message[], overhead: numbe
  * Refusals go on for as long as the refused turn is sent. A prompt that has had replies stays as a note, with their
  * calls, so that the model knows what has run.
  */
-function afterRefusal(session: Session, overhead: number): Mend {
-  const { messages, request } = session;
+function withoutRefusedTurn({ messages, request }: Session): Message[] {
   const unsentFrom = startOfUnsent(messages);
-  const next = messages.flatMap((message, at) => {
-    if (at < unsentFrom) return request.includes(at) ? mapBlocks(message, emptied) : message;
-    if (isPrompt(message)) return [];
-    return mapBlocks(message, (block) => (isToolResult(block) && !block.is_error ? emptied(block) : block));
+  const from = Math.min(unsentFrom, ...request);
+  return messages.flatMap((message, at) => {
+    if (at >= unsentFrom && isPrompt(message)) return [];
+    if (request.includes(at)) return mapBlocks(message, ({ type }) => noteFor(type));
+    return at < from ? message : mapBlocks(message, (block) => (isToolResult(block) ? emptiedResult(block) : block));
   });
-  const hadResults = messages[unsentFrom]?.content.some(isToolResult);
-  return failWithout(session, next, overhead, PROMPT_REMOVED + (hadResults ? ' The last results went with it.' : ''));
+}
+
+function afterRefusal(session: Session, overhead: number): Mend {
+  const hadResults = blocksOf(session.messages.slice(session.request[0])).some(isToolResult);
+  const change = PROMPT_REMOVED + (hadResults ? ' The results of its calls went with it.' : '');
+  return failWithout(session, withoutRefusedTurn(session), overhead, change);
+}
+
+/** After two refusals in a row, older content is searched if the model also declines a harmless prompt that follows it. */
+function* searchAfterRefusal(session: Session, means: Means): Search<Finding> {
+  const rest = withoutRefusedTurn(session);
+  const mayBeOlder = session.lastReason === 'refusal' && rest.length > 0;
+  if (!mayBeOlder || !(yield probeWith([...rest, userText(PROBE_TEXT)]))) return { cause: 'unknown' };
+  return yield* new Bisection(session, means, { isNamed: () => false, changes: [], mayBeSize: false }).run();
+}
+
+/** A tool stays withdrawn when the message that withdrew it has to go. */
+function keepingRemovals(session: Session, edit: HistoryEdit): HistoryEdit {
+  const before = new Set(indexOf(session.messages).removedTools);
+  const after = indexOf(applyEntries(session, [{ type: 'edited', edit }]).messages).removedTools;
+  const removedTools = [...before.difference(after)];
+  return removedTools.length > 0 ? { ...edit, removedTools } : edit;
 }
 
 function toTrial(session: Session, { by, messages, request, changes }: Candidate, overhead: number): Mend {
   if (by === 'retry' && changes.length === 0) return { next: by, messages: session.messages };
-  const edit = editTo(session, messages, overhead, request);
+  const edit = keepingRemovals(session, editTo(session, messages, overhead, request));
   return {
     next: by,
     edit,
@@ -41,20 +74,31 @@ function toTrial(session: Session, { by, messages, request, changes }: Candidate
   };
 }
 
+/** The size that fits is remembered as the window, unless it is too small to be one. */
+function toCompaction(session: Session, share: number, overhead: number): Mend {
+  const scale = scaleOf(session, overhead);
+  // A gateway that reports far less than it was sent is not counting.
+  const window = Math.floor((overhead + historyTokens(session.messages) * share) * (scale < 0.5 ? 1 : scale));
+  return window > SMALL_TOKENS ? { next: 'compact', window } : { next: 'compact' };
+}
+
 /** What to do next about a refused request. The search is played again with the verdicts so far, so it needs no state. */
-export function mendHistory({ session, failure, verdicts }: MendInput, overhead: number): Mend {
+export function mendHistory({ session, failure, verdicts }: MendInput, overhead: number, toolset: Toolset): Mend {
   if (!failure) return { next: 'fail' };
-  if (failure.kind === 'refusal') return afterRefusal(session, overhead);
-  const budget = { left: MOST_TRIALS };
-  const steps = search(session, failure, budget);
+  const isRefusal = failure.kind === 'refusal';
+  const budget: Means = { left: MOST_TRIALS, isOffered: (call) => toolFor(toolset, call) !== undefined };
+  const steps = isRefusal ? searchAfterRefusal(session, budget) : search(session, failure, budget);
   let step = steps.next();
   for (const verdict of verdicts) {
     budget.left -= 1;
-    step = steps.next(verdict);
+    // A model that declines to answer was still sent a history that the API takes.
+    step = steps.next(verdict?.kind === 'refusal' && !isRefusal ? undefined : verdict);
   }
   if (!step.done) return toTrial(session, step.value, overhead);
   const finding = step.value;
-  if (finding.cause !== 'prompt') return { next: finding.cause === 'size' ? 'compact' : 'fail' };
+  if (isRefusal) return afterRefusal(session, overhead);
+  if (finding.cause === 'size') return toCompaction(session, finding.share, overhead);
+  if (finding.cause !== 'prompt') return { next: 'fail' };
   const next = session.messages.filter((_, at) => !finding.at.includes(at));
   return failWithout(session, next, overhead, PROMPT_REMOVED);
 }

@@ -119,7 +119,22 @@ it('goes on, within eight more requests, whichever block the API refuses and in 
   );
 });
 
-it('goes on when the API refuses several blocks', async () => {
+it('loses little more than a call and the result that repeats it', async () => {
+  await fc.assert(
+    fc.asyncProperty(histories, errors, fc.nat(), async ({ messages, marks }, error, pick) => {
+      const inputs = messages.flatMap(({ content: [block] }) => block.input?.path ?? []);
+      fc.pre(inputs.length > 0);
+      const poisons = marks.slice(marks.indexOf(inputs[pick % inputs.length])).slice(0, 2);
+      const { ask, history } = open(messages, error, (body) => poisons.some((poison) => body.includes(poison)));
+      expect((await ask('Go on.')).reason).toBe('completed');
+      const sent = JSON.stringify(history());
+      expect(marks.filter((mark) => !sent.includes(mark)).length).toBeLessThanOrEqual(2 + Math.ceil(marks.length / 3));
+    }),
+    runs(100),
+  );
+});
+
+it('goes on when the API refuses several blocks, and keeps most of what follows the last of them', async () => {
   await fc.assert(
     fc.asyncProperty(
       histories,
@@ -127,10 +142,19 @@ it('goes on when the API refuses several blocks', async () => {
       fc.array(fc.nat(), { minLength: 2, maxLength: 4 }),
       async ({ messages, marks }, error, picks) => {
         const poisons = picks.map((pick) => marks[pick % marks.length]);
-        const { ask } = open(messages, error, (body) => poisons.some((poison) => body.includes(poison)));
+        const { ask, history } = open(messages, error, (body) => poisons.some((poison) => body.includes(poison)));
         const { reason, requests } = await ask('Go on.');
         expect(reason).toBe('completed');
         expect(requests).toBeLessThanOrEqual(9);
+        const sent = JSON.stringify(history());
+        const last = Math.max(...poisons.map((poison) => marks.indexOf(poison)));
+        // Media and the newest round are suspected first, wherever they are.
+        const later = messages
+          .slice(0, -2)
+          .flatMap(({ content }) => content.flatMap((block) => block.text?.split(' ')[0] ?? []))
+          .filter((mark) => marks.indexOf(mark) > last);
+        expect(later.filter((mark) => !sent.includes(mark)).length).toBeLessThanOrEqual(Math.ceil(marks.length / 3));
+        expect(sent).toContain('Go on.');
       },
     ),
     runs(100),

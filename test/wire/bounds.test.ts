@@ -50,6 +50,30 @@ describe('rounds that repeat', () => {
   });
 
   it.each([
+    ['a write that returns a new id each time', (id = 0) => tool('look', 'write', () => ({ id: id++ }))],
+    ['a tool that polls and always fails', () => tool('look', 'read', () => Promise.reject('No'), { polls: true })],
+  ])('end the run with %s', async (_, make) => {
+    const look = make();
+    const { ask } = await open(cycle(1), { tools: [look], maxTurns: 15 });
+    expect([(await ask('Go')).result.error?.kind, look.runs.length]).toEqual(['repeating', 10]);
+  });
+
+  it.each(['read', 'write'])('still count when compaction removes them: a %s', async (effect) => {
+    const look = tool('look', effect, () => 'word '.repeat(2_000));
+    const script = (request) => (request.tool_choice?.type === 'none' ? 'Summary' : [toolUse('look')]);
+    const { ask } = await open(script, {
+      tools: [look],
+      contextWindow: 20_000,
+      compaction: { threshold: 6_000 },
+      maxTurns: 15,
+    });
+    const events = await ask('Go');
+    expect(events.some(({ type }) => type === 'compaction')).toBe(true);
+    expect([events.result.error?.kind, look.runs.length]).toEqual(['repeating', 10]);
+  });
+
+  it.each([
+    ['a write that polls', (count = 0) => tool('look', 'write', () => `step ${count++}`, { polls: true })],
     ['a tool that polls', () => tool('look', 'read', () => 'pending', { polls: true })],
     ['results that differ', (count = 0) => tool('look', 'read', () => `page ${count++}`)],
   ])('go on with %s', async (_, make) => {

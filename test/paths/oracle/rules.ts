@@ -19,7 +19,7 @@ function storedTranscript(journal) {
 
 const showsContent = (sent) =>
   sent?.type === 'model.block' ||
-  sent?.events?.[0].type === 'content_block_start' ||
+  sent?.events?.[0].type === 'content_block_delta' ||
   (sent?.type === 'model.done' && sent.stopReason !== 'refusal');
 
 /** The promises that hold on every path, checked on what the host, the store and the tools see, with no model of the loop. */

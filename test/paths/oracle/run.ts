@@ -186,7 +186,8 @@ export class ExpectedRun {
   }
 
   #recover(failure, reply) {
-    if (this.search && blamesHistory(failure)) return this.#plan(failure.kind);
+    const isRefusedAgain = failure.kind === 'refusal' && this.withheld?.kind === 'refusal';
+    if (this.search && (blamesHistory(failure) || isRefusedAgain)) return this.#plan(failure.kind);
     this.search = undefined;
     // What came with an empty reply is no part of the answer that is asked for.
     if (failure.kind === 'empty_reply') this.text = this.answer = '';
@@ -221,10 +222,9 @@ export class ExpectedRun {
     this.search = undefined;
   }
 
-  /** A model that declines to answer has still been sent a history that the API takes. */
   #afterProbe({ failure }) {
-    if (!failure || failure.kind === 'refusal') this.#plan('accepted');
-    else if (blamesHistory(failure) || failure.kind === 'prompt_too_long') this.#plan(failure.kind);
+    if (!failure) this.#plan('accepted');
+    else if (blamesHistory(failure) || ['prompt_too_long', 'refusal'].includes(failure.kind)) this.#plan(failure.kind);
     else this.#release(failure);
   }
 

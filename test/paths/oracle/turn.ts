@@ -89,7 +89,7 @@ export class ExpectedTurn {
   #hear({ send, error }) {
     if (send?.type === 'model.live') {
       this.unfinished = { text: send.draft.text, tokens: send.draft.usage.output_tokens };
-      if (send.events[0].type === 'content_block_start') this.#noteContent();
+      if (send.events[0].type === 'content_block_delta') this.#noteContent();
       return this.#show(`live ${send.events[0].type}`);
     }
     if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });

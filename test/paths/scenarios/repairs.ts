@@ -1,7 +1,7 @@
 const refused = (name, explore, more) => ({
   name,
-  replies: ['media_refused', 'start, begins, text, end_turn'],
-  probe: 'start, begins, text',
+  replies: ['media_refused', 'start, begins, words, text, end_turn'],
+  probe: 'start, begins, words, text',
   explore,
   ...more,
 });
@@ -22,7 +22,9 @@ export const repairs = [
     { commands: ['cancel', 'background', 'close', 'interrupt', 'steer', 'configure', 'compact'] },
   ),
   refused('a probe that dies', {}, { probe: 'breaks its contract' }),
-  refused('a repair that never lasts', {}, { replies: ['rejected', 'begins, rejected'] }),
+  refused('a repair that never lasts', {}, { replies: ['rejected', 'words, rejected'] }),
+  refused('a retry that is refused after its block began', {}, { replies: ['rejected', 'begins, rejected'] }),
+  refused('a search for the cause of a refusal', { mendHistory: ['probes', 'retries'] }, { replies: ['refusal'] }),
   refused(
     'a mended failure that returns',
     {},
