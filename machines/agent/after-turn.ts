@@ -54,7 +54,7 @@ export const MOST_REPEATS = 10;
 
 export const REPEATING: Failure = {
   kind: 'repeating',
-  message: `The model made the same calls, with the same results, ${MOST_REPEATS} times in a row. If a tool is meant for that, set polls on it.`,
+  message: `The model made the same calls ${MOST_REPEATS} times in a row. If a tool is meant for that, set polls on it.`,
 };
 
 export function unexpectedStop({ last, pauses }: Run): Failure {
@@ -115,7 +115,7 @@ function continuation({ session: { stopReason }, run }: AgentContext): string {
 
 export const askToContinue = (step: AgentStep): void => addNote(step, continuation(step.context));
 
-export const REPEATS_NOTE = `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row, with the same results. Try something else, or say what is in the way.`;
+export const REPEATS_NOTE = `You have made the same calls ${REPEATS_BEFORE_NOTE} times in a row. Try something else, or say what is in the way.`;
 
 export function addNote(step: AgentStep, text: string): void {
   const uuid = nextUuid(step);

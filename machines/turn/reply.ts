@@ -114,11 +114,9 @@ function record(step: TurnStep, end: Pick<ReplyEnd, 'model' | 'stopReason' | 'co
     ...(container && { container }),
   });
   const all = blocks.map(blockOf);
-  const isEmpty =
-    stopReason === 'tool_use'
-      ? !all.some(isToolUse)
-      : stopReason === 'end_turn' && kept.every((event) => blockOf(event).type === 'fallback');
-  step.context.reply = { stopReason, text: textOf(all), leadLength: leadLengthOf(all), isEmpty };
+  const text = textOf(all);
+  const isEmpty = !all.some(isToolUse) && (stopReason === 'tool_use' || (stopReason === 'end_turn' && !text.trim()));
+  step.context.reply = { stopReason, text, leadLength: leadLengthOf(all), isEmpty };
 }
 
 function callAtEnd({ blocks }: TurnContext): ToolUseBlock | undefined {

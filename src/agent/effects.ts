@@ -150,9 +150,10 @@ export const effects = {
   compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
     compactHistory(input, contextWorld(input, signal)),
   ),
-  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) =>
-    mendHistory(input, requestConfig(input, input.model).overhead),
-  ),
+  mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => {
+    const { overhead, toolset } = requestConfig(input, input.model);
+    return mendHistory(input, overhead, toolset);
+  }),
 
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
     const { gate } = resourcesOf(input);

@@ -41,7 +41,8 @@ export function requestConfig(input: RunInput, model: string, direction = input.
 export function offeredTools(input: RunInput): Toolset {
   const { toolset } = baseConfig(input);
   const offered = input.settings.direction?.tools;
-  const { removedTools } = indexOf(resourcesOf(input).snapshot.context.session.messages);
+  const { session } = resourcesOf(input).snapshot.context;
+  const removedTools = indexOf(session.messages).removedTools.union(new Set(session.removedTools));
   if (!offered && removedTools.size === 0) return toolset;
   return new Map([...toolset].filter(([name]) => offered?.includes(name) ?? !removedTools.has(name)));
 }
