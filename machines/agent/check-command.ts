@@ -6,7 +6,14 @@ import { type Block, isBlank, isBlock, isRecord, plainCopy, wellFormed } from '.
 import type { AgentChartEvent } from './contract.ts';
 
 const DELIVERIES: unknown[] = [undefined, 'queue', 'steer', 'interrupt'];
-const NOT_IN_PROMPTS: unknown[] = ['tool_use', 'tool_result', 'thinking', 'redacted_thinking'];
+const NOT_IN_PROMPTS: unknown[] = [
+  'tool_use',
+  'tool_result',
+  'thinking',
+  'redacted_thinking',
+  'tool_addition',
+  'tool_removal',
+];
 
 const isOptionalString = (value: unknown): boolean => value === undefined || typeof value === 'string';
 

@@ -97,7 +97,7 @@ export function configure(step: AgentStep, command: ConfigureCommand): void {
 export const requestKey = ({ type, toolUseId }: AnswerCommand): RequestKey =>
   type === 'respond' ? { toolUseId, kind: 'tool' } : { toolUseId };
 
-export function isAskedFor({ session }: AgentContext, command: AgentChartEvent): boolean {
+export function isAskedFor({ session }: AgentContext, command: AgentChartEvent): command is AnswerCommand {
   const isAnswer = command.type === 'approve' || command.type === 'deny' || command.type === 'respond';
   return isAnswer && openRequests(session.round).some((request) => isSameRequest(request, requestKey(command)));
 }

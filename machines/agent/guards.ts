@@ -46,9 +46,8 @@ export const guards = {
   followsEndedWork: ({ context, event }) => event.type === 'follow' && isOver(context.session, event),
   answersNothing: ({ context, event }) =>
     !isAskedFor(context, event.type === 'answer.accepted' ? event.command : event),
-  answerNeedsCheck: ({ context, event }) => hasData(event) && !problemIn(context, event) && isAskedFor(context, event),
   answerWaitsForCheck: ({ context, event }) =>
-    hasData(event) || context.checked.some((id) => 'toolUseId' in event && id === event.toolUseId),
+    isAskedFor(context, event) && (hasData(event) || context.checked.includes(event.toolUseId)),
   isAnsweredAlready: ({ context, event }) =>
     event.type === 'turn.asking' && approvalOf(context.session.round, event.request)?.answer !== undefined,
   nothingIsPending: ({ context }) => openRequests(context.session.round).length === 0,

@@ -9,7 +9,6 @@ const triesAgain = { target: 'restoring', actions: 'defer' } as const;
 /** An answer is stored only once what it carries has passed its schema. None overtakes an earlier one to the same call. */
 const takesAnswer = [
   refusesInvalid,
-  ignoresStale,
   { guard: 'answerWaitsForCheck', actions: 'checkAnswer' },
   { actions: 'acceptAnswer' },
 ] as const;

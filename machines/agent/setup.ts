@@ -67,6 +67,7 @@ export const agentSetup = setup({
     isStopping: not(stateIn('#going')),
     isCancelled: stateIn('#cancelled'),
     isHandingOver: stateIn('#handingOver'),
+    answerNeedsCheck: and([not('isInvalid'), 'answerWaitsForCheck']),
     // A run that has failed or reached a limit can be closed while its background calls stop.
     wasHandedOver: and(['isHandingOver', 'runWasAborted']),
   },

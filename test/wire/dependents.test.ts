@@ -100,11 +100,10 @@ it('lets no prompt bring back a tool that a system message removed', async () =>
   const drop = tool('drop', 'read');
   const history = [user('Hi'), system(change('removal', 'drop')), assistant('Yes')];
   const prompt = user('Go', change('addition', 'drop'));
-  const setup = { input: { messages: history }, mayReject: /`tool_addition` blocks are not allowed in user/ };
-  const { ask, model } = await open([[toolUse('drop')], 'Done'], { tools: [drop] }, setup);
+  const { ask, model } = await open([], { tools: [drop] }, { input: { messages: history } });
   const { result: end } = await ask(prompt.content);
-  expect([drop.runs, model.rejected.length, end.text]).toEqual([[], 1, 'Done']);
-  // A gateway may accept what the API refuses.
+  expect([end.error.kind, model.requests]).toEqual(['invalid_prompt', []]);
+  // An imported history may hold one all the same.
   expect([...indexOf([...history, prompt]).removedTools]).toEqual(['drop']);
 });
 

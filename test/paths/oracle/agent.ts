@@ -24,6 +24,8 @@ export class ExpectedAgent {
   deferred = [];
   /** The answers whose data has yet to pass its schema. */
   checks = [];
+  /** The calls that have had such an answer. No later one overtakes it. */
+  checked = [];
   isHeld = false;
   compactedAt = 0;
 
@@ -150,8 +152,7 @@ export class ExpectedAgent {
       case 'approve':
       case 'deny':
       case 'respond':
-        if (command.input === undefined && command.output === undefined) return this.#answerRequest(command);
-        return session.requestFor(command) && this.checks.push(command);
+        return this.#takeAnswer(command);
       case 'accepted':
         return this.#answerRequest(command.answer);
       case 'note':
@@ -205,6 +206,16 @@ export class ExpectedAgent {
     this.isHeld = false;
     if (!this.run) this.#runNextPrompt();
     else if (delivery === 'interrupt' && !this.run.reason) this.#halt('interrupt');
+  }
+
+  #takeAnswer(command) {
+    const { id } = this.session.requestFor(command) ?? {};
+    const hasData = command.input !== undefined || command.output !== undefined;
+    if (!id || !(hasData || this.checked.includes(id))) return this.#answerRequest(command);
+    if (AT_REST.includes(this.state) && command.type !== 'deny') this.#beginRun('converse').start();
+    const open = this.session.pendingApprovals().map((request) => request.id);
+    this.checked = open.filter((other) => other === id || this.checked.includes(other));
+    this.checks.push(command);
   }
 
   #answerRequest(command) {

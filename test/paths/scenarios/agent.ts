@@ -90,27 +90,33 @@ export const agent = [
       detours: 2,
     }),
   ),
-  {
-    name: 'an answer behind an edit that is being checked',
-    stored: { calls: [{ name: 'write', asked: true }] },
-    opening: ['loadSession: ok', 'edit'],
-    explore: { checkAnswer: ['refuses'] },
-    commands: ['approve', 'deny'],
-    detours: 2,
-  },
-  ...Object.entries({ idle: 'prompt', aborted: 'cancel', failed: 'startRun: throws' }).map(([state, last]) => ({
+  ...Object.entries({ idle: [], aborted: ['continue', 'background'], failed: ['continue', 'startRun: throws'] }).map(
+    ([state, opening]) => ({
+      name: `${state}, with an answer behind an edit that is being checked`,
+      stored: { calls: [{ name: 'write', asked: true }] },
+      opening: [...opening, 'edit'],
+      explore: { checkAnswer: ['refuses'] },
+      commands: ['approve', 'deny'],
+      detours: 2,
+    }),
+  ),
+  ...Object.entries({
+    idle: ['cancel', 'prompt', 'startRun: ok', 'prepareRequest: ok'],
+    aborted: ['cancel'],
+    failed: ['cancel', 'prompt', 'startRun: throws'],
+  }).map(([state, rest]) => ({
     name: `${state}, with an output that is checked too late`,
     stored: pendingRequest,
-    opening: ['loadSession: ok', 'respond', ...(state === 'failed' ? ['prompt'] : []), last],
-    explore: { checkAnswer: [], finishRun: [] },
+    opening: ['loadSession: ok', 'respond', ...rest],
+    explore: { checkAnswer: [], finishRun: [], model: [] },
   })),
   {
     name: 'an output that is checked while the tools are made, or a run goes on',
     settings: { hasToolsFactory: true },
     stored: { calls: [{ name: 'ask', requested: true }, { name: 'read' }] },
-    opening: ['loadSession: ok', 'respond'],
+    opening: ['loadSession: ok', 'respond', 'background'],
     explore: { checkAnswer: [], makeTools: [], runTool: [] },
-    commands: ['configure tools', 'respond with an error', 'continue'],
+    commands: ['configure tools', 'respond with an error', 'continue', 'close'],
     detours: 2,
   },
   {

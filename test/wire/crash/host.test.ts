@@ -21,10 +21,11 @@ test.each(trials)(
   'a new process finishes a host saved while $saveAt and killed while $killAt (store: $hasStore)',
   { timeout: 60_000 },
   async ({ hasStore, ...crash }) => {
-    const { path: dir, remove } = await mkdtempDisposable(join(tmpdir(), 'agentchart-host-'));
+    const folder = await mkdtempDisposable(join(tmpdir(), 'agentchart-host-'));
     const model = scriptedModel(script);
-    const { baseURL, close } = await serve(model);
-    onTestFinished(() => Promise.all([close(), remove()]));
+    const server = await serve(model);
+    onTestFinished(() => Promise.all([server.close(), folder.remove()]));
+    const [dir, baseURL] = [folder.path, server.baseURL];
     function host(options) {
       const settings = JSON.stringify({ dir, baseURL, hasStore, ...options });
       const args = ['--conditions=agentchart-source', join(import.meta.dirname, 'host-child.ts'), settings];
