@@ -15,7 +15,7 @@ interface LogicRun {
   input: unknown;
   signal: AbortSignal;
   /** Sees the actor before it starts. */
-  watch?(actor: AnyActorRef): void;
+  watch?(this: void, actor: AnyActorRef): void;
 }
 
 /** Runs a host's actor logic as a child of `caller`, so that an inspector shows it there. An abort stops it. */
