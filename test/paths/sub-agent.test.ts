@@ -31,6 +31,8 @@ describe('a real sub-agent keeps the rules on every path', () => {
   it('goes on to its answer after a pause', async () => {
     expect(await endings('background', 'continue')).toEqual([
       { reasons: ['aborted_tools', 'completed'], answers: ['Hallo.'] },
+      // The child's write outlived the pause and ended late. The model must see that before the call may run again.
+      { reasons: ['aborted_tools', 'completed'], answers: ['overtaken'] },
       // Paused after its text, the child is asked to go on, and its answer has both parts.
       { reasons: ['aborted_tools', 'completed'], answers: ['Hallo.Hallo.'] },
     ]);

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { z } from 'zod';
 import { agentTool, createAgent, createClient, defineTool } from '../../../src/index.ts';
 import { COMMANDS } from '../environment/commands.ts';
 import { modelStep } from '../environment/model.ts';
@@ -12,12 +13,15 @@ const SCRIPTS = {
   child: { first: ['start', 'write', 'tool_use'], afterResult: ['text', 'end_turn'] },
 };
 
+/** A JSON Schema would load its validator on the first path, which takes more than the one pass that a move gets. */
+const inputSchema = z.object({});
+
 const actors = { model: handDriven('model') };
 
 const write = defineTool({
   name: 'write',
   description: 'Runs until a move ends it.',
-  inputSchema: { type: 'object' },
+  inputSchema,
   run: (_, { signal, context: writes }) =>
     new Promise((resolve) => writes.push({ signal, hasEnded: false, end: () => resolve('written') })),
 });
@@ -27,7 +31,7 @@ const child = createAgent({ model: 'child', tools: [write], canUseTool: () => 'a
 const parent = createAgent({
   model: 'parent',
   client: createClient({ apiKey: 'unused', baseURL: 'http://127.0.0.1' }),
-  tools: [agentTool({ name: 'delegate', description: 'Hands over.', agent: child, inputSchema: { type: 'object' } })],
+  tools: [agentTool({ name: 'delegate', description: 'Hands over.', agent: child, inputSchema })],
 }).provide({ actors });
 
 function stepOf(step, request) {

@@ -1,4 +1,7 @@
 import { getPendingApprovals, getPhase, getUsage } from '../../../src/index.ts';
+import { told } from './texts.ts';
+
+const errorOf = (content) => (content.startsWith(told.overtaken) ? 'overtaken' : 'error');
 
 const STOPS = ['host: cancel', 'host: background', 'host: close', 'host: stop'];
 
@@ -89,7 +92,7 @@ export class FamilyRules {
       moves: this.#moves,
       stoppedChild: this.#childWasAtWork,
       reasons: this.#all('result').map(({ reason }) => reason),
-      answers: results.map(({ content, is_error }) => (is_error ? 'error' : content)),
+      answers: results.map(({ content, is_error }) => (is_error ? errorOf(content) : content)),
       writes: this.#writes.length,
     };
   }
