@@ -94,7 +94,7 @@ export const agent = [
     ([state, opening]) => ({
       name: `${state}, with an answer behind an edit that is being checked`,
       stored: { calls: [{ name: 'write', asked: true }] },
-      opening: [...opening, 'edit'],
+      opening: ['loadSession: ok', ...opening, 'edit'],
       explore: { checkAnswer: ['refuses'] },
       commands: ['approve', 'deny'],
       detours: 2,
