@@ -8,7 +8,7 @@ import type { Arrow, Box, Picture } from './picture.ts';
 export type Detail = 'full' | 'brief';
 
 const TEXT_WIDTH = 175;
-const LABEL_WIDTH = 120;
+const LABEL_WIDTH: Record<Detail, number> = { full: 120, brief: 170 };
 
 export function boxLines({ node, signs, isOutside, isFolded, children }: Box, detail: Detail): Line[] {
   const name: Line = { style: 'name', text: `${node.key}${signs && ` ${signs}`}` };
@@ -21,19 +21,20 @@ export function boxLines({ node, signs, isOutside, isFolded, children }: Box, de
 }
 
 /** Only a list wraps. A guard on a line of its own would read as another transition. */
-export const arrowLines = ({ labels }: Arrow): Line[] =>
+export const arrowLines = ({ labels }: Arrow, detail: Detail): Line[] =>
   labels
     .map((label, at) => (at < labels.length - 1 ? `${label},` : label))
-    .flatMap((text) => (text.includes(', ') ? wrap(text, 'label', LABEL_WIDTH) : { style: 'label', text }));
+    .flatMap((text) => (text.includes(', ') ? wrap(text, 'label', LABEL_WIDTH[detail]) : { style: 'label', text }));
 
 const spacing = (detail: Detail): Record<string, string> => ({
-  'elk.spacing.nodeNode': '16',
-  'elk.spacing.edgeNode': '12',
-  'elk.spacing.edgeEdge': '8',
+  'elk.spacing.nodeNode': detail === 'full' ? '16' : '12',
+  'elk.spacing.edgeNode': detail === 'full' ? '12' : '8',
+  'elk.spacing.edgeEdge': detail === 'full' ? '8' : '6',
   'elk.spacing.edgeLabel': '2',
-  'elk.layered.spacing.nodeNodeBetweenLayers': detail === 'full' ? '14' : '10',
-  'elk.layered.spacing.edgeNodeBetweenLayers': detail === 'full' ? '12' : '9',
-  'elk.layered.spacing.edgeEdgeBetweenLayers': '6',
+  // Under 7, a label would cover part of an arrowhead.
+  'elk.layered.spacing.nodeNodeBetweenLayers': detail === 'full' ? '14' : '7',
+  'elk.layered.spacing.edgeNodeBetweenLayers': detail === 'full' ? '12' : '7',
+  'elk.layered.spacing.edgeEdgeBetweenLayers': detail === 'full' ? '6' : '4',
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
 });
 
@@ -64,11 +65,11 @@ export const layOut = ({ boxes, arrows }: Picture, detail: Detail, room: Room = 
       'elk.json.edgeCoords': 'ROOT',
       'elk.layered.thoroughness': '30',
       'elk.randomSeed': '1',
-      'elk.padding': '[top=14,left=14,bottom=14,right=14]',
+      'elk.padding': detail === 'full' ? '[top=14,left=14,bottom=14,right=14]' : '[top=8,left=8,bottom=6,right=8]',
     },
     children: boxes.map((box) => nodeFor(box, detail, room)),
     edges: arrows.map((arrow, at) => {
-      const { width, height } = sizeOf(arrowLines(arrow));
+      const { width, height } = sizeOf(arrowLines(arrow, detail));
       const layoutOptions = { 'elk.edgeLabels.inline': 'true' };
       const label = { text: arrow.labels.join(), width: width + 4, height, layoutOptions };
       // With every edge pointing down, states stand in the order of the source. ELK's own option for that fails on nested states.

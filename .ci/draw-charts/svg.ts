@@ -77,7 +77,7 @@ function arrowhead(route: ElkPoint[]): string {
   return `<polygon points="${[tip, corner(4), corner(-4)].map(point).join(' ')}"/>`;
 }
 
-function drawArrow(arrow: Arrow, edge: ElkExtendedEdge | undefined): string {
+function drawArrow(arrow: Arrow, edge: ElkExtendedEdge | undefined, detail: Detail): string {
   const [label] = edge?.labels ?? [];
   if (!edge?.sections || !label) throw new Error(`The layout has no route from ${arrow.from} to ${arrow.to}.`);
   const route = arrow.leadsBack ? routeOf(edge).reverse() : routeOf(edge);
@@ -86,7 +86,7 @@ function drawArrow(arrow: Arrow, edge: ElkExtendedEdge | undefined): string {
     `<path d="M${route.map(point).join(' ')}"/>`,
     arrowhead(route),
     rect(label, 3),
-    letter(arrowLines(arrow), x + width / 2, y, 'middle'),
+    letter(arrowLines(arrow, detail), x + width / 2, y, 'middle'),
   ];
   return `<g class="edge" data-keys="${arrow.keys.join(' ')}">${parts.join('')}</g>`;
 }
@@ -107,7 +107,7 @@ export async function drawSvg(subject: Subject, detail: Detail, css?: string): P
     `<svg xmlns="http://www.w3.org/2000/svg" class="chart" ${size} viewBox="0 0 ${width} ${height}" role="img" aria-label="${subject.title}">`,
     ...(css ? [`<style>${css}</style>`, `<rect class="paper" ${size} rx="8"/>`] : []),
     ...drawBoxes(picture.boxes, layout, detail, layout.edges?.map(routeOf) ?? []),
-    ...picture.arrows.map((arrow, at) => drawArrow(arrow, layout.edges?.[at])),
+    ...picture.arrows.map((arrow, at) => drawArrow(arrow, layout.edges?.[at], detail)),
     letter(notes, 14, top, 'start'),
     '</svg>\n',
   ].join('\n');
