@@ -1,6 +1,5 @@
-import { type AnyActorRef, type AnyActorScope, type AnyEventObject, fromCallback } from 'xstate';
+import type { AnyActorScope } from 'xstate';
 import { agentMachine } from '../../machines/agent/machine.ts';
-import type { Phase } from '../../machines/contract/phase.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
@@ -10,8 +9,8 @@ import { AgentConfig } from './config.ts';
 import { type Effects, effects } from './effects.ts';
 import type { AgentOptions, OutputOf, SessionFacts } from './options.ts';
 import { type PersistedAgent, persist, readPersisted } from './persistence.ts';
-import { getPhase } from './readers.ts';
 import { resourcesOf, SessionResources } from './resources.ts';
+import { startTellingParent, tellParentOfPhase } from './parent.ts';
 
 export type { Agent, AgentActor, AgentInput, AgentSnapshot };
 
@@ -49,34 +48,6 @@ export function configOf(agent: object, field: string): AgentConfig {
   return config;
 }
 
-const phaseTellers = new WeakMap<AnyActorRef, () => void>();
-
-/** Emitted events do not bubble. `sendParent` throws where there is no parent, whereas `sendBack` does nothing. */
-const tellsParent = fromCallback<AnyEventObject, string>(({ self, sendBack, input: sessionId }) => {
-  const tell = (event: AnyEventObject): void => sendBack({ ...event, type: `agent.${event.type}`, sessionId });
-  const phaseNow = (): Phase => getPhase(self.getSnapshot() as unknown as AgentSnapshot);
-  let told = phaseNow();
-  const tellPhase = (): void => {
-    const [before, phase] = [told, phaseNow()];
-    told = phase;
-    if (phase !== before) tell({ type: 'phase', phase });
-  };
-  let isAfterResult = false;
-  // A parent may end on a result, and then takes no more events. Whether it has is known only once this step is over.
-  phaseTellers.set(self, () => isAfterResult || tellPhase());
-  self.on('result', (result: AnyEventObject) => {
-    // The run goes on, so a parent that waits for its end must not take this for it.
-    if (result.error?.kind === 'invalid_answer') return tell({ type: 'invalid_answer', error: result.error });
-    isAfterResult = true;
-    queueMicrotask(() => {
-      isAfterResult = false;
-      if (self.getSnapshot().status === 'active') tellPhase();
-    });
-    tell(result);
-  });
-  for (const type of ['approval_request', 'tool_request']) self.on(type, tell);
-});
-
 /** Builds the actor logic. Clients, tools and the store live in `SessionResources`, so they never show in snapshots. */
 export function agentFrom(config: AgentConfig): Agent {
   const { instrument, name, effects: own } = config.parts;
@@ -111,13 +82,13 @@ export function agentFrom(config: AgentConfig): Agent {
     },
     transition(snapshot, event, scope: AnyActorScope) {
       const next = charts.transition(snapshot, event, scope);
-      if (next.value !== snapshot.value) scope.defer(() => phaseTellers.get(scope.self)?.());
+      if (next.value !== snapshot.value) tellParentOfPhase(scope);
       return next;
     },
   };
   const rest: Pick<Agent, 'start' | 'getPersistedSnapshot' | 'restoreSnapshot' | 'provide'> = {
     start(snapshot, scope: AnyActorScope) {
-      tellsParent.start?.(tellsParent.getInitialSnapshot(scope, snapshot.context.sessionId), scope);
+      startTellingParent(scope, snapshot.context.sessionId);
       charts.start(snapshot);
     },
     // Restored, it is a new actor on the same session, so one that had closed is open again.
