@@ -23,7 +23,8 @@ export {
 } from './agent/readers.ts';
 export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
 export { checkRecord } from './stores/check-record.ts';
-export { emptyResult, type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
+export { emptyResult } from '../machines/contract/empty-result.ts';
+export { type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
 export { type Deletion, deleteWithSubAgents } from './stores/sub-sessions.ts';
 export { refusedInputNames } from './tools/input-schema.ts';
 export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';

@@ -4,7 +4,6 @@ import type { CompactionTrigger, ResultReason } from '../contract/events.ts';
 import { toFailure } from '../contract/failure.ts';
 import { stepActions } from '../contract/step.ts';
 import type { Work } from '../journal/entries.ts';
-import { textOf } from '../messages/messages.ts';
 import type { TurnEvent, TurnOutput } from '../turn/contract.ts';
 import * as afterTurn from './after-turn.ts';
 import * as commands from './commands.ts';
@@ -30,6 +29,7 @@ import { COMMANDS, defer, drop, isConfigure, isWork, refuseWaiting, replay, take
 import * as late from './late.ts';
 import { changeRun, record, tell } from './record.ts';
 import * as run from './run.ts';
+import { answerText } from '../journal/answer.ts';
 
 const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, entries, events }) => {
   const emits: UnknownAction[] = events.map((event) => emit(event));
@@ -111,7 +111,7 @@ export const actions = {
   beginResumedRun: act((step) => run.beginRun(step, 'converse')),
   recallEnd: act((step) => {
     const { lastReason: reason, lastError: failure, answer } = step.context.session;
-    changeRun(step, { reason, failure, text: textOf(answer.map(({ message }) => message.content[0])) });
+    changeRun(step, { reason, failure, text: answerText(answer) });
   }),
   beginCompactionRun: act((step) => run.beginRun(step, 'compact')),
   answerOpenRound: act(run.answerOpenRound),

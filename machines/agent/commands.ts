@@ -7,16 +7,16 @@ import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/e
 import { plainCopy } from '../messages/messages.ts';
 import { approvalOf, isSameRequest, openRequests, type RequestKey } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
-import { NO_USAGE } from '../messages/usage.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
 import type { AgentChartEvent, AgentContext, AgentStep, Deferred } from './contract.ts';
 import { nextUuid, record, tell } from './record.ts';
+import { emptyResult } from '../contract/empty-result.ts';
 
 /** A command that cannot be carried out is answered as a run of its own, which has only a result. */
 export function refuse(step: AgentStep, command: Deferred, error: Failure): void {
   const runId = ('uuid' in command && typeof command.uuid === 'string' && command.uuid) || nextUuid(step);
   tell(step, runId, { type: 'taken', runId });
-  step.events.push({ type: 'result', runId, reason: 'error', text: '', usage: NO_USAGE, turnCount: 0, error });
+  step.events.push(emptyResult(runId, { reason: 'error', error }));
 }
 
 export function problemIn({ resources }: AgentContext, command: AgentChartEvent): string | undefined {

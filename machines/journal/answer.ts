@@ -13,6 +13,9 @@ import type { JournalEntry } from './entries.ts';
 /** A block of the answer that is being given, as it was announced. */
 export type AnswerBlock = Pick<AssistantEvent, 'uuid' | 'message'>;
 
+export const answerText = (answer: readonly AnswerBlock[]): string =>
+  textOf(answer.map(({ message }) => message.content[0]));
+
 /** What is left of a reply without its text, and without the thinking that would then end it. */
 function besideAnswer(content: readonly Block[]): Block[] {
   const rest = content.filter(({ type }) => type !== 'text');

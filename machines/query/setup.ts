@@ -1,21 +1,9 @@
 import { assertEvent, assign, sendTo, setup } from 'xstate';
 import { callbackEffect } from '../contract/effect.ts';
-import type { ResultEvent } from '../contract/events.ts';
 import { isFailure } from '../contract/result-reason.ts';
 import { abortReason } from '../contract/commands.ts';
-import { NO_USAGE } from '../messages/usage.ts';
 import type { QueryContext, QueryEvent, QueryInput, ToAgent } from './contract.ts';
-
-/** The result of a query that no run has ended. */
-const ownResult = ({ runId }: QueryContext, fields: Partial<ResultEvent> = {}): ResultEvent => ({
-  type: 'result',
-  runId,
-  reason: 'aborted_streaming',
-  text: '',
-  usage: NO_USAGE,
-  turnCount: 0,
-  ...fields,
-});
+import { emptyResult } from '../contract/empty-result.ts';
 
 export const querySetup = setup({
   types: {} as { context: QueryContext; events: QueryEvent; input: QueryInput },
@@ -41,27 +29,27 @@ export const querySetup = setup({
       assertEvent(event, 'result');
       return { result: event };
     }),
-    endAsAborted: assign({ result: ({ context }) => ownResult(context) }),
+    endAsAborted: assign({ result: ({ context }) => emptyResult(context.runId) }),
     endWhereRunStopped: assign(({ context, event }) => {
       assertEvent(event, 'stopped');
-      return { result: ownResult(context, event.run) };
+      return { result: emptyResult(context.runId, event.run) };
     }),
     endAsError: assign(({ context, event }) => {
       assertEvent(event, 'dead');
-      return { result: ownResult(context, { reason: 'error', error: event.error }) };
+      return { result: emptyResult(context.runId, { reason: 'error', error: event.error }) };
     }),
     endAsHeld: assign(({ context, event }) => {
       assertEvent(event, 'held');
       const message = `The prompt did not run, because the run before it ended as "${event.behind}". Send it again.`;
       const failed = { reason: 'error', error: { kind: 'earlier_run', message } } as const;
-      return { result: ownResult(context, isFailure(event.behind) ? failed : {}) };
+      return { result: emptyResult(context.runId, isFailure(event.behind) ? failed : {}) };
     }),
     endAsBefore: assign(({ context, event }) => {
       assertEvent(event, 'over');
       const { reason, text, output } = event;
       const message = `Nothing was run: this work ended earlier, as "${reason}".`;
       return {
-        result: ownResult(context, {
+        result: emptyResult(context.runId, {
           reason,
           text,
           ...(output !== undefined && { output }),

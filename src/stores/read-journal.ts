@@ -4,8 +4,9 @@ import { type Mail, messagesOf } from '../../machines/journal/mail.ts';
 import { openRequests } from '../../machines/journal/round.ts';
 import { applyEntries, EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
-import { addSpend, NO_USAGE } from '../../machines/messages/usage.ts';
+import { addSpend } from '../../machines/messages/usage.ts';
 import type { SessionStore } from './store.ts';
+import { emptyResult } from '../../machines/contract/empty-result.ts';
 
 /** A run as the journal has it, however many actors took part. */
 export interface StoredRun {
@@ -31,16 +32,6 @@ export interface Journal {
   /** The prompts that were taken back while they waited. */
   withdrawn: QueuedPrompt[];
 }
-
-/** The result of a run that was cut off before it had done anything. */
-export const emptyResult = (runId: string): ResultEvent => ({
-  type: 'result',
-  runId,
-  reason: 'aborted_streaming',
-  text: '',
-  usage: NO_USAGE,
-  turnCount: 0,
-});
 
 /** What has been stored for a later entry to deliver, by uuid. */
 interface Waiting {

@@ -1,7 +1,6 @@
 import { createActor, waitFor } from 'xstate';
 import type { PromptContent } from '../../machines/contract/commands.ts';
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
-import { textOf } from '../../machines/messages/messages.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import type { CallLink, ToolContext } from '../tools/tool.ts';
 import { agentFrom } from '../agent/create-agent.ts';
@@ -11,6 +10,7 @@ import { resourcesOf } from '../agent/resources.ts';
 import { subSessionId } from '../stores/sub-sessions.ts';
 import { lineageBelow, lineages, inheritOptions, roundMark, sharedBudget } from './inherit.ts';
 import { requestRelay, spendRelay } from './relay.ts';
+import { answerText } from '../../machines/journal/answer.ts';
 
 export interface Task {
   config: AgentConfig;
@@ -27,9 +27,6 @@ const NOT_PROGRESS: AgentEvent['type'][] = [
   'tool_request_resolved',
 ];
 
-/** Read from the session, since a run's `text` lacks what an earlier actor wrote of the same answer. */
-const answerIn = ({ answer }: Session): string => textOf(answer.map(({ message }) => message.content[0]));
-
 type Ending = Pick<ResultEvent, 'reason' | 'error' | 'output'>;
 
 /** A child that had ended before a crash is not continued, which would give it its limits afresh. */
@@ -37,7 +34,8 @@ const hasEnded = ({ latestPromptIds, work }: Session, promptId: string): boolean
   latestPromptIds.includes(promptId) && work !== 'open';
 
 async function conclude({ reason, error, output }: Ending, session: Session, config: AgentConfig): Promise<unknown> {
-  const answer = answerIn(session);
+  // Read from the session, since a run's `text` lacks what an earlier actor wrote of the same answer.
+  const answer = answerText(session.answer);
   if (reason !== 'completed') {
     const soFar = answer && `\n\nIts answer so far:\n${answer}`;
     throw new Error(`The sub-agent did not finish (${reason}).${error ? ` ${error.message}` : ''}${soFar}`);
