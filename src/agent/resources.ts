@@ -7,7 +7,7 @@ import type { Overrides, Resources } from '../../machines/contract/settings.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
-import { loadPriceList, type PriceList } from '../anthropic/prices.ts';
+import { type PriceList, priceList } from '../anthropic/prices.ts';
 import { importHistory } from '../history/import.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import { toToolset } from '../tools/toolset.ts';
@@ -183,7 +183,7 @@ export class SessionResources implements Resources {
     );
     await this.#factories.make();
     const { maxCostUsd, prices } = this.config.options;
-    if (maxCostUsd !== undefined || prices) this.#prices ??= await loadPriceList(prices);
+    if (maxCostUsd !== undefined || prices) this.#prices ??= priceList(prices);
   }
 
   /** Under a cap, every model that the run may ask needs a price before the first request. */

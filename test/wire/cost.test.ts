@@ -1,6 +1,7 @@
 import { globSync, readFileSync } from 'node:fs';
+import { calcPrice, findProvider } from '@pydantic/genai-prices';
 import { expect, it } from 'vitest';
-import { loadPriceList } from '../../src/anthropic/prices.ts';
+import { priceList } from '../../src/anthropic/prices.ts';
 import { NO_TOKENS } from '../../machines/messages/usage.ts';
 import { reply } from '../../src/testing/index.ts';
 import { open } from '../support/session.ts';
@@ -82,13 +83,46 @@ it.each([
   expect(await costOf(from.model, content, { usage: { iterations } })).toBeCloseTo(dollars, 6);
 });
 
-it('has a price for every model that the manual names', async () => {
+it('has a price for every model that the manual names', () => {
   const exclude = (path) => path.includes('node_modules');
   const manual = globSync(['README.md', 'docs/**/*.{md,ts,tsx}'], { exclude }).map((path) =>
     readFileSync(path, 'utf8'),
   );
   const models = new Set(manual.join('\n').match(/(\w+\.)*claude-(opus|sonnet|haiku|fable|mythos)-\d([-@:]\w+)*/g));
-  const priceOf = await loadPriceList();
+  const priceOf = priceList();
   expect(models).toContain('claude-sonnet-5-6');
   expect([...models].filter((model) => !priceOf({ ...NO_TOKENS, input_tokens: 1, model }))).toEqual([]);
 });
+
+const idsIn = (match) => match.or?.flatMap(idsIn) ?? (match.regex ? [] : Object.values(match));
+
+it.each([
+  ['anthropic', /^claude-(?!v?[12]$)/, [1_000, 100_000, 100_001, 200_001]],
+  ['google', /claude/, [1_000, 100_000, 100_001, 200_001]],
+  ['aws', /anthropic\.claude/, [1_000, 100_001]],
+])('agrees with a published price list on each id that it has for Claude at %s', (providerId, isClaude, sizes) => {
+  const ids = findProvider({ providerId }).models.flatMap(({ match }) =>
+    idsIn(match).filter((id) => isClaude.test(id)),
+  );
+  expect(ids.length).toBeGreaterThan(50);
+  const priceOf = priceList();
+  for (const model of ids)
+    for (const size of sizes) {
+      const hasCache = 'cache_read_mtok' in calcPrice({}, model, { providerId }).model_price;
+      const [read, written] = hasCache ? [300, 200] : [0, 0];
+      const usage = { input_tokens: size, output_tokens: 700, cache_read_tokens: read, cache_write_tokens: written };
+      const cost = priceOf({
+        model,
+        input_tokens: size - read - written,
+        output_tokens: 700,
+        cache_read_input_tokens: read,
+        cache_creation_input_tokens: written,
+      });
+      expect(cost, `${model} at ${size}`).toBeCloseTo(calcPrice(usage, model, { providerId }).total_price, 9);
+    }
+});
+
+it.each(['claude-opus-5-7', 'claude-opus-5-10', 'claude-opus-50', 'claude-sonnet-6', 'claude-opus', 'constructor'])(
+  'does not lend %s the price of a model with a similar name',
+  (model) => expect(priceList()({ ...NO_TOKENS, input_tokens: 1, model })).toBeUndefined(),
+);
