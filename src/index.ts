@@ -51,9 +51,18 @@ export {
   viewOf,
 } from './view/view.ts';
 export { type ForkOptions, forkSession } from './stores/fork.ts';
+export { type ListOptions, listSessions, type SessionPage } from './stores/list-sessions.ts';
 export { loadSession, type StoredSession, type TranscriptItem } from './stores/load-session.ts';
 export { memoryStore } from './stores/memory-store.ts';
-export { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from './stores/store.ts';
+export { renameSession } from './stores/rename.ts';
+export {
+  type JournalRecord,
+  SessionConflictError,
+  type SessionInfo,
+  type SessionStore,
+  type SessionSummary,
+  UnknownSessionError,
+} from './stores/store.ts';
 export { ConfigurationError } from './tools/configuration-error.ts';
 export { defineTool, getToolContext, type InferSchema, type ToolOptions } from './tools/define-tool.ts';
 export type { Hook, HostLogic } from './tools/hook.ts';

@@ -24,6 +24,9 @@ export {
 export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult } from '../machines/contract/empty-result.ts';
+export { isListed, isQuiet, type Listing, nextListing, ownerOf, stirsListing, summaryOf } from './stores/listing.ts';
+export { DamagedRecordError, recordsFromRows, recordToJson } from './stores/record-rows.ts';
+export type { PageQuery, PlacedSession } from './stores/store.ts';
 export { type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
 export { type Deletion, deleteWithSubAgents } from './stores/sub-sessions.ts';
 export { refusedInputNames } from './tools/input-schema.ts';

@@ -69,8 +69,16 @@ export type Work = 'open' | 'cancelled' | 'done';
 /** Version 2 of the stored format. A session is the fold of its entries; `docs/reference/journal-format.md` describes them. */
 export type JournalEntry =
   | { type: 'claimed'; owner: string }
+  | { type: 'labelled'; owner?: string | undefined; title?: string | undefined; subAgent?: true }
   | { type: 'seeded'; messages: Message[] }
-  | { type: 'checkpoint'; session: Partial<Session> }
+  | {
+      type: 'checkpoint';
+      session: Partial<Session>;
+      /** Set if it only restates the records before it: where the checkpoint before it is, or 0. */
+      previous?: number;
+      /** The uuid of the last prompt that began a run. */
+      prompt?: string | undefined;
+    }
   | { type: 'configured'; uuid?: string; config: SessionConfig; keepsPrefix?: true }
   | { type: 'directed'; direction: Direction }
   | { type: 'queued'; prompt: QueuedPrompt }

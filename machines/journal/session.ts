@@ -281,6 +281,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
   const { session } = draft;
   switch (entry.type) {
     case 'claimed':
+    case 'labelled':
       return;
     case 'seeded':
       return seed(session, entry);

@@ -8,6 +8,8 @@ import type { Effects } from './effects.ts';
 interface SessionInput {
   /** Picks the stored session. Default: a new, random one. */
   sessionId?: string | undefined;
+  /** Whose session it is, for `listSessions`. It is stored if the session has no owner, and one of another owner is refused. */
+  owner?: string | undefined;
   /** The history that a new session begins with. It is repaired if need be, and ignored if the session is stored already. */
   messages?: readonly BetaMessageParam[] | undefined;
 }

@@ -2,6 +2,7 @@ import type { AnyActorScope } from 'xstate';
 import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
+import { checkOwner } from '../stores/owner.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { NeededState, StateOf } from '../tools/infer-tools.ts';
 import type { Agent, AgentActor, AgentInput, AgentLogic, AgentSnapshot } from './agent.ts';
@@ -57,7 +58,7 @@ export function agentFrom(config: AgentConfig): Agent {
   function open(
     scope: AnyActorScope,
     facts: SessionFacts,
-    start: { messages?: unknown; persisted?: PersistedAgent },
+    start: { owner: string | undefined; messages?: unknown; persisted?: PersistedAgent },
   ): AgentSnapshot {
     const resources = new SessionResources(config, scope.self, facts, start);
     const initial = resources.journal.initial();
@@ -76,9 +77,10 @@ export function agentFrom(config: AgentConfig): Agent {
   }
   const core: AgentCore = {
     getInitialSnapshot(scope: AnyActorScope, input) {
-      const { sessionId = crypto.randomUUID(), context, messages } = input ?? {};
+      const { sessionId = crypto.randomUUID(), owner, context, messages } = input ?? {};
       if (typeof sessionId !== 'string') throw new TypeError('input.sessionId must be a string.');
-      return open(scope, { sessionId, context }, { messages, persisted: restoring.get(scope) });
+      if (owner !== undefined) checkOwner(owner, 'input.owner');
+      return open(scope, { sessionId, context }, { owner, messages, persisted: restoring.get(scope) });
     },
     transition(snapshot, event, scope: AnyActorScope) {
       const next = charts.transition(snapshot, event, scope);
@@ -96,7 +98,7 @@ export function agentFrom(config: AgentConfig): Agent {
     restoreSnapshot(value, scope: AnyActorScope) {
       const persisted = readPersisted(value);
       restoring.set(scope, persisted);
-      return agent.getInitialSnapshot(scope, { sessionId: persisted.sessionId });
+      return agent.getInitialSnapshot(scope, { sessionId: persisted.sessionId, owner: persisted.owner });
     },
     provide({ actors: replaced = {}, ...others }) {
       const [other] = Object.keys(others);

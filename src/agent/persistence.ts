@@ -11,6 +11,7 @@ import type { SessionResources } from './resources.ts';
 export interface PersistedAgent extends Unsent {
   format: number;
   sessionId: string;
+  owner?: string | undefined;
   /** The journal itself, if there is no store. With one, a history to begin with that it may not have yet. */
   journal: JournalEntry[];
   /** A run was under way, so the host waits for a result. */
@@ -58,6 +59,7 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
   const persisted: PersistedAgent = {
     format: FORMAT_VERSION,
     sessionId,
+    owner: resources.journal.owner,
     journal: settings.hasStore ? unstored.filter(({ type }) => type === 'seeded') : [{ type: 'checkpoint', session }],
     wasRunning: snapshot.matches('running') || snapshot.matches('recalling') || inbox.some(awaitsResult),
     commands: [...unstored.flatMap(asCommand), ...unsent.commands, ...inbox.filter(isRepeatable)],

@@ -60,7 +60,7 @@ export class SessionResources implements Resources {
     config: AgentConfig,
     actor: AnyActorRef,
     facts: SessionFacts,
-    start: { messages?: unknown; persisted?: PersistedAgent },
+    start: { owner?: string | undefined; messages?: unknown; persisted?: PersistedAgent },
   ) {
     this.#config = config;
     this.#actor = actor;
@@ -68,7 +68,7 @@ export class SessionResources implements Resources {
     this.#factories = new Factories(config, facts);
     const { messages, persisted } = start;
     const seed = persisted ? { entries: persisted.journal, repairs: [] } : seedFrom(messages, config.options.model);
-    this.journal = new SessionJournal(config.options.store, facts.sessionId, seed, persisted);
+    this.journal = new SessionJournal(config.options.store, facts.sessionId, seed, start);
     this.lateWrites = new LateWrites(config.options.store, facts.sessionId);
     this.followers = new Followers(actor);
   }

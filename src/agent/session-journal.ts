@@ -4,6 +4,7 @@ import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
 import { noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
+import { type Listing, listingOf } from '../stores/listing.ts';
 import { memoryStore } from '../stores/memory-store.ts';
 import { openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { SessionStore } from '../stores/store.ts';
@@ -30,6 +31,8 @@ function openSpare(journals: SpareJournals): SessionStore {
 
 /** One actor's journal: how its session is read, and where its entries go. */
 export class SessionJournal {
+  /** The owner that the actor was given. */
+  readonly owner: string | undefined;
   readonly #store: SessionStore | undefined;
   readonly #sessionId: string;
   #seed: Seed;
@@ -42,7 +45,13 @@ export class SessionJournal {
   #parentCall: ParentCall | undefined;
   #spare: { journals: SpareJournals; store?: SessionStore } | undefined;
 
-  constructor(store: SessionStore | undefined, sessionId: string, seed: Seed, persisted: PersistedAgent | undefined) {
+  constructor(
+    store: SessionStore | undefined,
+    sessionId: string,
+    seed: Seed,
+    { owner, persisted }: { owner?: string | undefined; persisted?: PersistedAgent },
+  ) {
+    this.owner = owner;
     this.#store = store;
     this.#sessionId = sessionId;
     this.#seed = seed;
@@ -60,13 +69,14 @@ export class SessionJournal {
     if (!this.#store) return this.#begin([]);
     try {
       const { records, generation } = await openJournal(this.#store, this.#sessionId, this.#parentCall);
+      const labels = this.#labelsFor(listingOf(records));
       const seed = records.length > 0 ? [] : this.#seed.entries;
       if (this.#mustExist && records.length + seed.length === 0) {
         this.#mustExist = false;
         throw new Error('the snapshot was taken during a run, but the store has no such session');
       }
       const restored = this.#begin(records.flatMap(({ entries }) => entries));
-      const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...seed];
+      const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...labels, ...seed];
       this.#writer = new JournalWriter(this.#store, this.#sessionId, { records, generation, preamble }, onFailure);
       return restored;
     } catch (error) {
@@ -128,6 +138,15 @@ export class SessionJournal {
       prompt: this.#latestPrompt,
       subAgents: this.#spare?.journals,
     };
+  }
+
+  /** What this actor has to add to what is stored about the session. */
+  #labelsFor(stored: Listing | undefined): JournalEntry[] {
+    const { owner } = this;
+    if (this.#parentCall && !stored) return [{ type: 'labelled', subAgent: true }];
+    if (owner === undefined || owner === stored?.owner) return [];
+    if (stored?.owner !== undefined) throw new Error('it belongs to another owner');
+    return [{ type: 'labelled', owner }];
   }
 
   #begin(stored: readonly JournalEntry[]): Restored {

@@ -60,8 +60,13 @@ const anything: Check = () => undefined;
 
 const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 'type'>, Check> } = {
   claimed: { owner: string },
+  labelled: { owner: optional(string), title: optional(string), subAgent: optional(oneOf(true)) },
   seeded: { messages: listOf(message) },
-  checkpoint: { session: object({ messages: listOf(message) }) },
+  checkpoint: {
+    session: object({ messages: listOf(message) }),
+    previous: optional(is('an index', isIndex)),
+    prompt: optional(string),
+  },
   configured: {
     uuid: optional(string),
     keepsPrefix: optional(oneOf(true)),

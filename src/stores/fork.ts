@@ -3,14 +3,18 @@ import { isToolUse } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
 import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
 import { transcriptOf } from './load-session.ts';
-import { entriesOf, readJournal, seedIn } from './read-journal.ts';
-import type { SessionStore } from './store.ts';
+import { listingOf, ownerOf } from './listing.ts';
+import { checkOwner } from './owner.ts';
+import { readJournal, seedIn } from './read-journal.ts';
+import { type SessionStore, UnknownSessionError } from './store.ts';
 
 export interface ForkOptions {
   /** The `uuid` of the last message to keep. Default: all of the session. */
   at?: string | undefined;
   /** The new session's id. Default: a random one. */
   sessionId?: string | undefined;
+  /** The new session's owner. Default: the original's. */
+  owner?: string | undefined;
 }
 
 const OPEN_AT_FORK =
@@ -76,17 +80,23 @@ function entriesOfFork(all: readonly JournalEntry[], last: number, at: string | 
 /** Copies a session, up to a message, under a new id, and resolves to that id. Waiting prompts stay with the original. */
 export async function forkSession(store: SessionStore, from: string, options: ForkOptions = {}): Promise<string> {
   const { at, sessionId = crypto.randomUUID() } = options;
-  const all = await entriesOf(store, from);
-  if (all.length === 0) throw new Error(`There is no session ${JSON.stringify(from)} to fork.`);
+  if (options.owner !== undefined) checkOwner(options.owner, 'owner');
+  const records = await store.load(from);
+  const listing = listingOf(records);
+  if (!listing) throw new UnknownSessionError(from, 'fork');
+  const all = records.flatMap(({ entries }) => entries).filter(({ type }) => type !== 'labelled');
   const last = at === undefined ? all.length - 1 : all.findIndex((entry) => placeIn(entry, at) >= 0);
   const isRetracted = all.some((entry) => entry.type === 'returned' && entry.retracted.some((uuid) => uuid === at));
   if (last < 0 || isRetracted)
     throw new Error(`Session ${JSON.stringify(from)} has no message with the uuid ${JSON.stringify(at)}.`);
   if ((await store.load(sessionId)).length > 0) throw new Error(`Session ${JSON.stringify(sessionId)} exists already.`);
+  const { owner = ownerOf(from, listing) } = options;
+  const { title } = listing;
+  const labels: JournalEntry[] = (owner ?? title) ? [{ type: 'labelled', owner, title }] : [];
   await store.append(sessionId, 0, {
     id: crypto.randomUUID(),
     time: Date.now(),
-    entries: entriesOfFork(all, last, at),
+    entries: [...labels, ...entriesOfFork(all, last, at)],
   });
   return sessionId;
 }

@@ -1,12 +1,13 @@
 import { describeError, type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import { isRecord } from '../../machines/messages/messages.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
+import { isConflict, type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
 
 export function storeFailure(what: string, error: unknown): Failure {
-  const isConflict = isRecord(error) && error.name === 'SessionConflictError';
-  return { kind: 'store', message: `${what}: ${describeError(error)}`, ...(isConflict && { code: 'conflict' }) };
+  return { kind: 'store', message: `${what}: ${describeError(error)}`, ...(isConflict(error) && { code: 'conflict' }) };
 }
+
+const isRename = ({ entries }: JournalRecord): boolean =>
+  entries.length > 0 && entries.every((entry) => entry.type === 'labelled' && entry.owner === undefined);
 
 /**
  * Appends one actor's entries in order, behind the run. Entries that come while an append is under way share the next
@@ -92,15 +93,31 @@ export class JournalWriter {
       this.#unsent.push({ id: crypto.randomUUID(), time: Date.now(), entries: this.#waiting.splice(0) });
     try {
       for (let record = this.#unsent[0]; record; record = this.#unsent[0]) {
-        if (!this.#store.generation && (await this.wasDeleted())) throw new SessionConflictError(this.sessionId);
-        await this.#store.append(this.sessionId, this.#position, record, this.#generation);
-        this.#lastId = record.id;
-        this.#position += 1;
-        this.#unsent.shift();
+        if (await this.#append(record)) this.#unsent.shift();
       }
     } catch (error) {
       this.#failure = storeFailure('The session could not be stored', error);
       this.#onFailure(this.#failure);
     }
+  }
+
+  /** Resolves to false if renames took the position. They claim nothing, so the record goes behind them. */
+  async #append(record: JournalRecord): Promise<boolean> {
+    if (!this.#store.generation && (await this.wasDeleted())) throw new SessionConflictError(this.sessionId);
+    try {
+      await this.#store.append(this.sessionId, this.#position, record, this.#generation);
+      this.#pass(record);
+      return true;
+    } catch (error) {
+      const ahead = isConflict(error) ? await this.#store.load(this.sessionId, this.#position) : [];
+      if (ahead.length === 0 || !ahead.every(isRename)) throw error;
+      for (const rename of ahead) this.#pass(rename);
+      return false;
+    }
+  }
+
+  #pass(record: JournalRecord): void {
+    this.#lastId = record.id;
+    this.#position += 1;
   }
 }

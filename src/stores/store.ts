@@ -1,4 +1,5 @@
 import type { JournalEntry } from '../../machines/journal/entries.ts';
+import { isRecord } from '../../machines/messages/messages.ts';
 
 export const FORMAT_VERSION = 2;
 
@@ -15,6 +16,33 @@ export interface SessionInfo {
   sessionId: string;
   /** The time of the last append, in milliseconds since the epoch. */
   updatedAt: number;
+}
+
+export interface SessionSummary extends SessionInfo {
+  /** From `renameSession`, or else the start of the first prompt. Empty if there is neither. */
+  title: string;
+  /** A call waits for `approve`, `deny` or `respond`. */
+  waiting: boolean;
+}
+
+/** Where a session stands in a list. Lists fall by `time`, and then by `key`. */
+export interface Place {
+  /** A safe integer that rises with each change, in any unit. */
+  time: number;
+  /** Up to 64 lower-case hex digits, which tell apart sessions of one time. */
+  key: string;
+}
+
+export interface PlacedSession extends SessionSummary {
+  place: Place;
+}
+
+export interface PageQuery {
+  /** `undefined` asks for everyone's sessions. */
+  owner: string | undefined;
+  limit: number;
+  /** The page begins after this place, which may be no session's by now. */
+  after: Place | undefined;
 }
 
 /** Where journals are kept. Any string is a valid session id. */
@@ -36,6 +64,8 @@ export interface SessionStore {
    * with each append. Without it, an actor that had stored nothing when its session was deleted can still create it.
    */
   generation?(sessionId: string): Promise<number>;
+  /** The index behind `listSessions`, which otherwise reads journals until its page is full. It leaves out sub-agents. */
+  page?(query: PageQuery): Promise<PlacedSession[]>;
 }
 
 export class SessionConflictError extends Error {
@@ -45,5 +75,16 @@ export class SessionConflictError extends Error {
     super(
       `Session ${JSON.stringify(sessionId)} was changed by another actor, or deleted. Start a new actor to go on from what is stored.`,
     );
+  }
+}
+
+/** By name, since a store may have been built on another copy of the package. */
+export const isConflict = (error: unknown): boolean => isRecord(error) && error.name === 'SessionConflictError';
+
+export class UnknownSessionError extends Error {
+  override readonly name = 'UnknownSessionError';
+
+  constructor(sessionId: string, purpose: string) {
+    super(`There is no session ${JSON.stringify(sessionId)} to ${purpose}.`);
   }
 }

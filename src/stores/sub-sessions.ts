@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../../machines/journal/entries.ts';
+import type { JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
 import { entriesOf } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
@@ -8,9 +8,11 @@ export const subSessionId = (sessionId: string, toolUseId: string): string => `$
 /** The id of a sub-agent's prompt, which marks its parent's round. */
 const ROUND_MARK = /^\d+-\d+$/;
 
+export const isSubAgentPrompt = (prompt: QueuedPrompt | undefined): boolean => ROUND_MARK.test(prompt?.id ?? '');
+
 /** The shape of a session's id proves nothing, since a host may choose any. */
 export const isSubAgentJournal = (entries: readonly JournalEntry[]): boolean =>
-  ROUND_MARK.test(entries.find((entry) => entry.type === 'queued')?.prompt.id ?? '');
+  isSubAgentPrompt(entries.find((entry) => entry.type === 'queued')?.prompt);
 
 /** A sub-agent runs as an idempotent call, whose start is durable before the child exists. One id for each start. */
 export const idempotentStarts = (entries: readonly JournalEntry[]): string[] =>

@@ -1,5 +1,18 @@
-import { type JournalEntry, type JournalRecord, SessionConflictError, type SessionStore } from '../index.ts';
-import { firstDifference } from './difference.ts';
+import type { SessionStore } from '../index.ts';
+import {
+  type Cases,
+  clockTick,
+  conflicts,
+  fill,
+  isRefused,
+  listed,
+  note,
+  SUB_AGENT_PROMPT,
+  same,
+  session,
+  show,
+} from './store-checks.ts';
+import { LIST_CASES } from './store-list-cases.ts';
 
 export interface ConformanceCase {
   name: string;
@@ -9,7 +22,10 @@ export interface ConformanceCase {
 
 /** The promises of `SessionStore`, as cases for any test runner. `makeStore` gives an empty store for each case. */
 export function storeConformance(makeStore: () => SessionStore | Promise<SessionStore>): ConformanceCase[] {
-  return Object.entries(CASES).map(([name, check]) => ({ name, run: async () => check(await makeStore()) }));
+  return Object.entries({ ...CASES, ...LIST_CASES }).map(([name, check]) => ({
+    name,
+    run: async () => check(await makeStore()),
+  }));
 }
 
 const AWKWARD_IDS = [
@@ -18,7 +34,7 @@ const AWKWARD_IDS = [
   ...['1', '2'].map((end) => 'long'.repeat(5000) + end),
 ];
 
-const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
+const CASES: Cases = {
   async 'loads an unknown session as empty, without creating it'(store) {
     same(await store.load('s'), [], 'the records');
     same(await store.list(), [], 'the list');
@@ -196,47 +212,3 @@ const CASES: Record<string, (store: SessionStore) => Promise<void>> = {
     await conflicts(store.append('s/child', 0, session(SUB_AGENT_PROMPT), generation));
   },
 };
-
-const note = (id: string, text = id): JournalRecord => ({ id, entries: [{ type: 'noted', uuid: id, text }] });
-
-const SUB_AGENT_PROMPT = '2-100';
-
-/** A prompt with this id, and the starts of calls that may be sub-agents. */
-const session = (id: string, calls: string[] = []): JournalRecord => ({
-  id,
-  entries: [
-    { type: 'queued', prompt: { uuid: id, id, content: [{ type: 'text', text: 'Go' }], delivery: 'queue' } },
-    ...calls.map((toolUseId): JournalEntry => ({ type: 'started', toolUseId, effect: 'idempotent' })),
-  ],
-});
-
-const listed = async (store: SessionStore): Promise<string[]> => (await store.list()).map((info) => info.sessionId);
-
-const clockTick = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, 25));
-
-async function fill(store: SessionStore, sessionId: string, count: number): Promise<JournalRecord[]> {
-  const records = Array.from({ length: count }, (_, position) => note(`${sessionId}-${position}`));
-  for (const [position, record] of records.entries()) await store.append(sessionId, position, record);
-  return records;
-}
-
-async function isRefused(append: Promise<void>): Promise<boolean> {
-  try {
-    await append;
-    return false;
-  } catch (error) {
-    if (error instanceof SessionConflictError) return true;
-    throw new Error(`Expected a SessionConflictError, but got ${String(error)}`, { cause: error });
-  }
-}
-
-async function conflicts(append: Promise<void>): Promise<void> {
-  if (!(await isRefused(append))) throw new Error('Expected a SessionConflictError, but the append succeeded');
-}
-
-const show = (value: unknown): string => `${JSON.stringify(value)}`.slice(0, 300);
-
-function same(actual: unknown, expected: unknown, what: string): void {
-  if (firstDifference(expected, actual) === undefined) return;
-  throw new Error(`Wrong result for ${what}: expected ${show(expected)}, but got ${show(actual)}`);
-}

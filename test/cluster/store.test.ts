@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
+import { listSessions } from '../../src/index.ts';
 import { postgresStore } from '../../src/integrations/postgres/index.ts';
 import { storeConformance } from '../../src/testing/index.ts';
 import { deletionCases, family } from '../support/deletion.ts';
+import { listingCases } from '../support/listing.ts';
 
 const { postgresUrl } = inject('servers');
 const pool = new pg.Pool({ connectionString: postgresUrl });
@@ -23,6 +25,8 @@ describe('the Postgres store', () => {
 
   describe('when it deletes', () => deletionCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
 
+  describe('when it lists', () => listingCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
+
   it('upgrades schema 1 once when many servers start together, and keeps and deletes its sessions', async () => {
     await pool.query(readFileSync(new URL('fixtures/schema-1.sql', import.meta.url), 'utf8'));
     const records = async () => (await pool.query('SELECT * FROM released.records ORDER BY key, position')).rows;
@@ -32,6 +36,7 @@ describe('the Postgres store', () => {
     expect(await records()).toEqual(before);
     const { store, start, ids } = family(stores[0]);
     expect(await ids()).toEqual(['s', 's/call_0']);
+    expect((await listSessions(store)).sessions).toMatchObject([{ sessionId: 's', title: 'Alice', waiting: false }]);
     expect((await start().ask('Bruce')).text).toBe('About Bruce');
     await store.delete('s');
     expect([await ids(), await records()]).toEqual([[], []]);

@@ -1,12 +1,7 @@
 import { type JournalRecord, SessionConflictError, type SessionStore } from '../../index.ts';
-import { checkRecord, deleteWithSubAgents, describeError } from '../../integration.ts';
+import { deleteWithSubAgents, nextListing, recordsFromRows, recordToJson, stirsListing } from '../../integration.ts';
 import { type Database, keyOf } from './database.ts';
-
-function parseRecord(json: string): JournalRecord {
-  const record: unknown = JSON.parse(json);
-  checkRecord(record);
-  return record;
-}
+import { columnsOf, Listings } from './listings.ts';
 
 export function journalStore(db: Database): SessionStore {
   const { schema } = db;
@@ -16,28 +11,43 @@ export function journalStore(db: Database): SessionStore {
     INSERT INTO ${schema}.generations AS old VALUES ($1, 0) ON CONFLICT (key) DO UPDATE SET generation = old.generation
     RETURNING generation
   ), session AS (
-    INSERT INTO ${schema}.sessions (key, session_id, length)
-    SELECT $1, $5, 1 FROM standing WHERE coalesce(generation = $4, true) ON CONFLICT DO NOTHING RETURNING key
+    INSERT INTO ${schema}.sessions (key, length, listing, owner_key, is_listed, is_quiet, session_id)
+    SELECT $1, 1, $5, $6, $7, $8, $9 FROM standing WHERE coalesce(generation = $4, true) ON CONFLICT DO NOTHING RETURNING key
   )`;
-  const EXTEND_SESSION = `session AS (
-    UPDATE ${schema}.sessions SET length = length + 1, updated_at = clock_timestamp()
-    WHERE key = $1 AND length = $2 AND coalesce(${GENERATION} = $4, true) RETURNING key
+  const extend = (columns: string, condition: string): string => `session AS (
+    UPDATE ${schema}.sessions SET length = length + 1, updated_at = clock_timestamp() ${columns}
+    WHERE key = $1 AND length = $2 AND coalesce(${GENERATION} = $4, true) ${condition} RETURNING key
   )`;
+  const EXTEND_QUIET_SESSION = extend('', 'AND is_quiet');
+  const EXTEND_SESSION = extend(', listing = $5, owner_key = $6, is_listed = $7, is_quiet = $8', '');
+  const listings = new Listings(db, read);
 
-  async function read(sessionId: string, from: number, limit: number | null): Promise<JournalRecord[]> {
+  async function read(sessionId: string, from: number, to?: number): Promise<JournalRecord[]> {
     const rows = await db.query<{ position: number; record: string }>(
       `SELECT position, record FROM ${schema}.records WHERE key = $1 AND position >= $2 ORDER BY position LIMIT $3`,
-      [keyOf(sessionId), from, limit],
+      [keyOf(sessionId), from, to === undefined ? null : Math.max(0, to - from)],
     );
-    return rows.map(({ position, record }, index) => {
-      try {
-        if (position !== from + index) throw new Error('it is missing');
-        return parseRecord(record);
-      } catch (cause) {
-        const where = `Record ${from + index} of session ${JSON.stringify(sessionId)} in ${schema}.records`;
-        throw new Error(`${where} is damaged: ${describeError(cause)}`, { cause });
-      }
-    });
+    return recordsFromRows(rows, { sessionId, from, table: `${schema}.records` });
+  }
+
+  /** One statement, unless the session's listing has to be read first. Resolves to whether it stored the record. */
+  async function insert(
+    sessionId: string,
+    position: number,
+    record: JournalRecord,
+    generation?: number,
+  ): Promise<boolean> {
+    const values = [keyOf(sessionId), position, recordToJson(record), generation];
+    async function run(session: string, ...more: unknown[]): Promise<boolean> {
+      const sql = `WITH ${session} INSERT INTO ${schema}.records SELECT key, $2::integer, $3 FROM session RETURNING position`;
+      return (await db.query(sql, [...values, ...more])).length > 0;
+    }
+    if (position === 0) {
+      return run(BEGIN_SESSION, ...columnsOf(sessionId, nextListing(undefined, record)), JSON.stringify(sessionId));
+    }
+    if (!stirsListing(record) && (await run(EXTEND_QUIET_SESSION))) return true;
+    const before = await listings.at(sessionId, position);
+    return before !== undefined && run(EXTEND_SESSION, ...columnsOf(sessionId, nextListing(before, record)));
   }
 
   async function generationOf(sessionId: string): Promise<number> {
@@ -62,22 +72,13 @@ export function journalStore(db: Database): SessionStore {
   }
 
   const store: SessionStore = {
-    load: (sessionId, from = 0) => read(sessionId, from, null),
+    load: (sessionId, from = 0) => read(sessionId, from),
 
-    async append(sessionId, position, { id, time, entries }, generation) {
-      const json = JSON.stringify({ id, time, entries });
-      // One record that would not load again would make the whole journal unreadable.
-      parseRecord(json);
-      const isFirst = position === 0;
-      const stored = await db.query(
-        `WITH ${isFirst ? BEGIN_SESSION : EXTEND_SESSION}
-         INSERT INTO ${schema}.records SELECT key, $2::integer, $3 FROM session RETURNING position`,
-        [keyOf(sessionId), position, json, generation, ...(isFirst ? [JSON.stringify(sessionId)] : [])],
-      );
-      if (stored.length > 0) return;
-      const [there] = await read(sessionId, position, 1);
+    async append(sessionId, position, record, generation) {
+      if (await insert(sessionId, position, record, generation)) return;
+      const [there] = await read(sessionId, position, position + 1);
       const isStale = generation !== undefined && generation !== (await generationOf(sessionId));
-      if (there?.id !== id || isStale) throw new SessionConflictError(sessionId);
+      if (there?.id !== record.id || isStale) throw new SessionConflictError(sessionId);
     },
 
     async list() {
@@ -87,6 +88,8 @@ export function journalStore(db: Database): SessionStore {
       );
       return rows.map((row) => ({ sessionId: JSON.parse(row.session_id), updatedAt: Number(row.ms) }));
     },
+
+    page: (query) => listings.page(query),
 
     delete: (sessionId) => deleteWithSubAgents(store, sessionId, { fence, remove }),
 

@@ -49,9 +49,21 @@ const version2 = (schema: string): string => `
   CREATE TABLE ${schema}.generations (key text COLLATE "C" PRIMARY KEY, generation integer NOT NULL);
   UPDATE ${schema}.agentchart_version SET version = 2`;
 
-/** For a command that stays in the inbox while it acts: the journal's length when a worker took it. */
+/**
+ * `taken_at` is for a command that stays in the inbox while it acts: the journal's length when a worker took it. The
+ * columns of `sessions` follow from its records, and `listing` is null until those of an earlier version have been read.
+ */
 const version3 = (schema: string): string => `
   ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer;
+  ALTER TABLE ${schema}.sessions
+    ADD COLUMN listing text,
+    ADD COLUMN owner_key text COLLATE "C",
+    ADD COLUMN is_listed boolean NOT NULL DEFAULT false,
+    ADD COLUMN is_quiet boolean NOT NULL DEFAULT false,
+    ADD COLUMN checkpoint integer NOT NULL DEFAULT 0;
+  CREATE INDEX ON ${schema}.sessions (updated_at, key) WHERE is_listed;
+  CREATE INDEX ON ${schema}.sessions (owner_key, updated_at, key) WHERE is_listed AND owner_key IS NOT NULL;
+  CREATE INDEX ON ${schema}.sessions (key) WHERE listing IS NULL;
   UPDATE ${schema}.agentchart_version SET version = 3`;
 
 /** Each takes the schema on from the version before. Version 0 is a schema without tables. */

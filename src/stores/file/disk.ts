@@ -33,7 +33,7 @@ export async function makeDirectory(path: string): Promise<void> {
 }
 
 /** Runs at most `limit` jobs at once, in the order of their arrival. */
-export function limiter(limit: number): <T>(job: () => Promise<T>) => Promise<T> {
+function limiter(limit: number): <T>(job: () => Promise<T>) => Promise<T> {
   const waiting: (() => void)[] = [];
   let free = limit;
   return async (job) => {
@@ -48,3 +48,6 @@ export function limiter(limit: number): <T>(job: () => Promise<T>) => Promise<T>
     }
   };
 }
+
+/** Shared by all stores, as the process's descriptors are. */
+export const inTurn = limiter(32);

@@ -4,18 +4,19 @@ import { join, resolve } from 'node:path';
 import { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from '../store.ts';
 import { deleteWithSubAgents } from '../sub-sessions.ts';
 import { appendTo, type Known } from './append.ts';
-import { ignoring, limiter, makeDirectory, syncDirectory, withFile } from './disk.ts';
+import { ignoring, inTurn, makeDirectory, syncDirectory, withFile } from './disk.ts';
+import { FileIndex } from './file-index.ts';
 import { fileNameOf, isJournalName, recordLine } from './format.ts';
 import { generationOf, raiseGeneration } from './generations.ts';
-import { JournalFileError, START, scan, sessionIdIn, stateOf } from './scan.ts';
+import { START, scan, sessionIdIn, skipUnreadable, stateOf } from './scan.ts';
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
 
 /** A forgotten session costs one read of its file at its next append. */
 const REMEMBERED_SESSIONS = 20_000;
 
-/** Shared by all stores, as the process's descriptors are. */
-const inTurn = limiter(32);
+const namesOwner = ({ entries }: JournalRecord): boolean =>
+  entries.some((entry) => entry.type === 'labelled' && entry.owner !== undefined);
 
 /** Keeps each session as a JSON Lines file in `directory`, which the first append or deletion creates. It must be on a local disk. */
 export function fileStore(directory: string): SessionStore {
@@ -24,6 +25,7 @@ export function fileStore(directory: string): SessionStore {
   }
   const root = resolve(directory);
   const known = new Map<string, Known>();
+  const index = new FileIndex(root);
 
   function remember(name: string, file: Known | undefined): void {
     known.delete(name);
@@ -38,6 +40,7 @@ export function fileStore(directory: string): SessionStore {
     await unlink(join(root, name)).catch(ignoring('ENOENT'));
     known.delete(name);
     await syncDirectory(root);
+    if (index.exists) await index.refresh(name);
   }
 
   async function checkGeneration(sessionId: string, generation: number | undefined): Promise<void> {
@@ -78,6 +81,7 @@ export function fileStore(directory: string): SessionStore {
         });
         if (!written) throw new SessionConflictError(sessionId);
         remember(name, written);
+        if (namesOwner(record) || index.exists) await index.refresh(name);
       });
     },
 
@@ -91,6 +95,8 @@ export function fileStore(directory: string): SessionStore {
       }
       return sessions.sort((a, b) => b.updatedAt - a.updatedAt);
     },
+
+    page: (query) => index.page(query),
 
     delete: (sessionId) =>
       deleteWithSubAgents(store, sessionId, {
@@ -109,6 +115,3 @@ async function describe(path: string): Promise<SessionInfo | undefined> {
   const sessionId = await withFile(path, O_RDONLY, (file) => sessionIdIn(file, stats.size));
   return sessionId === undefined ? undefined : { sessionId, updatedAt: Math.floor(stats.mtimeMs) };
 }
-
-const skipUnreadable = (error: Error): undefined =>
-  error instanceof JournalFileError ? undefined : ignoring('ENOENT', 'EACCES', 'EPERM', 'ELOOP')(error);

@@ -19,6 +19,8 @@ export const fileNameOf = (sessionId: string): string =>
 
 export const isJournalName = (name: string): boolean => /^\w*_[\da-f]{64}\.jsonl$/.test(name);
 
+export const hashIn = (name: string): string => name.slice(name.lastIndexOf('_') + 1, -'.jsonl'.length);
+
 /** JSON text holds no raw tab, so this mark shows where an unfinished write stopped, whoever writes next. */
 const lineOf = (value: unknown): string => `\t${JSON.stringify(value)}\n`;
 

@@ -1,6 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { JournalRecord } from '../store.ts';
+import { ignoring } from './disk.ts';
 import { fileNameOf, HEAD_BYTES, type Line, parseLine } from './format.ts';
 import { type Piece, readBytes, readPieces } from './pieces.ts';
 
@@ -18,6 +19,10 @@ export class JournalFileError extends Error {
     this.line = line;
   }
 }
+
+/** For `catch`: one file that cannot be read must not hide the others from a list. */
+export const skipUnreadable = (error: Error): undefined =>
+  error instanceof JournalFileError ? undefined : ignoring('ENOENT', 'EACCES', 'EPERM', 'ELOOP', 'EISDIR')(error);
 
 export interface OpenFile {
   path: string;
@@ -42,15 +47,22 @@ export const START: Cursor = { offset: 0, line: 1, length: 0, unfinished: false 
 
 export interface FileState {
   size: number;
+  mtimeMs: number;
   deleted: boolean;
+  /** The first bytes, which tell a journal from a deleted one of the same name. */
+  head: string;
   /** Differs once anyone has written to the file or replaced it. */
   stamp: string;
 }
 
 export async function stateOf({ handle }: OpenFile): Promise<FileState> {
   // Inode numbers are reused and file times are coarse, so the head is needed to tell a file from its successor.
-  const [{ ino, size, ctimeMs, nlink }, head] = await Promise.all([handle.stat(), readBytes(handle, 0, HEAD_BYTES)]);
-  return { size, deleted: nlink === 0, stamp: [ino, size, ctimeMs, head.toString('latin1')].join() };
+  const [{ ino, size, ctimeMs, mtimeMs, nlink }, bytes] = await Promise.all([
+    handle.stat(),
+    readBytes(handle, 0, HEAD_BYTES),
+  ]);
+  const head = bytes.toString('latin1');
+  return { size, mtimeMs, deleted: nlink === 0, head, stamp: [ino, size, ctimeMs, head].join() };
 }
 
 /** Reads on to `size`, and gives `visit` the first record for each position. The later ones lost a race. */

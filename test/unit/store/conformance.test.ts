@@ -1,9 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { fileStore } from '../../../src/node.ts';
 import { memoryStore } from '../../../src/stores/memory-store.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from '../../../src/stores/store.ts';
+import {
+  type JournalRecord,
+  type PlacedSession,
+  SessionConflictError,
+  type SessionStore,
+} from '../../../src/stores/store.ts';
 import { storeConformance } from '../../../src/testing/store-conformance.ts';
-import { scratch } from './support.ts';
+import { STORES, scratch } from './support.ts';
 
 function newInstanceForEachCall(): SessionStore {
   const dir = scratch();
@@ -13,12 +18,13 @@ function newInstanceForEachCall(): SessionStore {
     list: () => fileStore(dir).list(),
     delete: (id) => fileStore(dir).delete(id),
     generation: (id) => fileStore(dir).generation!(id),
+    page: (query) => fileStore(dir).page!(query),
   };
 }
 
 describe.each([
-  ['memoryStore', memoryStore],
-  ['fileStore', () => fileStore(`${scratch()}/new`)],
+  ...Object.entries(STORES),
+  ['memoryStore without its index', () => ({ ...memoryStore(), page: undefined })],
   ['fileStore, reopened for each call', newInstanceForEachCall],
 ])('%s', (_, makeStore) => {
   it.each(storeConformance(makeStore))('$name', ({ run }) => run());
@@ -41,6 +47,14 @@ const atEnd = async (inner: SessionStore, id: string, record: JournalRecord) =>
   inner.append(id, (await inner.load(id)).length, record);
 
 const ignoresGeneration: Fault = (inner) => ({ append: (id, at, record) => inner.append(id, at, record) });
+
+const pages =
+  (change: (session: PlacedSession) => object): Fault =>
+  (inner) => ({ page: async (query) => (await inner.page!(query)).map((found) => ({ ...found, ...change(found) })) });
+
+const asks =
+  (change: object): Fault =>
+  (inner) => ({ page: (query) => inner.page!({ ...query, ...change }) });
 
 const FAULTS: [fault: string, caughtBy: string, Fault][] = [
   ['lists a phantom', 'unknown session as empty', () => ({ list: async () => [{ sessionId: 's', updatedAt: 0 }] })],
@@ -93,6 +107,13 @@ const FAULTS: [fault: string, caughtBy: string, Fault][] = [
     'most recently',
     (inner) => ({ list: async () => (await inner.list()).map((s) => ({ ...s, updatedAt: s.updatedAt / 1000 })) }),
   ],
+  ['ignores the owner', "one owner's sessions", asks({ owner: undefined })],
+  ['ignores the cursor', 'each session once', asks({ after: undefined })],
+  ['lists sub-agents', 'leaves sub-agents out', rewrites((json) => json.replace(',"subAgent":true', ''))],
+  ['has no titles', 'first prompt until', pages(() => ({ title: '' }))],
+  ['never waits', 'waits for an answer', pages(() => ({ waiting: false }))],
+  ['lists the deleted', 'owner and title', () => ({ delete: async () => {} })],
+  ['ignores owners in ids', 'format 1', rewrites((json) => json.replace('{', '{"time":1,'))],
   ['deletes nothing', 'deletes one session', () => ({ delete: async () => {} })],
   ['revives the deleted', 'deleted session', (inner) => ({ append: (id, _, record) => atEnd(inner, id, record) })],
   ['has no generations', 'changes the generation', () => ({ generation: undefined })],

@@ -1,0 +1,18 @@
+import type { Database } from './database.ts';
+
+const SCHEMA_VERSION = 1;
+
+/** Makes the tables if they are missing. Their names have a prefix, so the file may hold the host's own as well. */
+export function setUpSchema(db: Database, create: () => void): void {
+  const isThere = (): boolean => db.query(`SELECT 1 FROM sqlite_schema WHERE name = 'agentchart_version'`).length > 0;
+  if (!isThere()) {
+    db.transaction(() => {
+      if (isThere()) return;
+      db.exec(`CREATE TABLE agentchart_version AS SELECT ${SCHEMA_VERSION} AS version`);
+      create();
+    });
+  }
+  const [row] = db.query<{ version: number }>('SELECT version FROM agentchart_version');
+  if (row?.version === SCHEMA_VERSION) return;
+  throw new Error(`it has version ${row?.version}, and this agentchart reads version ${SCHEMA_VERSION}`);
+}
