@@ -1,7 +1,7 @@
 import { uuidAt } from '../contract/ids.ts';
 import type { Fate } from '../contract/fate.ts';
 import type { JournalEntry } from '../journal/entries.ts';
-import { openRequests } from '../journal/round.ts';
+import { editIn, openRequests } from '../journal/round.ts';
 import { applyEntries } from '../journal/session.ts';
 import { addSpend, type Spend } from '../messages/usage.ts';
 import type { AgentStep, Run } from './contract.ts';
@@ -48,6 +48,7 @@ export function record(step: AgentStep, ...entries: JournalEntry[]): void {
         runId,
         toolUseId,
         outcome: !answer ? 'withdrawn' : answer.approved ? 'approved' : 'denied',
+        ...editIn(answer),
       });
   }
 }

@@ -25,6 +25,8 @@ export interface ApprovalRequest {
   input: unknown;
   /** The policy's reason for asking. */
   message?: string;
+  /** Whom the policy asks, if not the person in the conversation. */
+  assignee?: string;
   /** For a sub-agent's call: the call of this session that runs the sub-agent. */
   parentToolUseId?: string;
 }

@@ -56,6 +56,9 @@ export function applyToRound(round: Round, entry: RoundEntry): Round {
   }
 }
 
+export const editIn = (answer: ApprovalAnswer | undefined): { input: unknown } | undefined =>
+  answer?.approved && answer.input !== undefined ? { input: answer.input } : undefined;
+
 /** The call of this session that waits for the answer. */
 export const waitingCallId = (request: ApprovalRequest): string => request.parentToolUseId ?? request.toolUseId;
 

@@ -1,7 +1,7 @@
 import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
 import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
 import { type Mail, messagesOf } from '../../machines/journal/mail.ts';
-import { openRequests } from '../../machines/journal/round.ts';
+import { editIn, openRequests } from '../../machines/journal/round.ts';
 import { applyEntries, EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend } from '../../machines/messages/usage.ts';
@@ -79,7 +79,8 @@ function eventsOf(entry: JournalEntry, result: ResultEvent, waiting: Waiting): A
     case 'answered': {
       const { toolUseId, kind, answer } = entry;
       if (kind) return [{ type: 'tool_request_resolved', runId, toolUseId, outcome: 'answered' }];
-      return [{ type: 'approval_resolved', runId, toolUseId, outcome: answer.approved ? 'approved' : 'denied' }];
+      const outcome = answer.approved ? 'approved' : 'denied';
+      return [{ type: 'approval_resolved', runId, toolUseId, outcome, ...editIn(answer) }];
     }
     case 'ended': {
       const { work, reason = work === 'done' ? 'completed' : 'aborted_streaming', error, output } = entry;
