@@ -41,6 +41,9 @@ function asCommand(entry: JournalEntry): AgentCommand[] {
     : [];
 }
 
+/** The commands that these entries record, each with its `uuid`. */
+export const commandsIn = (entries: readonly JournalEntry[]): AgentCommand[] => entries.flatMap(asCommand);
+
 /** Any other could mean something else by the time that it is sent again. A request that it answered is announced again. */
 const isRepeatable = (command: Deferred): command is AgentCommand =>
   command.type === 'prompt' || command.type === 'note' || command.type === 'configure';
@@ -62,7 +65,7 @@ export function persist(snapshot: AgentSnapshot, resources: SessionResources): P
     owner: resources.journal.owner,
     journal: settings.hasStore ? unstored.filter(({ type }) => type === 'seeded') : [{ type: 'checkpoint', session }],
     wasRunning: snapshot.matches('running') || snapshot.matches('recalling') || inbox.some(awaitsResult),
-    commands: [...unstored.flatMap(asCommand), ...unsent.commands, ...inbox.filter(isRepeatable)],
+    commands: [...commandsIn(unstored), ...unsent.commands, ...inbox.filter(isRepeatable)],
     cancel: snapshot.matches({ running: { stop: 'cancelled' } }) ? { reason, prompt } : unsent.cancel,
     isClosing:
       snapshot.matches('closing') ||
@@ -88,7 +91,7 @@ export function readPersisted(value: unknown): PersistedAgent {
 /** Open work goes on first, and then what the journal lacks of `commands`. They were stored in order, if at all. */
 export function toResend({ commands, cancel }: Unsent, entries: readonly JournalEntry[]): Deferred[] {
   if (commands.length === 0 && !cancel) return [];
-  const stored = new Set(entries.flatMap(asCommand).flatMap((command) => uuidOf(command) ?? []));
+  const stored = new Set(commandsIn(entries).flatMap((command) => uuidOf(command) ?? []));
   const lacking = commands.slice(commands.findLastIndex((command) => stored.has(uuidOf(command) ?? '')) + 1);
   const before = lacking.findIndex((command) => uuidOf(command) === cancel?.prompt) + 1;
   // The journal may have gone on to later work, which the abort was not meant for.

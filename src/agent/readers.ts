@@ -1,6 +1,7 @@
 import type { Run } from '../../machines/agent/contract.ts';
 import { stateOf } from '../../machines/agent/hooks.ts';
 import { chosenModel } from '../../machines/agent/run.ts';
+import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { openRequests } from '../../machines/journal/round.ts';
@@ -76,7 +77,7 @@ export const isHandingOver = (snapshot: AgentSnapshot): boolean =>
   snapshot.matches({ running: { stop: 'handingOver' } });
 
 /** A command of this type has come, and waits for its moment. */
-export const holdsCommand = ({ context }: AgentSnapshot, type: 'configure' | 'compact'): boolean =>
+export const holdsCommand = ({ context }: AgentSnapshot, type: AgentCommand['type']): boolean =>
   context.inbox.some((command) => command.type === type);
 
 /** The active run is one that `compact` began. */

@@ -50,11 +50,13 @@ const version2 = (schema: string): string => `
   UPDATE ${schema}.agentchart_version SET version = 2`;
 
 /**
- * `taken_at` is for a command that stays in the inbox while it acts: the journal's length when a worker took it. The
+ * `taken_at` is for a command that stays in the inbox while it acts: the journal's length when a worker took it.
+ * `level_at` is the journal's length when its last worker left, having told followers all of it. The
  * columns of `sessions` follow from its records, and `listing` is null until those of an earlier version have been read.
  */
 const version3 = (schema: string): string => `
-  ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer;
+  ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer, ADD COLUMN owner text;
+  ALTER TABLE ${schema}.feeds ADD COLUMN level_at integer;
   ALTER TABLE ${schema}.sessions
     ADD COLUMN listing text,
     ADD COLUMN owner_key text COLLATE "C",
