@@ -6,7 +6,7 @@ const files = ['machines', 'src']
   .flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((name) => `${folder}/${String(name).replaceAll(sep, '/')}`),
   )
-  .filter((path) => path.endsWith('.ts'));
+  .filter((path) => /\.tsx?$/.test(path));
 const problems = files.flatMap((path) => importProblems(path, readFileSync(path, 'utf8')));
 
 console.log(problems.join('\n') || `Imports run one way in ${files.length} files.`);
