@@ -4,11 +4,13 @@ export type {
   AgentParentEvent,
   ApprovalRequestEvent,
   AssistantEvent,
+  CacheLossCause,
   CompactionEvent,
   ResultEvent,
   ResultReason,
   ToolRequestEvent,
   UserEvent,
+  WaitCause,
 } from '../machines/contract/events.ts';
 export type { Plan as TurnPlan } from '../machines/agent/contract.ts';
 export type { Phase } from '../machines/contract/phase.ts';

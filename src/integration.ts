@@ -22,6 +22,7 @@ export {
   onlyCompacts,
 } from './agent/readers.ts';
 export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
+export { SUMMARY_QUESTION } from './history/summary.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult } from '../machines/contract/empty-result.ts';
 export { isListed, isQuiet, type Listing, nextListing, ownerOf, stirsListing, summaryOf } from './stores/listing.ts';

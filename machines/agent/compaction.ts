@@ -1,4 +1,4 @@
-import type { CompactionTrigger } from '../contract/events.ts';
+import type { AgentEvent, CompactionTrigger } from '../contract/events.ts';
 import type { TurnOutput, TurnReport } from '../turn/contract.ts';
 import type { AgentStep, AgentContext, Compaction, CompactionOutput, Preparation, Revision, Run } from './contract.ts';
 import { changeRun, record } from './record.ts';
@@ -45,6 +45,7 @@ export function beginCompaction(step: AgentStep, trigger: CompactionTrigger): vo
     compaction: {
       trigger,
       target: Math.min(target, Math.floor(tokens * share)),
+      uncut: context.session.messages,
       gained: false,
       overflows: 0,
       overBytes: trigger === 'overflow' && context.run.failure?.kind === 'request_too_large',
@@ -98,8 +99,10 @@ export function noteSummaryFailure(step: AgentStep, { failure, reply }: TurnOutp
   noteCompactionStep(step, { shrinkage: { step: 'autocompact', tokensBefore: tokens, tokensAfter: tokens, error } });
 }
 
+const ABOUT_COST: AgentEvent['type'][] = ['retry', 'fallback', 'capacity_wait', 'cache_lost'];
+
 /** A summary or a probe is no part of the conversation: only what it costs, and why it takes long, leave its turn. */
 export function relayCost(step: AgentStep, { events, entries }: TurnReport): void {
   record(step, ...entries.filter(({ type }) => type === 'spent'));
-  step.events.push(...events.filter(({ type }) => type === 'retry' || type === 'fallback'));
+  step.events.push(...events.filter(({ type }) => ABOUT_COST.includes(type)));
 }

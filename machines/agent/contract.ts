@@ -149,6 +149,8 @@ export interface Preparation extends Revision {
 export interface SummaryPlan {
   model: string;
   messages: Message[];
+  /** How many of `messages` the last request sent, if the cache is to serve them. */
+  cachedMessages?: number;
   /** The summary stands in for the history before this index. */
   keepFrom: number;
   /** There is more to summarise than the writer can read at once. */
@@ -158,6 +160,8 @@ export interface SummaryPlan {
 export interface Compaction {
   trigger: CompactionTrigger;
   target: number;
+  /** The history before the first step, which is the one that the cache has. */
+  uncut?: readonly Message[];
   gained: boolean;
   /** The request had too many bytes, which says little about its tokens. */
   overBytes?: boolean;

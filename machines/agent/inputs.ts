@@ -74,7 +74,7 @@ export const probeTurn = (args: Args): TurnInput => ({ ...turn(args), purpose: '
 
 export function summaryTurn({ context }: Args): TurnInput {
   const main = turn({ context });
-  const { model = main.model, messages = [] } = context.run.compaction.plan ?? {};
+  const { model = main.model, messages = [], cachedMessages } = context.run.compaction.plan ?? {};
   const fallbackModels = [main.model, ...main.fallbackModels].filter((other) => other !== model);
-  return { ...main, purpose: 'summary', model, messages, container: undefined, fallbackModels };
+  return { ...main, purpose: 'summary', model, messages, cachedMessages, container: undefined, fallbackModels };
 }

@@ -46,6 +46,7 @@ export const turn = agentSetup.createStateConfig({
       on: {
         'turn.streaming': '.streaming',
         'turn.streamingFallback': '.streamingFallback',
+        'turn.waitingForCapacity': '.waitingForCapacity',
         'turn.backingOff': '.backingOff',
         'turn.modelFallback': [
           { guard: 'fellBackFromCurrentModel', target: '.modelFallback', actions: 'keepFallback' },
@@ -55,6 +56,7 @@ export const turn = agentSetup.createStateConfig({
       states: {
         streaming: { tags: 'streaming' },
         streamingFallback: { tags: 'streamingFallback' },
+        waitingForCapacity: { tags: 'waitingForCapacity' },
         backingOff: { tags: 'backingOff' },
         modelFallback: { tags: 'modelFallback' },
       },

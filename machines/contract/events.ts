@@ -15,6 +15,12 @@ export type { ResultReason };
 export type CompactionStepName = 'budget' | 'snip' | 'microcompact' | 'collapse' | 'autocompact' | 'truncate';
 export type CompactionTrigger = 'threshold' | 'overflow' | 'manual';
 
+/** A rate limit is near or reached, or another request is writing the same prefix to the cache. */
+export type WaitCause = 'rate_limit' | 'cache_write';
+
+/** What differs from the session's last request, so that the cache cannot serve all of that again. */
+export type CacheLossCause = 'model' | 'tools' | 'system' | 'params' | 'compaction' | 'repair';
+
 export interface OfRun {
   runId: string;
 }
@@ -80,6 +86,8 @@ export type AgentEvent<TOutput = unknown> =
   | (OfRun & { type: 'approval_resolved'; toolUseId: string; outcome: 'approved' | 'denied' | 'withdrawn' })
   | (OfRun & { type: 'tool_request_resolved'; toolUseId: string; outcome: 'answered' | 'withdrawn' })
   | (OfRun & { type: 'late_outcome'; uuid: string } & LateOutcome)
+  | (OfRun & { type: 'capacity_wait'; model: string; cause: WaitCause })
+  | (OfRun & { type: 'cache_lost'; model: string; cause: CacheLossCause })
   | (OfRun & { type: 'retry'; attempt: number; delayMs: number; error: Failure })
   | (OfRun & { type: 'fallback'; kind: 'streaming' | 'model'; from: string; to: string; error: Failure })
   | (OfRun & { type: 'repair'; changes: string[] });

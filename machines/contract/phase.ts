@@ -7,6 +7,7 @@ export const PHASES = [
   'streamingFallback',
   'toolExecuting',
   'awaitingApproval',
+  'waitingForCapacity',
   'backingOff',
   'modelFallback',
   'recovering',

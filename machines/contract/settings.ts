@@ -1,7 +1,18 @@
 import type { ConfigureCommand, RequestParams } from './commands.ts';
+import type { WaitCause } from './events.ts';
 import type { Fate } from './fate.ts';
 import type { Direction, JournalEntry } from '../journal/entries.ts';
+import type { Message } from '../messages/messages.ts';
 import type { Spend } from '../messages/usage.ts';
+
+/** What decides whether a request has to wait. */
+export interface Demand {
+  settings: Settings;
+  model: string;
+  messages: readonly Message[];
+  /** The latest prompt has had no reply yet. */
+  isFirst: boolean;
+}
 
 /** What the charts may use of a session's resources. The client, the tools and the store stay hidden. None of these throws. */
 export interface Resources {
@@ -13,6 +24,7 @@ export interface Resources {
   /** Whether this run, and those above a sub-agent's, may make another request. */
   hasRequestsLeft(): boolean;
   countRequest(): void;
+  reasonToWait(demand: Demand): WaitCause | undefined;
   /** False until a `tools` factory has run. */
   knowsTools(): boolean;
   problemWithParams(params: unknown): string | undefined;
@@ -32,6 +44,7 @@ export interface Settings {
   maxRetries: number;
   retryDelayMs: number;
   maxRetryDelayMs: number;
+  maxCapacityWaitMs: number;
   streamingFallback: boolean;
   background: boolean;
   retryServerWrites: boolean;

@@ -26,6 +26,8 @@ export interface Spend extends Tokens {
 
 export interface Usage extends Tokens {
   byModel: Record<string, Tokens>;
+  /** The share of all input tokens that the cache served, from 0 to 1. */
+  cacheHitRate: number;
 }
 
 export const promptTokensOf = (counts: { [Key in keyof Tokens]?: number | null }): number =>
@@ -38,7 +40,7 @@ export const NO_TOKENS: Tokens = {
   cache_read_input_tokens: 0,
 };
 
-export const NO_USAGE: Usage = { ...NO_TOKENS, byModel: {} };
+export const NO_USAGE: Usage = { ...NO_TOKENS, byModel: {}, cacheHitRate: 0 };
 
 function addTokens(total: Tokens, more: Tokens): Tokens {
   const sum: Tokens = {
@@ -53,7 +55,11 @@ function addTokens(total: Tokens, more: Tokens): Tokens {
   return sum;
 }
 
-export const addSpend = (usage: Usage, spend: Spend): Usage => ({
-  ...addTokens(usage, spend),
-  byModel: { ...usage.byModel, [spend.model]: addTokens(usage.byModel[spend.model] ?? NO_TOKENS, spend) },
-});
+export function addSpend(usage: Usage, spend: Spend): Usage {
+  const total = addTokens(usage, spend);
+  return {
+    ...total,
+    byModel: { ...usage.byModel, [spend.model]: addTokens(usage.byModel[spend.model] ?? NO_TOKENS, spend) },
+    cacheHitRate: total.cache_read_input_tokens / (promptTokensOf(total) || 1),
+  };
+}

@@ -1,4 +1,4 @@
-import type { AgentEvent, ApiUsage, AssistantEvent, UserEvent } from '../contract/events.ts';
+import type { AgentEvent, ApiUsage, AssistantEvent, CacheLossCause, UserEvent } from '../contract/events.ts';
 import type { Failure } from '../contract/failure.ts';
 import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import type { Block, Container, Message, ResultContent, StreamEvent, ToolUseBlock } from '../messages/messages.ts';
@@ -19,6 +19,7 @@ export interface ModelRequest extends RunInput {
   purpose: Purpose;
   /** The latest prompt has had no reply yet. */
   isFirst: boolean;
+  cachedMessages?: number | undefined;
   stream: boolean;
 }
 
@@ -51,7 +52,9 @@ export type ModelEvent =
   | { type: 'model.live'; events: StreamEvent[]; draft: Draft; ttftMs?: number | undefined }
   | { type: 'model.block'; id: string; model: string; block: Block }
   | ({ type: 'model.done' } & ReplyEnd)
-  | { type: 'model.failed'; failure: Failure };
+  | { type: 'model.cacheLost'; cause: CacheLossCause }
+  // `isContested`: a rate limit refused it, for which other sessions compete.
+  | { type: 'model.failed'; failure: Failure; isContested?: boolean | undefined };
 
 /** A child's state does not show in its parent's snapshot, so the turn says which phase it enters. */
 export type PhaseReport = { [P in Phase]: { type: `turn.${P}`; model: string; nextModel: string | undefined } }[Phase];
@@ -74,7 +77,8 @@ export interface TurnDetached {
   call: Omit<CallInput, 'key'>;
 }
 
-export type TurnEvent = ModelEvent | CallReport | AnswerEvent | { type: 'abort'; cause: CancelCause };
+export type TurnEvent =
+  ModelEvent | CallReport | AnswerEvent | { type: 'capacity.granted' } | { type: 'abort'; cause: CancelCause };
 
 export interface TurnInput extends RunInput {
   /** With `serial`, the source of this turn's uuids. */
@@ -84,6 +88,8 @@ export interface TurnInput extends RunInput {
   /** The latest prompt has had no reply yet. */
   isFirst: boolean;
   messages: readonly Message[];
+  /** For a summary that is to read the cache: how many of `messages` the last request sent. */
+  cachedMessages?: number | undefined;
   container: Container | undefined;
   model: string;
   fallbackModels: readonly string[];

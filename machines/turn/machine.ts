@@ -1,4 +1,4 @@
-import { model } from './model.ts';
+import { model, request } from './model.ts';
 import { turnSetup } from './setup.ts';
 import { tools } from './tools.ts';
 import { publish, relaysReports, report } from './transitions.ts';
@@ -38,8 +38,27 @@ export const turnMachine = turnSetup.createMachine({
       always: [
         { guard: 'resumesRound', target: 'attempt.model.finished', actions: 'admitStoredCalls' },
         { guard: 'requestsAreSpent', target: 'failed', actions: 'noteRequestsSpent' },
+        { guard: 'mustWait', target: 'waitingForCapacity' },
         { target: 'attempt' },
       ],
+    },
+    waitingForCapacity: {
+      description: 'Wait in line: a rate limit is near, or another request is writing the same prefix to the cache',
+      entry: [report('waitingForCapacity'), 'announceWait'],
+      invoke: { id: 'line', src: 'awaitCapacity', input: request(true) },
+      after: {
+        capacityWait: [
+          { guard: 'hasFallback', target: 'modelFallback', actions: 'noteNoCapacity' },
+          { target: 'failed', actions: 'noteNoCapacity' },
+        ],
+      },
+      on: {
+        'capacity.granted': [
+          { guard: 'requestsAreSpent', target: 'failed', actions: 'noteRequestsSpent' },
+          { target: 'attempt', actions: report('streaming') },
+        ],
+        abort: 'aborted',
+      },
     },
     attempt: {
       type: 'parallel',
@@ -59,6 +78,7 @@ export const turnMachine = turnSetup.createMachine({
       always: [
         { guard: 'budgetIsSpent', target: 'failed', actions: 'noteBudgetSpent' },
         { guard: 'needsAnotherModel', target: 'modelFallback' },
+        { guard: 'wasCrowdedOut', ...streamsAgain },
         { guard: 'streamBroke', target: 'attempt.model.streamingFallback' },
         { guard: 'mayRetry', target: 'backingOff' },
         { target: 'failed' },

@@ -3,11 +3,11 @@ import type { ModelRequest, TurnContext } from './contract.ts';
 import { turnSetup } from './setup.ts';
 import { publish, report } from './transitions.ts';
 
-const request =
+export const request =
   (stream: boolean) =>
   ({ context }: { context: TurnContext }): ModelRequest => {
-    const { resources, settings, runId, model, messages, container, purpose, isFirst } = context;
-    return { resources, settings, runId, model, messages, container, purpose, isFirst, stream };
+    const { resources, settings, runId, model, messages, container, purpose, isFirst, cachedMessages } = context;
+    return { resources, settings, runId, model, messages, container, purpose, isFirst, cachedMessages, stream };
   };
 
 const modelEnds = {
@@ -26,6 +26,7 @@ export const model = turnSetup.createStateConfig({
   initial: 'streaming',
   on: {
     'model.live': { actions: ['noteDraft', 'announceLiveEvents'] },
+    'model.cacheLost': { actions: 'announceCacheLoss' },
     'model.block': [
       { guard: 'isFallbackBlock', actions: ['disownEarlierBlocks', 'announceBlock', ...publish] },
       { guard: 'isCallAfterFailedSibling', actions: ['announceBlock', 'answerAfterFailedSibling', 'publishResults'] },
@@ -34,6 +35,7 @@ export const model = turnSetup.createStateConfig({
     ],
     'model.done': [
       { guard: 'replyIsVoid', target: '#turn.discarding', actions: 'noteVoidReply' },
+      { guard: 'summaryMadeCalls', target: '#turn.discarding', actions: 'forbidCalls' },
       { guard: 'stopForbidsCalls', target: '.whole', actions: 'retractAllCalls' },
       { guard: 'lastCallWasCut', target: '.whole', actions: 'retractCutCall' },
       { target: '.whole' },

@@ -1,11 +1,15 @@
 import type { Failure } from '../contract/failure.ts';
-import type { ReplyEnd, TurnContext, TurnStep } from './contract.ts';
+import { isPause } from '../journal/session.ts';
+import { isToolUse } from '../messages/messages.ts';
+import type { ReplyEnd, TurnContext, TurnEvent, TurnStep } from './contract.ts';
 import { conversationSize } from './spend.ts';
 
 const OVERLOADS_BEFORE_FALLBACK = 3;
 /** A rate limit often lifts within seconds, and another model starts with an empty cache. */
 const RATE_LIMITS_BEFORE_FALLBACK = 5;
-const LONGEST_WAIT_MS = 60_000;
+/** So many refusals in a row use no retry, where other sessions compete for the limit. */
+const FREE_RATE_LIMITS = 10;
+export const LONGEST_WAIT_MS = 60_000;
 const JITTER = 0.25;
 
 /** Some stop reasons void the reply that they end. */
@@ -36,7 +40,7 @@ function outcomeUnknown({ message, ...failure }: Failure): Failure {
   return { ...failure, kind: 'outcome_unknown', message: `Outcome unknown: ${message} ${advice}` };
 }
 
-const isRateLimit = (failure: Failure | undefined): boolean =>
+export const isRateLimit = (failure: Failure | undefined): boolean =>
   failure?.status === 429 || failure?.type === 'rate_limit_error' || failure?.type === 'throttlingException';
 
 /** Bedrock reports a lack of capacity as 503 or 429. */
@@ -74,6 +78,34 @@ export function needsAnotherModel(context: TurnContext): boolean {
 export const mayRetry = (context: TurnContext): boolean =>
   isRetryable(context) && hasRetriesLeft(context) && !waitIsTooLong(context);
 
+/** The line sets the pace of sessions that compete, so such a request goes back to it and does not back off. */
+export const wasCrowdedOut = (context: TurnContext, event: TurnEvent): boolean =>
+  event.type === 'model.failed' && event.isContested === true && context.shortages <= FREE_RATE_LIMITS;
+
+export const capacityWaitMs = ({ settings, fallbackModels }: TurnContext): number =>
+  Math.min(settings.maxCapacityWaitMs, fallbackModels.length > 0 ? LONGEST_WAIT_MS : Infinity);
+
+export function announceWait({ context, events }: TurnStep): void {
+  const { runId, model, resources } = context;
+  // An earlier refusal is not why this turn would end.
+  context.failure = undefined;
+  events.push({ type: 'capacity_wait', runId, model, cause: resources.reasonToWait(context) ?? 'rate_limit' });
+}
+
+export function noteNoCapacity({ context }: TurnStep): void {
+  const message = `The rate limit of ${context.model} left no room for this request within ${capacityWaitMs(context)} ms. Run fewer sessions at once, or raise maxCapacityWaitMs.`;
+  context.failure = { kind: 'unavailable', type: 'rate_limit_error', code: 'no_capacity', message };
+}
+
+/** To read the cache, a summary must leave the model free to call tools. */
+export const summaryMadeCalls = ({ cachedMessages, blocks }: TurnContext, { stopReason }: ReplyEnd): boolean =>
+  cachedMessages !== undefined && (isPause(stopReason) || blocks.some(({ message }) => isToolUse(message.content[0])));
+
+export function forbidCalls(step: TurnStep): void {
+  noteFailure(step, { kind: 'unavailable', message: 'The model called a tool where it was asked for a summary.' });
+  step.context.cachedMessages = undefined;
+}
+
 export const streamBroke = (context: TurnContext): boolean =>
   context.failure?.kind === 'broken_stream' &&
   context.settings.streamingFallback &&
@@ -101,7 +133,7 @@ export function announceFallback({ context, events }: TurnStep, kind: 'streaming
 
 export function switchModel({ context }: TurnStep): void {
   const [model, ...fallbackModels] = context.fallbackModels;
-  Object.assign(context, { model, fallbackModels, shortages: 0 });
+  Object.assign(context, { model, fallbackModels, shortages: 0, cachedMessages: undefined });
 }
 
 export function beginAttempt({ context, events }: TurnStep, streamed: boolean): void {

@@ -1,5 +1,5 @@
 import { assertEvent, assign, fromEventObservable, not, sendParent, setup, stateIn } from 'xstate';
-import { promiseEffect } from '../contract/effect.ts';
+import { callbackEffect, promiseEffect } from '../contract/effect.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { Phase } from '../contract/phase.ts';
 import type { Resources } from '../contract/settings.ts';
@@ -36,11 +36,13 @@ export const turnSetup = setup({
     model: fromEventObservable<ModelEvent, ModelRequest>(() => {
       throw new Error('The "model" actor has no implementation. Use createAgent().');
     }),
+    awaitCapacity: callbackEffect<TurnEvent, ModelRequest>('awaitCapacity'),
     flushJournal: promiseEffect<void, Resources>('flushJournal'),
     toolCall: toolCallMachine,
   },
   delays: {
     backoff: ({ context }) => context.delayMs,
+    capacityWait: ({ context }) => recovery.capacityWaitMs(context),
     // No wait is needed, but a state that is left at once would never show in a snapshot.
     nextTick: 0,
   },
@@ -56,6 +58,7 @@ export const turnSetup = setup({
       ),
     isCall,
     replyIsVoid: ({ event }) => event.type === 'model.done' && recovery.failureOfStop(event) !== undefined,
+    summaryMadeCalls: ({ context, event }) => event.type === 'model.done' && recovery.summaryMadeCalls(context, event),
     stopForbidsCalls: ({ event }) => event.type === 'model.done' && !reply.allowsCalls(event.stopReason),
     lastCallWasCut: ({ context, event }) => event.type === 'model.done' && reply.lastCallWasCut(context, event),
     callsWaitForStore: ({ context }) => callsWaitForStore(context),
@@ -68,6 +71,9 @@ export const turnSetup = setup({
     callsCanGoOn: not('onlyApprovalsAreOpen'),
 
     requestsAreSpent: ({ context }) => !context.resources.hasRequestsLeft(),
+    mustWait: ({ context }) => context.resources.reasonToWait(context) !== undefined,
+    hasFallback: ({ context }) => context.fallbackModels.length > 0,
+    wasCrowdedOut: ({ context, event }) => recovery.wasCrowdedOut(context, event),
     budgetIsSpent: ({ context }) => recovery.budgetIsSpent(context),
     needsAnotherModel: ({ context }) => recovery.needsAnotherModel(context),
     streamBroke: ({ context }) => recovery.streamBroke(context),
@@ -79,6 +85,10 @@ export const turnSetup = setup({
     }),
 
     countRequest: ({ context }) => context.resources.countRequest(),
+    announceWait: act(recovery.announceWait),
+    announceCacheLoss: actOn('model.cacheLost', ({ context: { runId, model }, events }, { cause }) =>
+      events.push({ type: 'cache_lost', runId, model, cause }),
+    ),
     announceStream: act((step) => recovery.beginAttempt(step, true)),
     announcePlainRequest: act((step) => recovery.beginAttempt(step, false)),
     noteDraft: assign(({ event }) => {
@@ -131,6 +141,8 @@ export const turnSetup = setup({
       const failure = recovery.failureOfStop(end);
       if (failure) recovery.noteFailure(step, failure);
     }),
+    forbidCalls: act(recovery.forbidCalls),
+    noteNoCapacity: act(recovery.noteNoCapacity),
     noteEarlyEnd: act((step) =>
       recovery.noteFailure(step, { kind: 'unavailable', message: 'The model actor ended without a stop reason.' }),
     ),

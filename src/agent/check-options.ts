@@ -147,6 +147,7 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
   maxRetries: count(0),
   retryDelayMs: delay,
   maxRetryDelayMs: delay,
+  maxCapacityWaitMs: delay,
   streamingFallback: flag,
   priority: oneOf('foreground', 'background'),
   retryServerWrites: flag,

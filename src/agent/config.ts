@@ -64,6 +64,7 @@ export class AgentConfig {
       maxRetries: options.maxRetries ?? 10,
       retryDelayMs: options.retryDelayMs ?? 500,
       maxRetryDelayMs: options.maxRetryDelayMs ?? 8_000,
+      maxCapacityWaitMs: options.maxCapacityWaitMs ?? 600_000,
       streamingFallback: options.streamingFallback ?? true,
       background: options.priority === 'background',
       retryServerWrites: options.retryServerWrites ?? false,

@@ -16,11 +16,12 @@ import { startTellingParent, tellParentOfPhase } from './parent.ts';
 export type { Agent, AgentActor, AgentInput, AgentSnapshot };
 
 function chartsWith(actors: Effects): typeof agentMachine {
-  const { model, flushJournal, validateInput, authorize, awaitLingeringWrites, runTool, ...own } = actors;
+  const { model, awaitCapacity, flushJournal, validateInput, authorize, awaitLingeringWrites, runTool, ...own } =
+    actors;
   const toolCall = toolCallMachine.provide({
     actors: { validateInput, authorize, awaitLingeringWrites, flushJournal, runTool },
   });
-  const turn = turnMachine.provide({ actors: { model, flushJournal, toolCall } });
+  const turn = turnMachine.provide({ actors: { model, awaitCapacity, flushJournal, toolCall } });
   return agentMachine.provide({ actors: { ...own, flushJournal, turn, toolCall } });
 }
 

@@ -30,7 +30,7 @@ import type {
   ValidationInput,
   Verdict,
 } from '../../machines/tool-call/contract.ts';
-import type { ModelEvent, ModelRequest } from '../../machines/turn/contract.ts';
+import type { ModelEvent, ModelRequest, TurnEvent } from '../../machines/turn/contract.ts';
 import { callModel } from '../anthropic/call-model.ts';
 import { knownWindow } from '../anthropic/models.ts';
 import { compactHistory } from '../history/compact.ts';
@@ -45,14 +45,14 @@ import { callInfo, startTool, type ToolWorld } from '../tools/run-tool.ts';
 import { toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
 import { beforeTurn, parseOutput, reviewAnswer } from './hooks.ts';
-import { baseConfig, offeredTools, redirect, requestConfig, requestParams } from './request.ts';
+import { baseConfig, offeredTools, redirect, requestConfig, requestParams, summaryKeepsCache } from './request.ts';
 import { resourcesOf } from './resources.ts';
 
 const DEFAULT_TOOL_TIMEOUT_MS = 600_000;
 
 function contextWorld(input: HistoryInput, signal: AbortSignal, direction?: Direction): ContextWorld {
   const { session, model } = input;
-  const { config, facts } = resourcesOf(input);
+  const { config, facts, traffic } = resourcesOf(input);
   const { toolset, tools, overhead } = requestConfig(input, model, direction);
   return {
     options: config.options.compaction ?? {},
@@ -64,6 +64,8 @@ function contextWorld(input: HistoryInput, signal: AbortSignal, direction?: Dire
       const learned = session.windows[name];
       return learned ? Math.min(learned, contextWindow ?? learned) : (contextWindow ?? knownWindow(name));
     },
+    cacheServes: (name) =>
+      name === model && traffic.mayBeCached(name) && summaryKeepsCache(config, name, input.settings.params),
     isRead: (name) => toolset.get(name)?.tool?.effect === 'read',
     context: facts.context,
     signal,
@@ -78,6 +80,7 @@ async function prepare(input: HistoryInput, signal: AbortSignal): Promise<Prepar
   const session = planned?.changesPrefix ? { ...input.session, staleThinking: true } : input.session;
   const preparation = await prepareRequest({ ...input, session }, contextWorld(input, signal, planned?.direction));
   const { edit, repairs = [] } = preparation;
+  if (edit) resources.traffic.noteEdit('repair');
   const prepared = edit ? applyEntries(session, [{ type: 'edited', edit }]) : session;
   return {
     ...preparation,
@@ -147,19 +150,27 @@ export const effects = {
   }),
 
   prepareRequest: fromPromise<Preparation, HistoryInput>(({ input, signal }) => prepare(input, signal)),
-  compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) =>
-    compactHistory(input, contextWorld(input, signal)),
-  ),
+  compactHistory: fromPromise<CompactionOutput, CompactionInput>(async ({ input, signal }) => {
+    const output = await compactHistory(input, contextWorld(input, signal));
+    if (output.edit) resourcesOf(input).traffic.noteEdit('compaction');
+    return output;
+  }),
   mendHistory: fromPromise<Mend, MendInput>(async ({ input }) => {
     const { overhead, toolset } = requestConfig(input, input.model);
+    resourcesOf(input).traffic.noteEdit('repair');
     return mendHistory(input, overhead, toolset);
   }),
 
+  awaitCapacity: fromCallback<TurnEvent, ModelRequest>(({ input, sendBack }) =>
+    resourcesOf(input).traffic.join(input, () => sendBack({ type: 'capacity.granted' })),
+  ),
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
-    const { gate } = resourcesOf(input);
+    const { gate, traffic } = resourcesOf(input);
+    const params = requestParams(input);
     return callModel({
       client: baseConfig(input).client,
-      params: requestParams(input),
+      params,
+      ...traffic.send(input, requestConfig(input, input.model), params),
       history: input.messages,
       container: input.container,
       stream: input.stream,

@@ -103,9 +103,11 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown, TStat
   retryDelayMs?: number | undefined;
   /** Default: 8,000. */
   maxRetryDelayMs?: number | undefined;
+  /** How long a request waits in line for room under a rate limit. Default: 600,000. */
+  maxCapacityWaitMs?: number | undefined;
   /** Ask again without streaming when a stream breaks. Default: true. */
   streamingFallback?: boolean | undefined;
-  /** `background` fails at once on overload, so that it adds no load. Default: `foreground`. */
+  /** `background` fails at once on overload, so that it adds no load, and is served last under a rate limit. Default: `foreground`. */
   priority?: 'foreground' | 'background' | undefined;
   /** Repeat a request with `mcp_servers` even though a server may have acted on it. Default: false. */
   retryServerWrites?: boolean | undefined;

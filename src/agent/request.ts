@@ -13,12 +13,14 @@ import {
   TOOL_CHANGES_BETA,
 } from '../anthropic/direction.ts';
 import { indexOf } from '../anthropic/history-index.ts';
+import type { RequestParams } from '../anthropic/models.ts';
 import { buildRequest } from '../anthropic/request.ts';
 import { withToolChoice } from '../anthropic/tool-choice.ts';
 import { isToolChange, keyOfTool } from '../anthropic/tool-mentions.ts';
 import { estimate } from '../history/estimate.ts';
 import { withoutThinking } from '../history/rounds.ts';
 import type { Toolset } from '../tools/toolset.ts';
+import type { AgentConfig } from './config.ts';
 import type { RequestConfig } from './factories.ts';
 import { resourcesOf } from './resources.ts';
 
@@ -86,6 +88,15 @@ export function redirect(input: HistoryInput): Redirection | undefined {
       (name) => `The session is configured with the tool "${name}", which the agent does not have. It is not offered.`,
     ),
   };
+}
+
+/** An output format cannot stay for a summary, and an MCP server could act on a call that the model is left free to make. */
+export function summaryKeepsCache(config: AgentConfig, model: string, chosen: RequestParams | undefined): boolean {
+  const { params = {} } = config.specFor(model, false, chosen);
+  const hasFormat = config.output ?? params.output_format ?? params.output_config?.format;
+  const settingsOf = ({ thinking, tool_choice }: RequestParams = {}): unknown => [thinking, tool_choice];
+  const isSame = sameJson(settingsOf(params), settingsOf(config.specFor(model, true, chosen).params));
+  return config.options.cache !== false && !hasFormat && !params.mcp_servers?.length && isSame;
 }
 
 export function requestParams(input: ModelRequest): ModelCall['params'] {

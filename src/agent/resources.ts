@@ -1,9 +1,10 @@
 import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, SessionEvent } from '../../machines/agent/contract.ts';
+import type { WaitCause } from '../../machines/contract/events.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import type { Overrides, Resources } from '../../machines/contract/settings.ts';
+import type { Demand, Overrides, Resources } from '../../machines/contract/settings.ts';
 import type { Session } from '../../machines/journal/session.ts';
 import { NO_USAGE, type Spend } from '../../machines/messages/usage.ts';
 import { toSpec } from '../anthropic/models.ts';
@@ -23,6 +24,7 @@ import { Followers } from './followers.ts';
 import { Gate } from './gate.ts';
 import { LateWrites } from './late-writes.ts';
 import type { SessionFacts } from './options.ts';
+import { Traffic } from './traffic.ts';
 
 const DEFAULT_MAX_REQUESTS = 2_000;
 
@@ -45,6 +47,7 @@ export class SessionResources implements Resources {
   readonly #factories: Factories;
   readonly followers: Followers;
   readonly gate = new Gate();
+  readonly traffic: Traffic;
   readonly lateWrites: LateWrites;
   readonly answerChecks: AnswerChecks = new AnswerChecks(this);
   #stopHearing: (() => void) | undefined;
@@ -70,6 +73,7 @@ export class SessionResources implements Resources {
     const seed = persisted ? { entries: persisted.journal, repairs: [] } : seedFrom(messages, config.options.model);
     this.journal = new SessionJournal(config.options.store, facts.sessionId, seed, start);
     this.lateWrites = new LateWrites(config.options.store, facts.sessionId);
+    this.traffic = new Traffic((overrides) => this.requestConfig(overrides), config.options.cache);
     this.followers = new Followers(actor);
   }
 
@@ -117,6 +121,10 @@ export class SessionResources implements Resources {
   countRequest(): void {
     this.#requests += 1;
     this.#parent?.countRequest();
+  }
+
+  reasonToWait(demand: Demand): WaitCause | undefined {
+    return this.traffic.reasonToWait(demand);
   }
 
   knowsTools(): boolean {
@@ -169,6 +177,7 @@ export class SessionResources implements Resources {
   /** Makes this the session of a sub-agent, which counts towards its parent's requests and is deleted with it. Call it before the actor starts. */
   belongTo(parent: SessionResources, toolUseId: string): void {
     this.#parent = parent;
+    this.traffic.belongTo(parent.traffic);
     this.journal.belongTo(parent.journal, toolUseId);
   }
 

@@ -1,5 +1,12 @@
 import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
-import { isThinking, isToolResult, isToolUse, type Message } from '../../machines/messages/messages.ts';
+import {
+  type Block,
+  isThinking,
+  isToolResult,
+  isToolUse,
+  type Message,
+  serverResultId,
+} from '../../machines/messages/messages.ts';
 import { indexOf } from './history-index.ts';
 import { type Markable, type Marker, type Spot, spotsIn } from './marker-spots.ts';
 
@@ -37,23 +44,31 @@ function takesMarker({ tools, messages }: Prompt, [section, at]: Spot['place']):
   return !indexOf(messages).callIdsFromCode.has(id);
 }
 
-/** The last block that takes a marker, in the user's messages up to the one at `from`. */
+/** Of a reply, only these are sure to take a marker. */
+const isMarkableInReply = (block: Block): boolean =>
+  block.type === 'text' ||
+  (serverResultId(block) !== undefined && !('caller' in block && block.caller?.type !== 'direct'));
+
+/** The last block that takes a marker, in the message at `from` or in the user's messages before it. */
 function lastPlace(prompt: Prompt, from: number): Spot['place'] {
   for (let at = from; at >= 0; at--) {
     const message = prompt.messages[at];
-    if (message?.role !== 'user') continue;
-    const item = message.content.findLastIndex((_, index) => takesMarker(prompt, [at, index]));
+    if (!message || (message.role !== 'user' && at < from)) continue;
+    const item = message.content.findLastIndex(
+      (block, index) => (message.role === 'user' || isMarkableInReply(block)) && takesMarker(prompt, [at, index]),
+    );
     if (item >= 0) return [at, item];
   }
   return [from, -1];
 }
 
 /** In order of worth: the end of the prompt, the end of the last request if it is out of reach, the fixed prefix. */
-function wantedPlaces(prompt: Prompt, endIsMarked: boolean): Spot['place'][] {
+function wantedPlaces(prompt: Prompt, endIsMarked: boolean, worthCaching: number): Spot['place'][] {
   const { tools, system, messages } = prompt;
-  const last = messages.findLastIndex(({ role }) => role === 'user');
-  const reply = messages.findLastIndex(({ role }, at) => role === 'assistant' && at < last);
-  const before = messages.findLastIndex(({ role }, at) => role === 'user' && at < reply);
+  // A request ends with the user's turn, or with a paused reply that is to go on.
+  const last = messages.findLastIndex(({ role }, at) => role !== 'system' && at < worthCaching);
+  const reply = messages.findLastIndex(({ role }, at) => role === 'assistant' && at <= last);
+  const before = messages.findLastIndex(({ role }, at) => role !== 'system' && at < reply);
   const blocksSince = messages.slice(before + 1).reduce((sum, { content }) => sum + content.length, 0);
   const lastTool = tools.findLastIndex(isLoaded);
   const [end, lastEnd] = [lastPlace(prompt, last), lastPlace(prompt, before)];
@@ -89,9 +104,15 @@ function setMarker(prompt: Prompt, [section, at, inner]: Spot['place'], marker: 
 
 /**
  * Adds the loop's markers to copies, within the limit that the host's own markers share. Markers go on blocks, since
- * the top-level form is rejected on older Bedrock models. `topLevel` is the host's use of that form.
+ * the top-level form is rejected on older Bedrock models. `topLevel` is the host's use of that form. No later
+ * request will repeat more than the first `worthCaching` messages.
  */
-export function withCacheMarkers(prompt: Prompt, ttl: CacheTtl | false, topLevel: Marker | null | undefined): Prompt {
+export function withCacheMarkers(
+  prompt: Prompt,
+  ttl: CacheTtl | false,
+  topLevel: Marker | null | undefined,
+  worthCaching: number,
+): Prompt {
   const room = MOST_MARKERS - (topLevel ? 1 : 0);
   const given = hostSpots(prompt);
   const host = given.filter(({ place }) => takesMarker(prompt, place));
@@ -99,7 +120,7 @@ export function withCacheMarkers(prompt: Prompt, ttl: CacheTtl | false, topLevel
   const surplus = host.filter(({ place }) => place[0] >= 0).slice(0, Math.max(0, host.length - room));
   const kept = host.filter((spot) => !surplus.includes(spot));
   const marker: Marker = ttl === '1h' ? { type: 'ephemeral', ttl } : { type: 'ephemeral' };
-  const own = (ttl ? wantedPlaces(prompt, Boolean(topLevel)) : [])
+  const own = (ttl ? wantedPlaces(prompt, Boolean(topLevel), worthCaching) : [])
     .map((place) => ({ place, marker }))
     .filter((spot) => !kept.some((other) => byPlace(spot, other) === 0))
     .slice(0, Math.max(0, room - kept.length));

@@ -9,14 +9,16 @@ import {
   type Message,
   type StreamEvent,
 } from '../../machines/messages/messages.ts';
+import type { CacheLossCause } from '../../machines/contract/events.ts';
 import type { Draft, ModelEvent } from '../../machines/turn/contract.ts';
 import { Observable } from './platform/observable.ts';
 import { Assembler, MalformedReply } from './assembler.ts';
+import type { Ticket } from './capacity/line.ts';
 import { classify } from './classify.ts';
 import type { Client } from './client.ts';
 import { withoutDeepInput } from './exact-input.ts';
-import { exactNumbers } from './exact-response.ts';
 import { LiveBatch } from './live-batch.ts';
+import { ownMiddleware } from './middleware.ts';
 import { secondTry } from './second-try.ts';
 import { uniqueCallIds } from './unique-ids.ts';
 
@@ -28,6 +30,8 @@ export interface ModelCall {
   /** The container of the session's last reply, as opposed to one that the host names. */
   container?: Container | undefined;
   stream: boolean;
+  ticket: Ticket;
+  cacheLoss: CacheLossCause | undefined;
   /** Returns a promise while a consumer is too far behind for more to be read. */
   ready(): Promise<void> | undefined;
 }
@@ -70,6 +74,8 @@ class Attempt {
     try {
       // XState loses events that an observable sends while it is being subscribed to.
       await Promise.resolve();
+      const { cacheLoss: cause } = this.#call;
+      if (cause) this.#subscriber.next({ type: 'model.cacheLost', cause });
       if (this.#subscriber.closed) return;
       await this.#read(this.#call.params).catch((error) => {
         const params = this.#accepted ? undefined : secondTry(error, this.#call);
@@ -86,10 +92,11 @@ class Attempt {
   release(): void {
     clearTimeout(this.#drainTimer);
     if (!this.#bodyEnded) this.#controller.abort();
+    this.#call.ticket.release();
   }
 
   #options(): Anthropic.RequestOptions {
-    return { signal: this.#controller.signal, maxRetries: 0, middleware: [exactNumbers] };
+    return { signal: this.#controller.signal, maxRetries: 0, middleware: [ownMiddleware(this.#call.ticket)] };
   }
 
   #read(params: MessageCreateParamsBase): Promise<void> {
@@ -123,6 +130,7 @@ class Attempt {
     }
     if (!isRecord(message) || !Array.isArray(message.content)) throw new MalformedReply('its body is not a message');
     const blocks = this.#assembler.take({ type: 'message_start', message });
+    this.#call.ticket.noteBegun();
     // The reply is paid for, even if it is aborted between its blocks.
     this.#subscriber.next({ type: 'model.live', events: [], draft: { ...this.#assembler.draft, text: '' } });
     this.#announce(blocks);
@@ -135,6 +143,7 @@ class Attempt {
     if (event.type === 'message_start') {
       if (this.#drainTimer) throw new MalformedReply('a second reply followed the first');
       this.#ttftMs = Math.round(performance.now() - this.#startedAt);
+      this.#call.ticket.noteBegun();
     }
     const blocks = this.#assembler.take(event);
     this.#batch.add(isDelta ? event : withoutDeepInput(event));
@@ -182,10 +191,11 @@ class Attempt {
   #conclude(error: unknown): void {
     if (this.#subscriber.closed) return;
     this.#flush();
-    const { client, params, stream } = this.#call;
+    const { client, params, stream, ticket } = this.#call;
     const usedMcpServers = Boolean(params.mcp_servers?.length);
     const end = this.#assembler.end;
     if (end) {
+      ticket.noteReply(end.usage.output_tokens ?? 0);
       this.#subscriber.next({ type: 'model.done', ...end, model: end.model || params.model, usedMcpServers });
     } else {
       const secrets = [
@@ -196,7 +206,8 @@ class Attempt {
       ];
       const cause = error ?? new MalformedReply('it ended before its stop reason');
       const failure = classify(cause, { accepted: this.#accepted, streamed: stream, usedMcpServers, secrets });
-      this.#subscriber.next({ type: 'model.failed', failure });
+      const isContested = !this.#accepted && ticket.noteFailure(failure);
+      this.#subscriber.next({ type: 'model.failed', failure, isContested });
     }
     this.#subscriber.complete();
   }

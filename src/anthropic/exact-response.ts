@@ -1,4 +1,3 @@
-import type { Middleware } from '@anthropic-ai/sdk/core/middleware';
 import { withExactCalls } from './exact-input.ts';
 
 /** For whole lines of a stream. */
@@ -7,11 +6,11 @@ export const withExactEvents = (lines: string): string =>
 
 const sources = new WeakMap<ReadableStream, Response>();
 
-/** The response that `body` reads from, if it is one that `exactNumbers` made. */
+/** The response that `body` reads from, if it is one that `exactResponse` made. */
 export const sourceOf = (body: ReadableStream): Response | undefined => sources.get(body);
 
 /** The same response, but for stand-ins where the SDK's parsing would change a number in a call's input. */
-function exactResponse(response: Response, isStream: boolean): Response {
+export function exactResponse(response: Response, isStream: boolean): Response {
   const { ok, body } = response;
   if (!ok || !body) return response;
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
@@ -36,6 +35,3 @@ function exactResponse(response: Response, isStream: boolean): Response {
   sources.set(exact, response);
   return new Response(exact, response);
 }
-
-export const exactNumbers: Middleware = async (request, next, { options }) =>
-  exactResponse(await next(request), options?.stream === true);

@@ -31,27 +31,32 @@ function forTools(params: RequestParams, tools: Prompt['tools']): RequestParams 
   };
 }
 
-/** A summary is free text, and calls no tool. The tools stay in the request, or the cache and the thinking would be lost. */
-function forSummary(params: RequestParams, hasTools: boolean): RequestParams {
+/** A summary is free text. The tools stay, or the thinking would be lost, and a change of `tool_choice` would void the cache. */
+function forSummary(params: RequestParams, hasTools: boolean, readsCache: boolean): RequestParams {
   const { format: _, ...outputConfig } = params.output_config ?? {};
   return {
     ...params,
     stop_sequences: undefined,
     output_format: undefined,
     output_config: Object.keys(outputConfig).length > 0 ? outputConfig : undefined,
-    tool_choice: hasTools ? { type: 'none' } : undefined,
+    tool_choice: readsCache ? params.tool_choice : hasTools ? { type: 'none' } : undefined,
+    // It would mark the question, which no later request has.
+    cache_control: undefined,
   };
 }
 
 export function buildRequest(
-  { model, messages, container, purpose, settings }: ModelRequest,
+  { model, messages, container, purpose, settings, cachedMessages }: ModelRequest,
   setup: RequestSetup,
 ): ModelCall['params'] {
   const { spec, cache, format } = setup;
   const own = { ...spec.params, ...(format && { output_config: { ...spec.params?.output_config, format } }) };
   const usable = (setup.offered ?? settings.overrides.tools) ? forTools(own, setup.offered ?? setup.tools) : own;
-  const params = purpose === 'summary' ? forSummary(usable, setup.tools.length > 0) : usable;
-  const prompt = withCacheMarkers({ tools: setup.tools, system: setup.system, messages }, cache, params.cache_control);
+  const params =
+    purpose === 'summary' ? forSummary(usable, setup.tools.length > 0, cachedMessages !== undefined) : usable;
+  const worthCaching = purpose === 'summary' ? (cachedMessages ?? 0) : messages.length;
+  const whole = { tools: setup.tools, system: setup.system, messages };
+  const prompt = withCacheMarkers(whole, cache, params.cache_control, worthCaching);
   return {
     ...params,
     // An empty list would be sent as an empty header, which the API rejects.

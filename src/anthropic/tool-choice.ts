@@ -7,7 +7,7 @@ export function withToolChoice<TSpec extends ModelSpec>(spec: TSpec, { purpose, 
   // An MCP server could act on a probe before it is stopped.
   if (purpose === 'probe' && servers?.length)
     return { ...spec, params: { ...spec.params, tool_choice: { type: 'none' } } };
-  if (isFirst || (choice?.type !== 'any' && choice?.type !== 'tool')) return spec;
+  if ((isFirst && purpose !== 'summary') || (choice?.type !== 'any' && choice?.type !== 'tool')) return spec;
   const { disable_parallel_tool_use } = choice;
   return { ...spec, params: { ...spec.params, tool_choice: { type: 'auto', disable_parallel_tool_use } } };
 }

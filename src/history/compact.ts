@@ -16,14 +16,21 @@ import { withStandingOrders } from './system-messages.ts';
 
 /** The share of its model's window that a summary request may fill. Each overflow of its own halves it. */
 const SUMMARY_REQUEST_SHARE = 0.85;
+/** One that repeats the last request has been measured by the API, and needs room only for the summary. */
+const REPEATED_REQUEST_SHARE = 0.95;
 
 function briefFor({ session, model, compaction }: CompactionInput, world: ContextWorld, size: number): SummaryBrief {
   const { summaryModel = model, instructions } = world.options;
   const writer = toSpec(summaryModel).model;
-  const room = (world.windowOf(writer) * SUMMARY_REQUEST_SHARE) / scaleOf(session, world.overhead) - world.overhead;
+  const roomIn = (share: number): number =>
+    (world.windowOf(writer) * share) / scaleOf(session, world.overhead) - world.overhead;
+  const room = roomIn(SUMMARY_REQUEST_SHARE);
+  const { uncut, plan, overflows, overBytes } = compaction;
+  const mayRepeat = uncut && !plan && overflows === 0 && !overBytes && world.cacheServes(writer);
   return {
     model: writer,
     instructions,
+    cached: mayRepeat ? { messages: uncut, room: roomIn(REPEATED_REQUEST_SHARE) } : undefined,
     room: compaction.overflows > 0 ? Math.min(room, size) / 2 ** compaction.overflows : room,
   };
 }

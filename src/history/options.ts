@@ -48,6 +48,8 @@ export interface ContextWorld {
   tools: readonly BetaToolUnion[];
   maxTokens: number;
   windowOf(model: string): number;
+  /** Whether a summary by `model` can read the session's last request from the cache. */
+  cacheServes(model: string): boolean;
   isRead(toolName: string): boolean;
   context: unknown;
   signal: AbortSignal;

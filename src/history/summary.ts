@@ -5,6 +5,9 @@ import { withoutDependents } from './dependents.ts';
 import { historyTokens } from './estimate.ts';
 import { isNote, note, roundsOf, startOfRecent, withoutSignedThinking } from './rounds.ts';
 import { type Goal, RECENT_SHARE } from './steps.ts';
+import { misplacedIn } from './system-messages.ts';
+
+export const SUMMARY_QUESTION = 'The conversation so far is about to be replaced by your summary of it.';
 
 const WHAT_TO_KEEP =
   "Keep the user's goals and constraints, the decisions made, every change that has been made and must not be repeated, the names, paths and values that still matter, the errors met, and what is left to do.";
@@ -14,6 +17,8 @@ export interface SummaryBrief {
   instructions: string | undefined;
   /** How large the summary request's messages may be, in estimated tokens. */
   room: number;
+  /** The history whose start the cache has for this model, and how much of it the model can read at once. */
+  cached: { messages: readonly Message[]; room: number } | undefined;
 }
 
 /** The rounds before this one are summarised. The last round stays unless it holds results that would crowd out the rest. */
@@ -53,14 +58,34 @@ function squeezed(head: readonly Message[], tokens: number): Message[] {
   });
 }
 
-/** Where it fits, the request begins with the history unchanged, so that the cache serves it. */
+/**
+ * The last request again, and whatever else is not kept, then the question. That is more than the summary stands for, and
+ * it undoes what lighter steps have cut, but a read from the cache costs a tenth.
+ */
+function fromCache(
+  { messages, room }: NonNullable<SummaryBrief['cached']>,
+  keptCount: number,
+  ask: Message,
+): Pick<SummaryPlan, 'messages' | 'cachedMessages'> | undefined {
+  const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
+  const cachedMessages = messages.findLastIndex(({ role }, at) => role === 'user' && at < lastReply) + 1;
+  const head = messages.slice(0, Math.max(cachedMessages, messages.length - keptCount));
+  const asked = [...head, ask];
+  const isValid = withoutDependents(head, asked).changes.length === 0 && misplacedIn(asked).length === 0;
+  return cachedMessages > 0 && isValid && historyTokens(asked) <= room
+    ? { messages: asked, cachedMessages }
+    : undefined;
+}
+
 export function planSummary(messages: readonly Message[], goal: Goal, brief: SummaryBrief): SummaryPlan | undefined {
   const old = messages.slice(0, firstKept(messages, goal));
   if (old.every((message) => goal.request.includes(message))) return undefined;
   const words = Math.max(100, Math.min(3_000, Math.round(Math.min(goal.tokens, brief.room) * 0.15)));
   const ask = note(
-    `The conversation so far is about to be replaced by your summary of it. Write that summary now, in ${words} words at most, and do nothing else. ${brief.instructions ?? WHAT_TO_KEEP}`,
+    `${SUMMARY_QUESTION} Write that summary now, in ${words} words at most, and call no tool. ${brief.instructions ?? WHAT_TO_KEEP}`,
   );
+  const cached = brief.cached && fromCache(brief.cached, messages.length - old.length, ask);
+  if (cached) return { ...cached, model: brief.model, keepFrom: old.length };
   const room = brief.room - historyTokens([ask]);
   const head = oldestThatFit(old, goal, room);
   // The question is a prompt, which cannot follow a server call that is still open.

@@ -2,6 +2,7 @@ export { type Cassette, type Exchange, parseCassette } from './cassette.ts';
 export { brokenEventRules, type EventRuleOptions } from './event-rules.ts';
 export type { Fetch } from './fake-fetch.ts';
 export { faults, type StatusOptions, type StreamFaultOptions } from './faults.ts';
+export type { RateLimits } from './rate-limits.ts';
 export { type Recorder, record } from './record.ts';
 export { type Replay, type ReplayOptions, replay } from './replay.ts';
 export type { ModelRequest, WireBlock, WireMessage } from './request.ts';

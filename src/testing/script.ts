@@ -62,6 +62,8 @@ export interface StepContext {
   index: number;
   /** Every `tool_result` block in the request. */
   results: WireBlock[];
+  /** The request is an agent's, for a summary of its history. */
+  isSummary: boolean;
 }
 
 export type Script = readonly Step[] | ((request: ModelRequest, context: StepContext) => Step | Promise<Step>);

@@ -1,5 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ClientOptions } from '@anthropic-ai/sdk';
+import { SUMMARY_QUESTION } from '../integration.ts';
 import { composeReply } from './compose-reply.ts';
 import { clientOn, type Fetch, fakeFetch, type Playback, type SentRequest } from './fake-fetch.ts';
 import { badRequest, faults } from './faults.ts';
@@ -7,8 +8,10 @@ import { fingerprint } from './fingerprint.ts';
 import { isBlankText } from './history-rules.ts';
 import { playRaw, playStreamed, playWhole, type Split } from './playback.ts';
 import { ExpectedProbes, leadsToProbe } from './probe.ts';
-import { createPromptCache } from './prompt-cache.ts';
+import { createPromptCache, type Lookup } from './prompt-cache.ts';
+import { checkRateLimits, Limiter, type RateLimits } from './rate-limits.ts';
 import {
+  blocksOf,
   isBlock,
   isModelRequest,
   isThinking,
@@ -32,6 +35,8 @@ export interface ScriptedModelOptions {
   systemMessages?: boolean;
   /** Report cache reads and writes in `usage`. Default: false. */
   simulateCache?: boolean;
+  /** Refuse what exceeds these with a 429, which uses up no step. Default: no limits. */
+  rateLimits?: RateLimits;
   /** False leaves `requests` empty, for long runs. Default: true. */
   keepRequests?: boolean;
   /** Chooses the chunk boundaries. Default: one event a chunk. */
@@ -46,6 +51,8 @@ export interface ScriptedModel {
   readonly requests: ModelRequest[];
   /** For each refused request, the rule that it broke. */
   readonly rejected: string[];
+  /** How many requests `rateLimits` has refused. */
+  readonly rateLimited: number;
   /** Responses that have not yet ended, been cut, been aborted or been cancelled. */
   readonly open: number;
 }
@@ -59,6 +66,28 @@ const refusesInStream = (step: Step): step is Reply =>
   typeof step.fault?.how === 'object' &&
   step.fault.how.type === 'invalid_request_error';
 
+/** A request that has passed the rules. */
+interface Arrival {
+  request: ModelRequest;
+  lookup: Lookup;
+  limiter?: Limiter | undefined;
+}
+
+const uncached = (tokens: number): Lookup => ({
+  usage: { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 },
+  begin() {},
+});
+
+/** Calls `begin` when the client is handed the first bytes. */
+function* beginning(body: NonNullable<Playback['body']>, begin: () => void): NonNullable<Playback['body']> {
+  let hasBegun = false;
+  for (const piece of body) {
+    if (!hasBegun && !('kind' in piece)) begin();
+    hasBegun ||= !('kind' in piece);
+    yield piece;
+  }
+}
+
 /** A fault in the script becomes a 400: if `fetch` threw, the client would take it for the network and retry. */
 export async function nextStep(script: Script, request: ModelRequest, index: number): Promise<Step> {
   if (typeof script !== 'function')
@@ -68,9 +97,13 @@ export async function nextStep(script: Script, request: ModelRequest, index: num
   const results = promptParts(request).filter(
     (part): part is WireBlock => isBlock(part) && part.type === 'tool_result',
   );
+  const isSummary = blocksOf(request.messages.at(-1)?.content).some(({ text }) =>
+    String(text).includes(SUMMARY_QUESTION),
+  );
   try {
     return (
-      (await script(request, { index, results })) ?? badRequest(`The script gave no step for request ${index + 1}`)
+      (await script(request, { index, results, isSummary })) ??
+      badRequest(`The script gave no step for request ${index + 1}`)
     );
   } catch (error) {
     return badRequest(`The script threw on request ${index + 1}: ${String(error)}`);
@@ -82,7 +115,10 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   if (typeof script !== 'function' && !Array.isArray(script))
     throw new TypeError('script must be a list of steps, or a function that gives a step.');
   const { contextWindow = Infinity, countTokens = promptTokens, keepRequests = true, split, systemMessages } = options;
+  const { rateLimits } = options;
+  if (rateLimits) checkRateLimits(rateLimits);
   const cache = options.simulateCache ? createPromptCache() : undefined;
+  const limiters = new Map<string, Limiter>();
   const requests: ModelRequest[] = [];
   const rejected: string[] = [];
   const pausedAt = new Set<number>();
@@ -90,28 +126,31 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
   let received = 0;
   let accepted = 0;
   let open = 0;
+  let rateLimited = 0;
   let pauseFailure: string | undefined;
 
-  const probes = new ExpectedProbes<(probe: ModelRequest, tokens: number) => Playback>();
+  const probes = new ExpectedProbes<(probe: Arrival) => Playback>();
 
-  function playReply(step: Reply, request: ModelRequest, index: number, tokens: number): Playback {
-    const uncached = { input_tokens: tokens, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
-    const composed = composeReply(step, request, index, cache?.(request, tokens) ?? uncached);
+  function playReply(step: Reply, { request, lookup, limiter }: Arrival, index: number): Playback {
+    const composed = composeReply(step, request, index, lookup.usage);
+    limiter?.noteOutput(Number(composed.message.usage.output_tokens));
     if (step.stopReason === 'pause_turn' || step.stopReason === 'compaction') {
       // A client has to drop blank text, and may drop thinking from the end.
       const kept = composed.message.content.filter((block) => !isBlankText(block));
       for (const last of [kept.at(-1), kept.findLast((block) => !isThinking(block))]) pausedAt.add(fingerprint(last));
     }
-    return (request.stream ? playStreamed : playWhole)(composed, step, split);
+    const playback = (request.stream ? playStreamed : playWhole)(composed, step, split);
+    const isWritten = cache && playback.status === 200;
+    return isWritten ? { ...playback, body: beginning(playback.body ?? [], lookup.begin) } : playback;
   }
 
-  function play(step: Step, request: ModelRequest, index: number, tokens: number): Playback {
+  function play(step: Step, arrival: Arrival, index: number): Playback {
     const full = isContent(step) ? reply(step) : step;
     if (full.kind === 'raw') return playRaw(full, split);
     if (full.kind === 'unreachable') return { ending: 'cut' };
     if (full.kind !== 'reply')
       return playRaw(badRequest(`Step ${index + 1} of the script is a lone block: put it in a list`));
-    if (full.blocks.every(isScriptBlock)) return playReply(full, request, index, tokens);
+    if (full.blocks.every(isScriptBlock)) return playReply(full, arrival, index);
     return playRaw(badRequest(`Step ${index + 1} of the script holds what is no block: a fault is a step of its own`));
   }
 
@@ -125,7 +164,7 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     const reject = (rule: string): Playback => {
       if (!answerProbe) {
         rejected.push(rule);
-        probes.expect(request, (probe, tokens) => play('OK', probe, accepted, tokens));
+        probes.expect(request, (probe) => play('OK', probe, accepted));
       }
       return playRaw(badRequest(rule));
     };
@@ -133,15 +172,23 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     if (broken !== undefined || !isModelRequest(request)) return reject(String(broken));
     const tokens = countTokens(request);
     if (tokens > contextWindow) return reject(`prompt is too long: ${tokens} tokens > ${contextWindow} maximum`);
-    if (answerProbe) return answerProbe(request, tokens);
+    const lookup = cache?.(request, tokens) ?? uncached(tokens);
+    if (answerProbe) return answerProbe({ request, lookup });
+    const limiter = rateLimits && limiters.getOrInsertComputed(request.model, () => new Limiter(rateLimits));
+    const tooMany = limiter?.admit(tokens - lookup.usage.cache_read_input_tokens);
+    if (tooMany) {
+      rateLimited += 1;
+      return playRaw(tooMany);
+    }
+    const limits = limiter?.headers;
 
     if (keepRequests) requests.push(request);
     const index = accepted++;
     const step = await nextStep(script, request, index);
-    const playback = play(step, request, index, tokens);
+    const playback = play(step, { request, lookup, limiter }, index);
     const refusal = refusesInStream(step) ? { ...step, blocks: [] } : leadsToProbe(playback.status) && step;
-    if (refusal) probes.expect(request, (probe, size) => play(refusal, probe, index, size));
-    return playback;
+    if (refusal) probes.expect(request, (probe) => play(refusal, probe, index));
+    return { ...playback, headers: { ...limits, ...playback.headers } };
   }
 
   const fetch = fakeFetch(
@@ -160,6 +207,9 @@ export function scriptedModel(script: Script, options: ScriptedModelOptions = {}
     client: clientOn(fetch, options.clientOptions),
     requests,
     rejected,
+    get rateLimited() {
+      return rateLimited;
+    },
     get open() {
       return open;
     },

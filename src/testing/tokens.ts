@@ -1,5 +1,6 @@
 import { isRecord } from '../integration.ts';
-import { type ModelRequest, promptParts } from './request.ts';
+import { isBlock, type ModelRequest, promptParts } from './request.ts';
+import { toolsLoadedBy } from './tool-rules.ts';
 
 const IMAGE_TOKENS = 1600;
 const UNREAD_FIELDS = new Set(['cache_control', 'signature', 'type']);
@@ -22,11 +23,27 @@ function weigh(value: unknown): number {
 
 export const tokensOf = (value: unknown): number => Math.ceil(weigh(value));
 
+/** The parts that the model reads, with their sizes. A deferred tool counts as part of the first block that loads it. */
+export function readParts(request: ModelRequest): { part: Record<string, unknown>; tokens: number }[] {
+  const deferred = new Map(
+    request.tools?.filter((tool) => tool.defer_loading === true).map((tool) => [tool.name, tool]),
+  );
+  const tools = request.tools?.filter((tool) => tool.defer_loading !== true);
+  return promptParts({ ...request, tools }).map((part) => {
+    let tokens = tokensOf(part);
+    for (const name of deferred.size > 0 && isBlock(part) ? toolsLoadedBy(part) : []) {
+      tokens += tokensOf(deferred.get(name));
+      deferred.delete(name);
+    }
+    return { part, tokens };
+  });
+}
+
 /** The server ignores the messages before the last summary that it wrote. */
 export function promptTokens(request: ModelRequest): number {
   const summary = request.messages.findLastIndex(
     ({ content }) => Array.isArray(content) && content.some((block) => block.type === 'compaction' && block.content),
   );
-  const parts = promptParts({ ...request, messages: request.messages.slice(Math.max(summary, 0)) });
-  return parts.reduce((sum, part) => sum + tokensOf(part), 0);
+  const parts = readParts({ ...request, messages: request.messages.slice(Math.max(summary, 0)) });
+  return parts.reduce((sum, { tokens }) => sum + tokens, 0);
 }

@@ -100,6 +100,10 @@ function foundIn(block: WireBlock): unknown[] {
   return references.filter(({ type }) => type === 'tool_reference').map(({ tool_name }) => tool_name);
 }
 
+/** The names of the declared tools that a block shows to the model. */
+export const toolsLoadedBy = (block: WireBlock): unknown[] =>
+  block.type === 'tool_addition' && isRecord(block.tool) ? [block.tool.name] : foundIn(block);
+
 const notFound = (path: string, name: unknown): string =>
   `${path}: Tool reference '${String(name)}' not found in available tools`;
 

@@ -92,8 +92,8 @@ const probes = {
     const folder = mkdtempSync(join(tmpdir(), 'agentchart-bench-'));
     const marks = [];
     let round = 0;
-    const script = async ({ tool_choice }) => {
-      if (tool_choice) return 'The summary.';
+    const script = async (_, { isSummary }) => {
+      if (isSummary) return 'The summary.';
       if (++round % 500 === 0) marks.push({ cpu: process.cpuUsage(), heap: await heap() });
       return round < 2_000 ? [thinking('Next.'), toolUse('read', { round })] : 'Done';
     };

@@ -123,7 +123,7 @@ describe('parts', () => {
   });
 
   it('shows nothing of a summary, and all that it replaced', async () => {
-    const script = ({ tool_choice }) => (tool_choice?.type === 'none' ? 'SUMMARY' : 'word '.repeat(4000));
+    const script = (_, { isSummary }) => (isSummary ? 'SUMMARY' : 'word '.repeat(4000));
     const steps = [];
     const onActor = (actor) => actor.on('compaction', ({ step }) => steps.push(step));
     const server = serve(script, { contextWindow: 20_000, maxTokens: 2000, tools: [read] }, { onActor });

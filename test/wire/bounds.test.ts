@@ -60,7 +60,7 @@ describe('rounds that repeat', () => {
 
   it.each(['read', 'write'])('still count when compaction removes them: a %s', async (effect) => {
     const look = tool('look', effect, () => 'word '.repeat(2_000));
-    const script = (request) => (request.tool_choice?.type === 'none' ? 'Summary' : [toolUse('look')]);
+    const script = (_, { isSummary }) => (isSummary ? 'Summary' : [toolUse('look')]);
     const { ask } = await open(script, {
       tools: [look],
       contextWindow: 20_000,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { reply, faults, text, thinking, toolUse } from '../../src/testing/index.ts';
-import { open, tool } from '../support/session.ts';
+import { ofType, open, tool } from '../support/session.ts';
 
 const markers = (request) => JSON.stringify(request).match(/"cache_control":\{[^}]*\}/g) ?? [];
 const unmarked = ({ tools, system, messages }) =>
@@ -39,6 +39,124 @@ describe('prompt caching', () => {
       ['"cache_control":{"type":"ephemeral","ttl":"1h"}'],
     ]);
   });
+});
+
+const causes = (events) => ofType(events, 'cache_lost').map(({ cause }) => cause);
+const promptSize = (usage) => usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+
+describe.each(['createClient', 'stock'])('with %s, the cache', (transport) => {
+  const setup = { simulateCache: true, transport };
+
+  it('serves each paused reply to the requests that go on with it', async () => {
+    const paused = (id) => [
+      { type: 'server_tool_use', id, name: 'web_search', input: {} },
+      { type: 'web_search_tool_result', tool_use_id: id, content: [{ title: 'word '.repeat(2000) }] },
+    ];
+    const script = (_, { index }) =>
+      index < 5 ? reply(paused(`srvtoolu_${index}`), { stopReason: 'pause_turn' }) : 'Done';
+    const events = await (await open(script, {}, setup)).ask('Go');
+    const usages = ofType(events, 'reply').map(({ usage }) => usage);
+    expect(usages.slice(1).map((usage) => usage.cache_read_input_tokens)).toEqual(usages.slice(0, -1).map(promptSize));
+    expect([events.result.usage.input_tokens, causes(events)]).toEqual([0, []]);
+  });
+
+  it('serves the history to its summary, even after lighter steps have cut it', async () => {
+    let summary;
+    const script = (request, { isSummary }) => {
+      if (isSummary) summary = request;
+      return summary ? 'Done' : [thinking('Hm'), 'word '.repeat(1000), toolUse('read', { n: request.messages.length })];
+    };
+    const options = {
+      tools: [tool('read', 'read', () => 'line\n'.repeat(300))],
+      compaction: { summaryModel: 'claude-main', collapse: false },
+      contextWindow: 40_000,
+    };
+    const { ask, model } = await open(script, options, setup);
+    const events = await ask('Go');
+    const before = model.requests[model.requests.indexOf(summary) - 1];
+    expect(unmarked(summary).startsWith(unmarked(before).slice(0, -2))).toBe(true);
+    const replies = ofType(events, 'reply').map(({ usage }) => usage);
+    const ofSummary = (key) => events.result.usage[key] - replies.reduce((sum, usage) => sum + usage[key], 0);
+    expect([ofSummary('cache_read_input_tokens'), ofSummary('cache_creation_input_tokens')]).toEqual([
+      promptSize(replies.at(-2)),
+      0,
+    ]);
+    const steps = ofType(events, 'compaction').map(({ step }) => step);
+    expect([steps.slice(-2), causes(events).at(-1)]).toEqual([['microcompact', 'autocompact'], 'compaction']);
+  });
+});
+
+describe('a summary that cannot read the cache', () => {
+  const talk = async (script, options) => {
+    const session = await open(script, { contextWindow: 10_000, ...options }, { simulateCache: true });
+    const events = [];
+    for (let n = 0; n < 5; n++) events.push(...(await session.ask(`${n} `.repeat(4000))));
+    return { ...session, events };
+  };
+
+  it('is asked for again with calls forbidden, and writes nothing, once the model has made a call', async () => {
+    const read = tool('read', 'read');
+    const asked = [];
+    const script = (request, { isSummary }) => {
+      if (isSummary) asked.push([request.tool_choice, markers(request.messages).length]);
+      return isSummary && !request.tool_choice ? ['Let me look.', toolUse('read')] : 'Fine';
+    };
+    const { events, history } = await talk(script, { tools: [read] });
+    expect(asked.slice(0, 2)).toEqual([
+      [undefined, 1],
+      [{ type: 'none' }, 0],
+    ]);
+    expect([read.runs, causes(events)[0], history().includes('Let me look')]).toEqual([[], 'params', false]);
+  });
+
+  it('forbids calls at once where an MCP server could act on one', async () => {
+    const choices = [];
+    const script = ({ tool_choice }, { isSummary }) => (isSummary && choices.push(tool_choice), 'Fine');
+    const params = { mcp_servers: [{ type: 'url', name: 'files', url: 'https://example.com' }] };
+    await talk(script, { tools: [{ type: 'mcp_toolset', mcp_server_name: 'files' }], params });
+    expect(choices[0]).toEqual({ type: 'none' });
+  });
+});
+
+describe('cache_lost', () => {
+  const tools = [tool('look', 'read'), tool('pay', 'write')];
+
+  it.each([
+    [['model'], { model: 'claude-other' }],
+    [['tools'], { tools: ['look'] }],
+    [['system'], { system: 'Be brief.' }],
+    [['params'], { params: { thinking: { type: 'adaptive' } } }],
+    [[], { params: { metadata: { user_id: 'u' } } }],
+    [[], { system: 'Help.' }],
+  ])('says %j, once, after configure %j', async (expected, change) => {
+    const { ask, actor } = await open(() => 'Fine', { tools, system: 'Help.' }, { simulateCache: true });
+    const first = await ask('Go');
+    actor.send({ type: 'configure', ...change });
+    const [second, third] = [await ask('Again'), await ask('More')];
+    expect([first, second, third].map(causes)).toEqual([[], expected, []]);
+    const wasRead = second.result.usage.cache_read_input_tokens === promptSize(first.result.usage);
+    expect(wasRead).toBe(expected.length === 0);
+  });
+
+  it('names a repair of what had been sent', async () => {
+    const stale = faults.status(400, 'invalid_request_error', 'This block is bound to a different conversation');
+    const { ask } = await open([[thinking('Hm'), 'One'], 'Two', stale, 'Three']);
+    await ask('Go');
+    await ask('Again');
+    expect(causes(await ask('More'))).toEqual(['repair']);
+  });
+
+  it('is silent about a result that is cut before it is sent', async () => {
+    const big = tool('look', 'read', () => 'line\n'.repeat(100_000));
+    const events = await (await open([[toolUse('look')], 'Done'], { tools: [big] })).ask('Go');
+    expect([ofType(events, 'compaction').length, causes(events)]).toEqual([1, []]);
+  });
+});
+
+it("gives a result's cache hit rate", async () => {
+  const usage = { input_tokens: 10, cache_creation_input_tokens: 15, cache_read_input_tokens: 75 };
+  const { ask } = await open([reply('Fine', { usage }), faults.status(401, 'authentication_error', 'No')]);
+  expect([await ask('Go'), await ask('Again')].map(({ result }) => result.usage.cacheHitRate)).toEqual([0.75, 0]);
 });
 
 describe('maxCostUsd', () => {

@@ -152,7 +152,7 @@ describe('compaction', () => {
     ['a call', [toolUse('read')], /tool_use/],
   ])('leaves the history alone when the summary is %s', async (_, summary, why) => {
     const read = pages(1);
-    const { actor, history } = await open([summary], { tools: [read] }, { input: { messages: chat(10, 500) } });
+    const { actor, history } = await open(() => summary, { tools: [read] }, { input: { messages: chat(10, 500) } });
     const before = history();
     expect((await compact(actor)).at(-1).error.message).toMatch(why);
     expect([history(), read.runs]).toEqual([before, []]);

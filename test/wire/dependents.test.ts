@@ -144,8 +144,8 @@ describe('compaction', () => {
       user('Last'),
       assistant('Yes'),
     ];
-    const script = (request, { results }) =>
-      request.tool_choice ? 'Summary' : results.length === 0 ? [toolUse('drop')] : 'Done';
+    const script = (_, { results, isSummary }) =>
+      isSummary ? 'Summary' : results.length === 0 ? [toolUse('drop')] : 'Done';
     const { ask, actor, model } = await importing(history, script, { tools: [drop], compaction });
     actor.send({ type: 'compact' });
     await waitFor(actor, (snapshot) => getPhase(snapshot) === 'idle');

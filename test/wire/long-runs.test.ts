@@ -12,8 +12,8 @@ it.each([
   { timeout: 180_000 },
   async (_, line) => {
     const sizes = [];
-    const script = (request) => {
-      if (request.tool_choice?.type === 'none') return `So far: ${line.repeat(20)}`;
+    const script = (request, { isSummary }) => {
+      if (isSummary) return `So far: ${line.repeat(20)}`;
       const n = sizes.push(request.messages.length);
       return n > 2_000 ? 'Done' : [thinking(line), line, toolUse('read', { n })];
     };

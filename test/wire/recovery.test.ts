@@ -202,7 +202,8 @@ describe('stop reasons', () => {
   it('sends a paused reply back as it is, within one turn', async () => {
     const { ask, model } = await open([reply(['Looking. ', search], { stopReason: 'pause_turn' }), [found, 'Found.']]);
     expect((await ask('Go')).result).toMatchObject({ text: 'Looking. Found.', turnCount: 1 });
-    expect(model.requests[1].messages.at(-1)).toEqual({ role: 'assistant', content: [text('Looking. '), search] });
+    const marked = { ...text('Looking. '), cache_control: { type: 'ephemeral' } };
+    expect(model.requests[1].messages.at(-1)).toEqual({ role: 'assistant', content: [marked, search] });
   });
 
   it('gives up on endless pauses, and still takes the next prompt', async () => {

@@ -1,6 +1,6 @@
 import { Anthropic, type APIPromise, type ClientOptions } from '@anthropic-ai/sdk';
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
-import { exactNumbers } from '../exact-response.ts';
+import { isOwnMiddleware } from '../middleware.ts';
 import { readFrames } from './frame-reader.ts';
 import { hasImmutableField, JsonBody } from './json-body.ts';
 import { leanFetch } from './lean-fetch.ts';
@@ -40,7 +40,7 @@ export class LeanClient extends Anthropic {
     const hostSeesBody =
       !this.#ownsFetch ||
       this.middleware.length ||
-      middleware?.some((step) => step !== exactNumbers) ||
+      middleware?.some((step) => !isOwnMiddleware(step)) ||
       this.fetchOptions ||
       fetchOptions;
     if (hostSeesBody || !hasImmutableField(body)) return super.buildRequest(options, attempt);

@@ -61,7 +61,12 @@ function removesPrompt({ session: { messages, request } }) {
 
 const givesUp = () => ({ output: { next: 'fail' } });
 
-const planFor = ({ session }) => ({ model: 'writer', messages: session.messages.slice(0, 1), keepFrom: 1 });
+const planFor = ({ session }) => ({
+  model: 'writer',
+  messages: session.messages.slice(0, 1),
+  keepFrom: 1,
+  cachedMessages: 1,
+});
 
 function validated({ call }, verdict) {
   const { cancelsSiblings = false, ...traits } = TOOLS[call.name];
@@ -153,6 +158,10 @@ export const EFFECTS = {
     throws,
   },
 
+  awaitCapacity: {
+    ok: () => ({ send: { type: 'capacity.granted' } }),
+    'comes too late': () => ({ send: { type: 'capacity.granted' }, spendsRequests: true }),
+  },
   validateInput: {
     ok: (input) => validated(input, { ok: true, parsed: input.input }),
     invalid: (input) => validated(input, { ok: false, problem: 'Bad input.' }),

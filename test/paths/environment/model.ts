@@ -41,6 +41,10 @@ const STEPS = {
   forbidden: fails('rejected', { status: 403 }),
   'no capacity': fails('unavailable', { status: 503 }),
   'rate limit': fails('unavailable', { status: 429 }),
+  'crowded out': () => ({
+    send: { type: 'model.failed', failure: { kind: 'unavailable', message: 'limit', status: 429 }, isContested: true },
+  }),
+  'loses the cache': () => ({ send: { type: 'model.cacheLost', cause: 'tools' } }),
   'short wait': fails('unavailable', { retryAfterMs: 30_000 }),
   'long wait': fails('unavailable', { retryAfterMs: 61_000 }),
   'breaks after an MCP call': fails('broken_stream', { serverMayHaveWritten: true }),

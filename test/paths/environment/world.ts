@@ -17,6 +17,9 @@ const SETTINGS = {
   maxRetries: 1,
   retryDelayMs: 500,
   maxRetryDelayMs: 1500,
+  maxCapacityWaitMs: 90_000,
+  /** The models for which each request has to wait. */
+  crowded: [],
   streamingFallback: true,
   background: false,
   retryServerWrites: false,
@@ -39,6 +42,7 @@ export const USUALLY_SILENT = new Set([
   'after toolTimeout',
   'after lingeringWriteWait',
   'after closeWait',
+  'after capacityWait',
 ]);
 
 /** A host's answer to a request is no detour, since the run cannot go on without it. */
@@ -76,6 +80,7 @@ export class World {
       random: () => 0,
       hasRequestsLeft: () => this.requestsLeft > 0,
       countRequest: () => (this.requestsLeft -= 1),
+      reasonToWait: ({ model }) => (this.settings.crowded.includes(model) ? 'cache_write' : undefined),
       knowsTools: () => this.knowsTools,
       problemWithTools: (names) => names.find((name) => !(name in TOOLS)),
     };
@@ -93,7 +98,7 @@ export class World {
   /** The options of `createAgent` that mean these settings. The store, the hooks and the schema are never reached. */
   get options() {
     const { fallbackModels, background, hasPolicy, hasStore, hasToolsFactory: _, ...rest } = this.settings;
-    const { hasBeforeTurn, hasOutput, hasReviewer, ...same } = rest;
+    const { hasBeforeTurn, hasOutput, hasReviewer, crowded: _crowded, ...same } = rest;
     return {
       ...same,
       fallbackModel: fallbackModels,
@@ -173,6 +178,8 @@ export class World {
       return modelStep(name, this.#request);
     }
     if (name === 'store fails' && wait.name !== 'loadSession') this.storeIsBroken = true;
+    // Sub-agents draw on the same requests meanwhile.
+    if (name === 'comes too late') this.requestsLeft = 0;
     if (name === 'has an update') this.#updating.add(wait);
     if (wait.name === 'startRun') {
       this.storeIsBroken = false;

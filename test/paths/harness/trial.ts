@@ -11,7 +11,7 @@ const MOST_MOVES_WITHOUT_A_CHOICE = 300;
 /** Ids, payloads and constants. No guard tells two states apart by them, and they would keep equal states apart. */
 const NOT_IN_KEY = new Set(
   `resources settings seed sessionId serial uuidsUsed key uuid id runId toolUseId parentToolUseId tool_use_id
-   messages size use`.split(/\s+/),
+   messages uncut size use`.split(/\s+/),
 );
 
 function inKey(name, value) {

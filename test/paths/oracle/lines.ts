@@ -43,6 +43,8 @@ const EVENTS = {
   tombstone: ({ message }) => `tombstone ${eventLine(message)}`,
   reply: ({ stopReason }) => `reply ${stopReason}`,
   progress: ({ toolUseId, data }) => `progress ${toolOf(toolUseId)} ${data}`,
+  capacity_wait: ({ model, cause }) => `waits for ${model}: ${cause}`,
+  cache_lost: ({ model, cause }) => `cache of ${model} lost: ${cause}`,
   retry: ({ attempt, delayMs, error }) => `retry ${attempt} ${delayMs} ${error.kind}`,
   fallback: ({ kind, from, to, error }) => `fallback ${kind} ${from} ${to} ${error.kind}`,
   repair: ({ changes }) => `repair ${changes}`,
@@ -97,7 +99,9 @@ export const signalLine = ({ label, event }) =>
   `${label} ${event.type} ${event.cause ?? event.answer?.approved ?? 'to update'}`;
 
 const INPUTS = {
-  model: ({ purpose, model, stream, isFirst }) => `${purpose} ${model} ${stream} ${purpose !== 'summary' && isFirst}`,
+  model: ({ purpose, model, stream, isFirst, cachedMessages }) =>
+    `${purpose} ${model} ${stream} ${purpose === 'summary' ? cachedMessages !== undefined : isFirst}`,
+  awaitCapacity: ({ model }) => model,
   prepareRequest: ({ model, wish }) => (wish?.instructions ? `${model} ${wish.tools} ${wish.instructions}` : model),
   compactHistory: ({ step, compaction: { trigger, target, overflows, summary = '' } }) =>
     `${step} ${trigger} ${target} ${overflows} ${summary}`,

@@ -36,8 +36,9 @@ export class ExpectedTurn {
     this.models = models;
     this.purpose = purpose;
     this.isFirst = purpose !== 'summary' && !session.hasReply;
+    this.readsCache = purpose === 'summary';
     if (session.round.length === 0) {
-      this.#request(true);
+      this.#start();
       return;
     }
     this.reply = { stopReason: 'tool_use', text: '', answer: '' };
@@ -71,6 +72,35 @@ export class ExpectedTurn {
     if (this.purpose === 'reply') this.#session.emit(line);
   }
 
+  #start() {
+    const [model, spare] = this.models;
+    if (!this.#settings.crowded.includes(model) || this.#session.spent.requestsLeft === 0) return this.#request(true);
+    this.activity = 'waitingForCapacity';
+    this.failure = undefined;
+    this.#session.emit(`waits for ${model}: cache_write`);
+    const go = ({ spendsRequests }) => {
+      if (spendsRequests) this.#session.spent.requestsLeft = 0;
+      this.#request(true);
+    };
+    const giveUp = () => {
+      this.waits = {};
+      this.failure = { kind: 'unavailable' };
+      if (spare) this.#fallBack('unavailable');
+    };
+    this.waits = {
+      awaitCapacity: [model, go],
+      'after capacityWait': [spare ? 60_000 : this.#settings.maxCapacityWaitMs, giveUp],
+    };
+  }
+
+  #fallBack(kind) {
+    this.#session.emit(`fallback model ${this.models[0]} ${this.models[1]} ${kind}`);
+    this.models = this.models.slice(1);
+    this.shortages = 0;
+    this.readsCache = false;
+    this.#pause('modelFallback', 'after nextTick', 0);
+  }
+
   #request(streamed) {
     if (this.#session.spent.requestsLeft === 0) {
       this.waits = {};
@@ -82,7 +112,10 @@ export class ExpectedTurn {
     this.failure = undefined;
     this.#show(`request ${this.models[0]} ${streamed}`);
     this.waits = {
-      model: [`${this.purpose} ${this.models[0]} ${streamed} ${this.isFirst}`, (answer) => this.#hear(answer)],
+      model: [
+        `${this.purpose} ${this.models[0]} ${streamed} ${this.isFirst || this.readsCache}`,
+        (answer) => this.#hear(answer),
+      ],
     };
   }
 
@@ -92,12 +125,19 @@ export class ExpectedTurn {
       if (send.events[0].type === 'content_block_delta') this.#noteContent();
       return this.#show(`live ${send.events[0].type}`);
     }
+    if (send?.type === 'model.cacheLost') return this.#session.emit(`cache of ${this.models[0]} lost: ${send.cause}`);
     if (!send) return this.#discard(error ? failureOf(error) : { kind: 'unavailable' });
-    if (send.type === 'model.failed') return this.#discard(send.failure);
+    if (send.type === 'model.failed') return this.#discard({ ...send.failure, isContested: send.isContested });
     if (send.type === 'model.block') return this.#takeBlock(send.block);
     this.unfinished = { tokens: send.usage.output_tokens };
     if (send.stopReason in VOID_STOPS) this.#discard({ kind: VOID_STOPS[send.stopReason] });
-    else this.#accept(send.stopReason);
+    else if (
+      this.readsCache &&
+      (send.stopReason === 'pause_turn' || this.blocks.some((it) => it.startsWith('call ')))
+    ) {
+      this.readsCache = false;
+      this.#discard({ kind: 'unavailable' });
+    } else this.#accept(send.stopReason);
   }
 
   /** Only content, or a whole reply, shows that the API took the request. */
@@ -207,7 +247,7 @@ export class ExpectedTurn {
     this.#recover(failure);
   }
 
-  #recover({ kind, status, retryAfterMs = 0, serverMayHaveWritten }) {
+  #recover({ kind, status, retryAfterMs = 0, serverMayHaveWritten, isContested }) {
     const settings = this.#settings;
     this.failure = { kind: serverMayHaveWritten && !settings.retryServerWrites ? 'outcome_unknown' : kind, status };
     this.shortages = kind === 'overloaded' || status === 503 || status === 429 ? this.shortages + 1 : 0;
@@ -218,12 +258,9 @@ export class ExpectedTurn {
     }
     const isExhausted = this.retries >= settings.maxRetries;
     const waitIsTooLong = retryAfterMs > 60_000;
-    if (this.models.length > 1 && (waitIsTooLong || this.shortages >= (isExhausted ? 1 : status === 429 ? 5 : 3))) {
-      this.#session.emit(`fallback model ${this.models[0]} ${this.models[1]} ${kind}`);
-      this.models = this.models.slice(1);
-      this.shortages = 0;
-      return this.#pause('modelFallback', 'after nextTick', 0);
-    }
+    if (this.models.length > 1 && (waitIsTooLong || this.shortages >= (isExhausted ? 1 : status === 429 ? 5 : 3)))
+      return this.#fallBack(kind);
+    if (isContested && this.shortages <= 10) return this.#start();
     if (isExhausted || waitIsTooLong) return;
     this.retries += 1;
     if (kind === 'broken_stream' && settings.streamingFallback && this.#session.spent.requestsLeft > 0) {
@@ -240,7 +277,7 @@ export class ExpectedTurn {
 
   #pause(activity, timer, ms) {
     this.activity = activity;
-    this.waits = { [timer]: [ms, () => this.#request(true)] };
+    this.waits = { [timer]: [ms, () => this.#start()] };
   }
 
   /** Draws the consequences of a move: cancelled siblings, results whose turn has come, and calls that may start. */

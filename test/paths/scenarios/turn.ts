@@ -135,6 +135,31 @@ export const turn = [
       detours: 1,
     }),
   ),
+  ...[[], ['spare']].map((fallbackModels) => ({
+    name: `a wait for capacity, with ${fallbackModels.length} fallbacks`,
+    settings: { crowded: ['main'], fallbackModels },
+    replies: ['read, tool_use', 'text, end_turn'],
+    explore: {
+      awaitCapacity: ['comes too late'],
+      'after capacityWait': ['fires'],
+      model: ['crowded out', 'broken_stream', 'timeout'],
+      holdSession: ['store fails'],
+    },
+    commands: ['cancel', 'background'],
+    detours: 2,
+  })),
+  failing('a crowd that lasts', {}, [], { replies: ['crowded out'], detours: 0 }),
+  failing('a plain request that is crowded out', {}, [], {
+    replies: ['broken_stream', 'crowded out', 'loses the cache, text, end_turn'],
+  }),
+  {
+    name: 'a summary that waits, and loses the cache',
+    tokens: 90_000,
+    settings: { crowded: ['writer'] },
+    summary: 'loses the cache, text, end_turn',
+    explore: { awaitCapacity: [], 'after capacityWait': ['fires'], model: ['pause_turn'] },
+    commands: ['cancel'],
+  },
   failing('overload in the background', { background: true, fallbackModels: ['spare'] }, ['overloaded', 'timeout']),
   failing('no fallback to a plain request', { streamingFallback: false }, [
     'broken_stream',

@@ -1,0 +1,162 @@
+import type { WaitCause } from '../../../machines/contract/events.ts';
+import type { Failure } from '../../../machines/contract/failure.ts';
+import { isRateLimit, LONGEST_WAIT_MS } from '../../../machines/turn/recovery.ts';
+import type { Client } from '../client.ts';
+import { Pace } from './pace.ts';
+import { type Prefix, Prefixes } from './prefixes.ts';
+import { ReportedLimits } from './reported-limits.ts';
+import type { Sent } from './sent.ts';
+
+/** How long the line remembers a request. */
+const MEMORY_MS = 30_000;
+/** Timers are coarser than the clock, and a backoff as long as a pause must find that pause over. */
+const TIMER_SLACK_MS = 2;
+
+/** What a request needs of its model. */
+export interface Claim {
+  /** Tells sessions apart. */
+  session: symbol;
+  /** The lowest is served first. */
+  rank: number;
+  prefix: Prefix | undefined;
+  /** An estimate of what the cache will not serve, beside `prefix`. */
+  inputTokens: number;
+}
+
+/** How a request that has left tells the line what became of it. */
+export interface Ticket {
+  noteHeaders(headers: Headers): void;
+  noteBegun(): void;
+  noteReply(outputTokens: number): void;
+  /** Answers whether a rate limit refused it while other sessions compete for that limit. */
+  noteFailure(failure: Failure): boolean;
+  release(): void;
+}
+
+interface Waiter {
+  claim: Claim;
+  /** Sends the request before it returns, or gives up its place. */
+  go(): void;
+}
+
+/** What the sessions of one client know of one model's capacity, and those of them that wait for it. */
+export class Line {
+  readonly #limits = new ReportedLimits();
+  readonly #pace = new Pace();
+  readonly #prefixes = new Prefixes();
+  readonly #log: Sent[] = [];
+  /** By rank, then in order of arrival. */
+  readonly #waiters: Waiter[] = [];
+  #serial = 0;
+  #open = 0;
+  #pausedUntil = 0;
+  #lastRefusal: { session: symbol; at: number } | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  reasonToWait(claim: Claim): WaitCause | undefined {
+    const now = performance.now();
+    if (this.#cacheDelayMs(claim, now) > 0) return 'cache_write';
+    const next = this.#waiters.find((waiter) => this.#cacheDelayMs(waiter.claim, now) <= 0);
+    return (next && next.claim.rank <= claim.rank) || this.#limitDelayMs(claim, now) > 0 ? 'rate_limit' : undefined;
+  }
+
+  /** Calls `go` when the claim's turn has come. Returns the way to leave before that. */
+  join(claim: Claim, go: () => void): () => void {
+    const waiter = { claim, go };
+    this.#waiters.splice(this.#waiters.findLastIndex((other) => other.claim.rank <= claim.rank) + 1, 0, waiter);
+    this.#serveIn(0);
+    return () => {
+      if (this.#remove(waiter)) this.#serveIn(0);
+    };
+  }
+
+  /** Counts a request that leaves now. */
+  send(claim: Claim): Ticket {
+    const { prefix } = claim;
+    const at = performance.now();
+    const sent: Sent = { at, serial: ++this.#serial, inputTokens: this.#inputTokens(claim, at), wasRefused: false };
+    while ((this.#log[0]?.at ?? at) < at - MEMORY_MS) this.#log.shift();
+    this.#log.push(sent);
+    this.#open += 1;
+    this.#pace.noteSent(at);
+    if (prefix) this.#prefixes.noteSent(prefix, sent);
+    return {
+      noteHeaders: (headers) => this.#limits.noteHeaders(sent, headers),
+      noteBegun: () => {
+        if (prefix) this.#prefixes.noteBegun(prefix, performance.now());
+        this.#serve();
+      },
+      noteReply: (outputTokens) => this.#limits.noteReply(outputTokens),
+      noteFailure: (failure) => isRateLimit(failure) && this.#noteRefusal(claim, sent, failure),
+      release: () => {
+        this.#open -= 1;
+        if (prefix) this.#prefixes.noteEnded(prefix, sent);
+        this.#serveIn(0);
+      },
+    };
+  }
+
+  /** A session on its own backs off, and sets no pace. */
+  #noteRefusal({ session }: Claim, sent: Sent, { kind, retryAfterMs = 0 }: Failure): boolean {
+    sent.wasRefused = true;
+    // Nobody waits for a spend limit to lift, or for longer than a retry would.
+    if (kind !== 'unavailable' || retryAfterMs > LONGEST_WAIT_MS) return false;
+    const now = performance.now();
+    const last = this.#lastRefusal;
+    const followsAnother = last !== undefined && last.session !== session && now < last.at + MEMORY_MS;
+    const isContested = this.#open > 1 || this.#waiters.length > 0 || followsAnother;
+    this.#lastRefusal = { session, at: now };
+    this.#pausedUntil = Math.max(this.#pausedUntil, now + retryAfterMs - TIMER_SLACK_MS);
+    if (isContested) this.#pace.noteRefusal(sent, this.#log, now);
+    this.#pace.notePause(this.#pausedUntil);
+    return isContested;
+  }
+
+  #inputTokens({ prefix, inputTokens }: Claim, now: number): number {
+    return inputTokens + (prefix && !this.#prefixes.isWarm(prefix, now) ? prefix.tokens : 0);
+  }
+
+  #cacheDelayMs({ prefix }: Claim, now: number): number {
+    return prefix ? this.#prefixes.delayMs(prefix, now) : 0;
+  }
+
+  #limitDelayMs(claim: Claim, now: number): number {
+    const reported = this.#limits.delayMs(this.#inputTokens(claim, now), this.#log, now);
+    return Math.max(this.#pausedUntil - now, this.#pace.delayMs(now), reported);
+  }
+
+  #remove(waiter: Waiter): boolean {
+    const at = this.#waiters.indexOf(waiter);
+    if (at >= 0) this.#waiters.splice(at, 1);
+    return at >= 0;
+  }
+
+  /** A timer, since a session that is in the middle of a step could not send at once. */
+  #serveIn(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = this.#waiters.length > 0 ? setTimeout(() => this.#serve(), Math.min(ms, MEMORY_MS)) : undefined;
+  }
+
+  /** One that waits for the cache lets others pass. One that waits for a limit does not, or a large one would starve. */
+  #serve(): void {
+    let soonest = Infinity;
+    for (const waiter of this.#waiters.slice()) {
+      const now = performance.now();
+      const forCache = this.#cacheDelayMs(waiter.claim, now);
+      const delay = forCache > 0 ? forCache : this.#limitDelayMs(waiter.claim, now);
+      if (delay > 0) soonest = Math.min(soonest, delay);
+      else if (this.#remove(waiter)) waiter.go();
+      if (delay > 0 && forCache <= 0) break;
+    }
+    this.#serveIn(Math.ceil(soonest));
+  }
+}
+
+const lines = new WeakMap<Client, Map<string, Line>>();
+
+export function lineFor(client: Client, model: string): Line {
+  const ofClient = lines.get(client) ?? new Map<string, Line>();
+  const line = ofClient.get(model) ?? new Line();
+  lines.set(client, ofClient.set(model, line));
+  return line;
+}

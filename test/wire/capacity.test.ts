@@ -1,0 +1,208 @@
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { createActor } from 'xstate';
+import { agentTool, createAgent, getPhase, query } from '../../src/index.ts';
+import { brokenEventRules, faults, scriptedModel, toolUse } from '../../src/testing/index.ts';
+import { CLIENTS, collect, MODEL, never, ofType, tool } from '../support/session.ts';
+
+// The clock is simulated, so every time below is exact and costs nothing.
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+const FIRST_TOKEN_MS = 200;
+const after = (ms, step) => new Promise((resolve) => setTimeout(resolve, ms, step));
+const threeRequests = (_, { results }) => after(FIRST_TOKEN_MS, results.length < 2 ? [toolUse('look')] : 'Done');
+const oneRequest = () => after(FIRST_TOKEN_MS, 'Done');
+const LARGE = 'word '.repeat(16_000);
+const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+const waitsOf = (events) => ofType(events, 'capacity_wait').map(({ cause }) => cause);
+const agentOn = ({ client }, options = {}) =>
+  createAgent({ model: MODEL, client, tools: [tool('look', 'read')], ...options });
+
+async function run(agent, prompt = 'Go', options = {}) {
+  const start = Date.now();
+  const actor = 'send' in agent ? agent : createActor(agent).start();
+  const events = await collect(query(actor, prompt, options));
+  expect(brokenEventRules(events)).toEqual([]);
+  return Object.assign(events, { result: events.at(-1), ms: Date.now() - start });
+}
+
+async function finish(runs) {
+  let isOver = false;
+  const all = Promise.all(runs).finally(() => (isOver = true));
+  all.catch(() => {});
+  // oxlint-disable-next-line no-unmodified-loop-condition
+  while (!isOver) await vi.advanceTimersByTimeAsync(50);
+  return all;
+}
+
+const reasons = (runs) => [...new Set(runs.map(({ result }) => result.reason))];
+const longest = (runs) => Math.max(...runs.map(({ ms }) => ms));
+
+describe('under a rate limit', () => {
+  const tenASecond = (headers) => ({ rateLimits: { requestsPerMinute: 600, burstSeconds: 1, headers } });
+  const LEAST_MS = ((300 - 10) / 10) * 1000;
+
+  it.each(['all', 'retry-after', 'none'])('100 sessions finish near the least time, told %s', async (headers) => {
+    const model = scriptedModel(threeRequests, tenASecond(headers));
+    const agent = agentOn(model, { maxRetries: 0 });
+    const runs = await finish(times(100, () => run(agent)));
+    expect([reasons(runs), ofType(runs.flat(), 'retry')]).toEqual([['completed'], []]);
+    expect(longest(runs) / LEAST_MS).toBeLessThan(1.15);
+    expect(model.rateLimited).toBeLessThan(headers === 'all' ? 100 : 130);
+  });
+
+  it.each(['all', 'none'])('four processes on one key settle, told %s', async (headers) => {
+    const model = scriptedModel(threeRequests, tenASecond(headers));
+    const agents = times(4, () => agentOn({ client: model.client.withOptions({}) }));
+    const runs = await finish(times(100, (at) => run(agents[at % 4])));
+    expect(reasons(runs)).toEqual(['completed']);
+    expect(longest(runs) / LEAST_MS).toBeLessThan(1.25);
+    expect(model.rateLimited).toBeLessThan(200);
+  });
+
+  it.each([
+    ['input', { inputTokensPerMinute: 60_000 }],
+    ['output', { outputTokensPerMinute: 60_000 }],
+  ])('the headers keep sessions within a limit on %s tokens', async (_, limit) => {
+    const words = 'word '.repeat(800);
+    const model = scriptedModel(() => after(FIRST_TOKEN_MS, [{ type: 'text', text: words }]), { rateLimits: limit });
+    const agent = agentOn(model);
+    await finish([run(agent, words)]);
+    const runs = await finish(times(80, () => run(agent, words)));
+    expect([reasons(runs), model.rateLimited]).toEqual([['completed'], 0]);
+    expect(longest(runs)).toBeLessThan(25_000);
+  });
+
+  it.each(Object.keys(CLIENTS))('nothing waits until the limit is near, with %s', async (kind) => {
+    const model = scriptedModel(oneRequest, { rateLimits: { requestsPerMinute: 21 } });
+    const agent = agentOn({
+      client: CLIENTS[kind]({ apiKey: 'dummy', baseURL: 'http://127.0.0.1', fetch: model.fetch }),
+    });
+    await finish([run(agent)]);
+    const runs = await finish(times(21, () => run(agent)));
+    expect([runs.map(waitsOf), model.rateLimited]).toEqual([[...times(20, () => []), ['rate_limit']], 0]);
+  });
+
+  it('forgets a pace once the limit has lifted', async () => {
+    const model = scriptedModel((_, { index }) => (index < 5 ? after(10, faults.rateLimited()) : oneRequest()));
+    const agent = agentOn(model);
+    await finish([...times(5, () => run(agent)), after(30_000)]);
+    expect(waitsOf((await finish(times(50, () => run(agent)))).flat())).toEqual([]);
+  });
+
+  it("honours another session's retry-after", async () => {
+    const model = scriptedModel([faults.rateLimited({ retryAfterMs: 20_000 }), 'Done', 'Done']);
+    const agent = agentOn(model);
+    const [, late] = await finish([run(agent), after(1_000).then(() => run(agent))]);
+    expect([waitsOf(late), Math.round(late.ms / 1000)]).toEqual([['rate_limit'], 19]);
+  });
+
+  it('ends runs that are refused for good', async () => {
+    const agent = agentOn(scriptedModel(() => after(10, faults.rateLimited())));
+    const runs = await finish(times(3, () => run(agent)));
+    expect(runs.map(({ result }) => result.error.status)).toEqual([429, 429, 429]);
+  });
+
+  /** One request a minute, which has just been made. */
+  async function exhausted(script = oneRequest) {
+    const model = scriptedModel(script, { rateLimits: { requestsPerMinute: 1 } });
+    await finish([run(agentOn(model), 'First')]);
+    return model;
+  }
+
+  it('serves started runs, then new ones, then the background', async () => {
+    const model = await exhausted((request, { results }) =>
+      results.length === 0 && JSON.stringify(request).includes('Long') ? [toolUse('look')] : 'Done',
+    );
+    await finish([
+      run(agentOn(model, { priority: 'background' }), 'Background'),
+      run(agentOn(model), 'Long'),
+      run(agentOn(model), 'New'),
+    ]);
+    const prompts = model.requests.map(({ messages }) => messages[0].content[0].text);
+    expect(prompts).toEqual(['First', 'Long', 'Long', 'New', 'Background']);
+  });
+
+  it('waits in a named state, which an abort leaves at once and with no timer', async () => {
+    const model = await exhausted();
+    const actor = createActor(agentOn(model)).start();
+    const running = run(actor);
+    await vi.advanceTimersByTimeAsync(1_000);
+    expect(getPhase(actor.getSnapshot())).toBe('waitingForCapacity');
+    actor.send({ type: 'abort' });
+    const { result } = await running;
+    expect([result.reason, model.requests.length, vi.getTimerCount()]).toEqual(['aborted_streaming', 1, 0]);
+  });
+
+  it('gives up after maxCapacityWaitMs, or turns to a fallback', async () => {
+    const model = await exhausted();
+    const [failed, spare] = await finish(
+      [undefined, 'claude-spare'].map((fallbackModel) =>
+        run(agentOn(model, { maxCapacityWaitMs: 9_000, fallbackModel })),
+      ),
+    );
+    expect([failed.ms, failed.result.error]).toMatchObject([9_000, { kind: 'unavailable', code: 'no_capacity' }]);
+    expect([spare.result.reason, model.requests.at(-1).model]).toEqual(['completed', 'claude-spare']);
+  });
+});
+
+describe('sessions that begin together', () => {
+  const cached = (script = oneRequest) => scriptedModel(script, { simulateCache: true });
+  const writers = (runs) => runs.filter(({ result }) => result.usage.cache_creation_input_tokens > 20_000).length;
+
+  it('write a large prefix once, and wait only while it is cold', async () => {
+    const agent = agentOn(cached(), { system: LARGE });
+    const burst = () => finish(times(20, (at) => run(agent, `Task ${at}`)));
+    const cold = await burst();
+    expect([writers(cold), cold.map(waitsOf)]).toEqual([1, [[], ...times(19, () => ['cache_write'])]]);
+    expect(longest(cold)).toBeLessThan(3 * FIRST_TOKEN_MS);
+    const warm = await burst();
+    expect([writers(warm), waitsOf(warm.flat())]).toEqual([0, []]);
+    await vi.advanceTimersByTimeAsync(300_000);
+    expect(writers(await burst())).toBe(1);
+  });
+
+  it('write it once as sub-agents too', async () => {
+    const model = cached(({ system }, { results }) =>
+      system || results.length > 0 ? oneRequest() : times(10, (at) => toolUse('helper', { prompt: `Task ${at}` })),
+    );
+    const helper = agentTool({
+      agent: createAgent({ model: MODEL, system: LARGE }),
+      name: 'helper',
+      description: 'Helps',
+      concurrent: true,
+    });
+    const [{ result }] = await finish([run(agentOn(model, { tools: [helper] }))]);
+    expect([model.requests.length, Math.round(result.usage.cache_creation_input_tokens / 20_000)]).toEqual([12, 1]);
+  });
+
+  it.each([
+    ['is small', () => ({ system: 'Help.' })],
+    ['differs', (at) => ({ system: `${LARGE}${at}${LARGE}` })],
+    ['is not cached', () => ({ system: LARGE, cache: false })],
+  ])('do not wait for a prefix that %s', async (_, options) => {
+    const model = cached();
+    expect(waitsOf((await finish(times(3, (at) => run(agentOn(model, options(at)))))).flat())).toEqual([]);
+  });
+
+  it('wait five seconds at most for a writer that hangs', async () => {
+    const agent = agentOn(
+      cached((_, { index }) => (index === 0 ? never() : 'Done')),
+      { system: LARGE },
+    );
+    const [, ...others] = await finish([run(agent, 'Go', { signal: abortsAfter(9_000) }), run(agent), run(agent)]);
+    expect(others.map(({ ms }) => Math.round(ms / 100))).toEqual([50, 50]);
+  });
+
+  it('choose another writer when the first is aborted', async () => {
+    const agent = agentOn(cached(), { system: LARGE });
+    const [, ...others] = await finish([run(agent, 'Go', { signal: abortsAfter(100) }), ...times(5, () => run(agent))]);
+    expect([writers(others), longest(others) < 1_000]).toEqual([1, true]);
+  });
+});
+
+function abortsAfter(ms) {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(), ms);
+  return controller.signal;
+}
