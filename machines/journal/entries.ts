@@ -3,6 +3,7 @@ import type { ResultReason } from '../contract/result-reason.ts';
 import type { Block, Container, Message, SystemPrompt, ToolResultBlock } from '../messages/messages.ts';
 import type { Spend } from '../messages/usage.ts';
 import type { Mail } from './mail.ts';
+import type { Mark } from './marks.ts';
 import type { Session } from './session.ts';
 
 export type Delivery = 'queue' | 'steer' | 'interrupt';
@@ -103,6 +104,7 @@ export type JournalEntry =
       container?: Container;
     }
   | { type: 'spent'; spend: Spend }
+  | { type: 'traced'; marks: Mark[] }
   | { type: 'asked'; request: ApprovalRequest }
   | { type: 'answered'; toolUseId: string; kind?: 'tool'; answer: ApprovalAnswer }
   | { type: 'started'; toolUseId: string; effect: 'idempotent' | 'write' }

@@ -281,6 +281,7 @@ function apply(draft: Draft, entry: JournalEntry): void {
   const { session } = draft;
   switch (entry.type) {
     case 'claimed':
+    case 'traced':
     case 'labelled':
       return;
     case 'seeded':

@@ -1,4 +1,4 @@
-import type { ResultContent, ToolResultBlock, ToolUseBlock } from './messages.ts';
+import type { Block, ResultContent, ToolResultBlock, ToolUseBlock } from './messages.ts';
 
 /** Why a call is stopped. Only `background` can leave it open; `paused` is the same stop for a call that must be answered. */
 export type CancelCause = 'user-cancel' | 'interrupt' | 'background' | 'paused' | 'failure' | 'sibling' | 'timeout';
@@ -52,3 +52,27 @@ export const resultText = (content: ToolResultBlock['content']): string =>
   typeof content === 'string'
     ? content
     : (content ?? []).map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n');
+
+/** A block for a person to read. Of a call it gives the input, and of media only the type. */
+export function blockText(block: Block): string {
+  if (block.type === 'text') return block.text;
+  if (block.type === 'thinking') return block.thinking;
+  if (block.type === 'tool_result') return resultText(block.content);
+  return 'input' in block ? JSON.stringify(block.input) : `[${block.type}]`;
+}
+
+export type CallEnding = 'done' | 'failed' | 'denied' | 'cancelled' | 'timed out' | 'unknown';
+
+/** By how each of the `synthesised` texts begins. The first that fits counts. */
+const ENDINGS: [RegExp, CallEnding][] = [
+  [/^Outcome unknown: (this|the session)/, 'unknown'],
+  [/^Interrupted while running because it timed out\./, 'timed out'],
+  [/^(Permission denied: this call did not run|Never started: this call was not approved)\./, 'denied'],
+  [/^(Never started: |Interrupted while running because |Not answered: |Not completed: |Discarded: )/, 'cancelled'],
+];
+
+/** What became of a call, which its result tells the model and so need not be stored twice. */
+export function endingOf(content: ToolResultBlock['content'], isError: boolean | undefined): CallEnding {
+  if (!isError) return 'done';
+  return ENDINGS.find(([start]) => typeof content === 'string' && start.test(content))?.[1] ?? 'failed';
+}
