@@ -4,13 +4,16 @@ export { PROBE_TEXT } from '../machines/agent/diagnosis.ts';
 export { describeError } from '../machines/contract/failure.ts';
 export { LONGEST_DELAY_MS } from '../machines/contract/settings.ts';
 export { hasUnfinishedWork, type Session } from '../machines/journal/session.ts';
+export type { Mark } from '../machines/journal/marks.ts';
 export { isTooDeep, TOO_DEEP } from '../machines/messages/depth.ts';
 export { mediaBlock, recogniseMedia } from '../machines/messages/media.ts';
 export { IMAGE_TYPES, isRecord, type ResultContent } from '../machines/messages/messages.ts';
-export { resultText } from '../machines/messages/results.ts';
+export { blockText, type CallEnding, endingOf, resultText } from '../machines/messages/results.ts';
+export { promptTokensOf, type Spend } from '../machines/messages/usage.ts';
 export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } from './agent/chart-readers.ts';
-export { type AgentCore, type Instrument, withInstrument } from './agent/create-agent.ts';
+export { type AgentCore, getOptions, type Instrument, withInstrument, withOptions } from './agent/create-agent.ts';
 export { Guarded } from './agent/observe.ts';
+export { onEntry } from './agent/on-entry.ts';
 export {
   getModel,
   getRun,
@@ -23,6 +26,7 @@ export {
 } from './agent/readers.ts';
 export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
 export { SUMMARY_QUESTION } from './history/summary.ts';
+export { type PriceList, priceList } from './anthropic/prices.ts';
 export { checkRecord } from './stores/check-record.ts';
 export { emptyResult } from '../machines/contract/empty-result.ts';
 export { isListed, isQuiet, type Listing, nextListing, ownerOf, stirsListing, summaryOf } from './stores/listing.ts';

@@ -33,7 +33,8 @@ import { answerText } from '../journal/answer.ts';
 
 const { act, actOn } = stepActions<AgentContext, AgentChartEvent>(({ context, entries, events }) => {
   const emits: UnknownAction[] = events.map((event) => emit(event));
-  return entries.length > 0 ? [() => context.resources.write(entries), ...emits] : emits;
+  const isLasting = entries.length > 0 || events.some(({ type }) => type !== 'stream_event');
+  return isLasting ? [() => context.resources.write(entries, events), ...emits] : emits;
 });
 
 const ANSWERS: AnswerCommand['type'][] = ['approve', 'deny', 'respond'];

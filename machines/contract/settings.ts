@@ -1,5 +1,5 @@
 import type { ConfigureCommand, RequestParams } from './commands.ts';
-import type { WaitCause } from './events.ts';
+import type { AgentEvent, WaitCause } from './events.ts';
 import type { Fate } from './fate.ts';
 import type { Direction, JournalEntry } from '../journal/entries.ts';
 import type { Message } from '../messages/messages.ts';
@@ -16,8 +16,8 @@ export interface Demand {
 
 /** What the charts may use of a session's resources. The client, the tools and the store stay hidden. None of these throws. */
 export interface Resources {
-  /** Hands entries to the journal without waiting for the store. */
-  write(entries: readonly JournalEntry[]): void;
+  /** Hands entries to the journal without waiting for the store. Of the step's events, it keeps those that no entry tells of. */
+  write(entries: readonly JournalEntry[], events: readonly AgentEvent[]): void;
   /** Adds `costUsd` where prices are in use and the model has one. */
   price(spend: Spend): Spend;
   random(): number;

@@ -14,6 +14,8 @@ export interface Spend extends Tokens {
   /** The part of `cache_creation_input_tokens` that is kept for an hour, which costs more. */
   cacheWrite1hTokens?: number;
   webSearches?: number;
+  /** For what a sub-agent used: the call that ran it. */
+  toolUseId?: string;
   /** It ran in fast mode. */
   fast?: true;
   /** Inference was kept in the United States. */

@@ -152,3 +152,12 @@ export function withInstrument<TContext, TOutput, TState>(
 export function withInstrument(agent: Agent, instrument: Instrument, name?: string): Agent {
   return agentFrom(configOf(agent, 'agent').with({ instrument, name }));
 }
+
+/** What `createAgent` was given. `undefined` for anything that this copy of the package did not make. */
+export const getOptions = (agent: object): AgentOptions | undefined => configs.get(agent)?.options;
+
+/** The same agent, with these options in place of its own. Its instrument and provided effects stay. */
+export function withOptions(agent: object, options: Partial<AgentOptions>): Agent {
+  const config = configOf(agent, 'agent');
+  return agentFrom(config.with({}, { ...config.options, ...options }));
+}

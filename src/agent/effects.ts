@@ -47,6 +47,7 @@ import { validateCall } from '../tools/validate.ts';
 import { beforeTurn, parseOutput, reviewAnswer } from './hooks.ts';
 import { baseConfig, offeredTools, redirect, requestConfig, requestParams, summaryKeepsCache } from './request.ts';
 import { resourcesOf } from './resources.ts';
+import { traceRequest, traceTool } from './trace.ts';
 
 const DEFAULT_TOOL_TIMEOUT_MS = 600_000;
 
@@ -165,9 +166,9 @@ export const effects = {
     resourcesOf(input).traffic.join(input, () => sendBack({ type: 'capacity.granted' })),
   ),
   model: fromEventObservable<ModelEvent, ModelRequest>(({ input }) => {
-    const { gate, traffic } = resourcesOf(input);
+    const { gate, traffic, trace } = resourcesOf(input);
     const params = requestParams(input);
-    return callModel({
+    const request = callModel({
       client: baseConfig(input).client,
       params,
       ...traffic.send(input, requestConfig(input, input.model), params),
@@ -176,6 +177,7 @@ export const effects = {
       stream: input.stream,
       ready: gate.ready,
     });
+    return traceRequest(trace, input, request);
   }),
 
   validateInput: fromPromise<Validation, ValidationInput>(async ({ input }) => {
@@ -198,7 +200,11 @@ export const effects = {
   }),
   runTool: withChildren(
     fromCallback<RunToolCommand, ValidCall>(({ input, self, sendBack, receive }) =>
-      startTool(input, toolWorld(input), { ...callerOf(self), sendBack, receive }),
+      startTool(input, toolWorld(input), {
+        ...callerOf(self),
+        sendBack: traceTool(resourcesOf(input).trace, input.call.id, sendBack),
+        receive,
+      }),
     ),
   ),
 };

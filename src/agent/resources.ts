@@ -1,7 +1,7 @@
 import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, SessionEvent } from '../../machines/agent/contract.ts';
-import type { WaitCause } from '../../machines/contract/events.ts';
+import type { AgentEvent, WaitCause } from '../../machines/contract/events.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import type { Demand, Overrides, Resources } from '../../machines/contract/settings.ts';
@@ -24,6 +24,7 @@ import { Followers } from './followers.ts';
 import { Gate } from './gate.ts';
 import { LateWrites } from './late-writes.ts';
 import type { SessionFacts } from './options.ts';
+import { Trace } from './trace.ts';
 import { Traffic } from './traffic.ts';
 
 const DEFAULT_MAX_REQUESTS = 2_000;
@@ -52,6 +53,7 @@ export class SessionResources implements Resources {
   readonly answerChecks: AnswerChecks = new AnswerChecks(this);
   #stopHearing: (() => void) | undefined;
   readonly journal: SessionJournal;
+  readonly trace: Trace = new Trace((entries) => this.journal.write(entries));
   /** For a sub-agent: the session whose call runs it. */
   #parent: SessionResources | undefined;
   #requests = 0;
@@ -98,8 +100,8 @@ export class SessionResources implements Resources {
     return this.toJSON();
   }
 
-  write(entries: readonly JournalEntry[]): void {
-    this.journal.write(entries);
+  write(entries: readonly JournalEntry[], events: readonly AgentEvent[]): void {
+    this.trace.take(entries, events);
   }
 
   price(spend: Spend): Spend {
