@@ -24,7 +24,7 @@ export {
   isUnused,
   onlyCompacts,
 } from './agent/readers.ts';
-export { flushSession, getStore, wasDeleted } from './agent/stored.ts';
+export { flushSession, getStore, wasDeleted, withSomeStore } from './agent/stored.ts';
 export { SUMMARY_QUESTION } from './history/summary.ts';
 export { type PriceList, priceList } from './anthropic/prices.ts';
 export { checkRecord } from './stores/check-record.ts';
@@ -39,4 +39,4 @@ export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
 export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';
 export { readJsonSchema } from './tools/schema.ts';
 export { partsOfSchema } from './tools/schema-flaws.ts';
-export { asCarrier, isBackgroundResult, readsAsNote } from './view/loop-messages.ts';
+export { asCarrier, isBackgroundResult, readSynthesised, readsAsNote } from './view/loop-messages.ts';

@@ -83,7 +83,12 @@ export type AgentEvent<TOutput = unknown> =
   | (OfRun & { type: 'reply'; model: string; stopReason: string; usage: ApiUsage })
   | (OfRun & { type: 'progress'; toolUseId: string; data: unknown })
   | (OfRun & { type: 'tombstone'; message: AssistantEvent | UserEvent })
-  | (OfRun & { type: 'approval_resolved'; toolUseId: string; outcome: 'approved' | 'denied' | 'withdrawn' })
+  | (OfRun & {
+      type: 'approval_resolved';
+      toolUseId: string;
+      outcome: 'approved' | 'denied' | 'withdrawn' /** The edit that it was approved with. */;
+      input?: unknown;
+    })
   | (OfRun & { type: 'tool_request_resolved'; toolUseId: string; outcome: 'answered' | 'withdrawn' })
   | (OfRun & { type: 'late_outcome'; uuid: string } & LateOutcome)
   | (OfRun & { type: 'capacity_wait'; model: string; cause: WaitCause })

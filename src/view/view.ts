@@ -122,6 +122,7 @@ function apply(view: View, event: AgentEvent): View {
       const approvals = without(view.approvals, event.toolUseId);
       return changeTool({ ...view, approvals }, event.toolUseId, {
         status: event.outcome === 'approved' ? 'running' : 'pending',
+        ...('input' in event && { input: event.input }),
       });
     }
     case 'tool_request': {

@@ -1,10 +1,30 @@
+import { isRecord } from '../../integration.ts';
+
+interface Shown {
+  metadata?: unknown;
+  parts: readonly { type: string; toolCallId?: unknown; state?: unknown }[];
+}
+
+const ANSWERED: Record<string, unknown[]> = {
+  approval: ['approval-responded'],
+  output: ['output-available', 'output-error'],
+};
+
+function isAnswered({ metadata, parts }: Shown): boolean {
+  const waiting: unknown[] = isRecord(metadata) && Array.isArray(metadata.waiting) ? metadata.waiting : [];
+  const own = waiting.filter(isRecord).filter((wait) => wait.for !== 'assignee');
+  const hasAnswer = (wait: Record<string, unknown>): boolean =>
+    parts.some(
+      ({ toolCallId, state }) => toolCallId === wait.toolCallId && ANSWERED[String(wait.for)]?.includes(state),
+    );
+  return own.length > 0 && own.every(hasAnswer);
+}
+
 /**
- * For `useChat`'s `sendAutomaticallyWhen`. The AI SDK's own test also waits for every other call of the step to end,
- * which never happens when they wait behind the one that asks, or when that one belongs to a sub-agent.
+ * For `useChat`'s `sendAutomaticallyWhen`: the visitor has given every approval and output that the reply waits for. The
+ * AI SDK's own tests also wait for the step's other calls, which never end while they wait behind the one that asks.
  */
-export function approvalsAnswered(chat: {
-  messages: readonly { parts: readonly { type: string; state?: unknown }[] }[];
-}): boolean {
-  const states = chat.messages.at(-1)?.parts.map(({ state }) => state) ?? [];
-  return states.includes('approval-responded') && !states.includes('approval-requested');
+export function approvalsAnswered({ messages }: { messages: readonly Shown[] }): boolean {
+  const last = messages.at(-1);
+  return last !== undefined && isAnswered(last);
 }

@@ -3,7 +3,7 @@ import type {
   BetaRawContentBlockDelta,
   BetaTextCitationParam,
 } from '@anthropic-ai/sdk/resources/beta';
-import type { Block } from '../../index.ts';
+import type { Block, ResultEvent } from '../../index.ts';
 import { isRecord, resultText } from '../../integration.ts';
 import type { Call, Prose } from './items.ts';
 import type { WholePart } from './protocol.ts';
@@ -56,6 +56,16 @@ export function readResult(block: Block): { output: unknown } | { error: string 
   }
   if (isRecord(content) && typeof content.error_code === 'string') return { error: content.error_code };
   return { output: Array.isArray(content) ? content.map(withoutEncrypted) : (withoutEncrypted(content) ?? '') };
+}
+
+/** The answer's own JSON, as the journal has it: what a schema's transform makes of it need not be JSON. */
+export function outputOf({ text, output }: ResultEvent): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // A stored result has only the last part of an answer that was cut, and the JSON as its output.
+    return output;
+  }
 }
 
 /** A sub-agent's progress is its raw events, errors and session id included. Only what it says and calls is shown. */

@@ -1,154 +1,179 @@
-import {
-  type AgentActor,
-  type AgentEvent,
-  getPendingApprovals,
-  getPendingRequests,
-  getQueue,
-  observe,
-} from '../../index.ts';
-import { getSession, hasUnfinishedWork, wasDeleted } from '../../integration.ts';
-import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
+import { hasUnfinishedWork, type Journal, loadJournal } from '../../integration.ts';
+import { endingOf } from './error-text.ts';
+import { type ChatWorld, LiveChat } from './live-chat.ts';
 import { promptParts } from './prompt-parts.ts';
-import type { LastChunk } from './protocol.ts';
-import type { AnswerRequest, PromptRequest } from './read-request.ts';
+import type { Answer, AnswerRequest, PromptRequest } from './read-request.ts';
 import { Refusal } from './refusal.ts';
-import type { Reply } from './reply.ts';
-import type { Exchange, Transcript } from './transcript.ts';
+import type { Asked } from './requests.ts';
+import type { RunnerCommand, RunnerSession } from './runner.ts';
+import type { Exchange } from './transcript.ts';
+
+const CONTINUE = { type: 'continue' } as const;
+const ABORT = { type: 'abort' } as const;
 
 const asShown = ({ content }: Pick<Exchange, 'content'>): string => JSON.stringify(promptParts(content));
 
-/** A started actor and its transcript: turns a chat's requests into commands, and the actor's events into replies. */
-export class Conversation {
-  readonly transcript: Transcript;
-  /** Settles when the actor has ended, for whatever reason. */
-  readonly closed: Promise<void>;
-  readonly #actor: AgentActor;
+const kindOf = ({ type }: Answer): Asked['kind'] => (type === 'respond' ? 'output' : 'approval');
 
-  constructor(actor: AgentActor, transcript: Transcript, options: ErrorTextOptions) {
-    this.#actor = actor;
-    this.transcript = transcript;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    this.closed = promise;
-    const endAll = (ending: LastChunk): void => {
-      for (const { reply } of transcript.all()) if (!reply.hasEnded) reply.end(ending);
-      resolve();
-    };
-    observe(actor).subscribe((event) => this.#route(event));
-    actor.subscribe({
-      error: (error) => endAll(thrownChunk(options, error)),
-      complete: () => endAll({ type: 'abort' }),
+const isPending = ({ pendingApprovals, pendingRequests }: Journal, { type, toolUseId }: Answer): boolean =>
+  (type === 'respond' ? pendingRequests : pendingApprovals).some((request) => request.toolUseId === toolUseId);
+
+const wasWithdrawn = (): Refusal =>
+  new Refusal(409, 'This message was withdrawn or has been used. Send it again as a new message.');
+
+/** What ends the run and drops the waiting messages. */
+function stopCommands({ session }: Journal, isRunning: boolean): RunnerCommand[] {
+  const withdrawals = session.queue.map(({ uuid }) => ({ type: 'withdraw', uuid }) as const);
+  if (isRunning || session.round) return [...withdrawals, ABORT];
+  // What a crash left open would go on at the next repeat of its message. Only a run can store it as cancelled.
+  return session.work === 'open' && hasUnfinishedWork(session) ? [...withdrawals, CONTINUE, ABORT] : withdrawals;
+}
+
+/** Turns one request into commands for a session, and answers with its reply. It keeps nothing for the next. */
+export class Conversation {
+  readonly #world: ChatWorld;
+  readonly #session: RunnerSession;
+
+  constructor(world: ChatWorld, session: RunnerSession) {
+    this.#world = world;
+    this.#session = session;
+  }
+
+  read<T>(use: (chat: LiveChat) => T | Promise<T>): Promise<T> {
+    return LiveChat.read(this.#world, this.#session.sessionId, use);
+  }
+
+  prompt(request: PromptRequest): Promise<Response> {
+    return this.read((chat) => {
+      const { transcript, journal } = chat;
+      const known = transcript.find(request.id);
+      if (known) return this.#repeat(chat, known, request);
+      const wasDropped =
+        request.intent === 'send' && journal.withdrawn.some(({ uuid, id = uuid }) => id === request.id);
+      if (wasDropped || journal.session.promptIds.includes(request.id)) throw wasWithdrawn();
+      // An actor at rest would take the prompt at once, and withdraw the request.
+      if (transcript.awaitsAssignee) return this.#ask(chat, request, [CONTINUE], 'queue');
+      // Queued, it would wait for ever behind an approval that the visitor has passed over. Held messages keep their place.
+      const isBehindHeld = [...transcript.waiting.values()].some(({ reply }) => reply.hasEnded);
+      return this.#ask(chat, request, [], isBehindHeld ? 'queue' : 'interrupt');
     });
   }
 
-  get isRunning(): boolean {
-    return this.isOpen && this.#actor.getSnapshot().matches('running');
-  }
-
-  get isOpen(): boolean {
-    return this.#actor.getSnapshot().status === 'active';
-  }
-
-  get awaitsAnswer(): boolean {
-    const snapshot = this.#actor.getSnapshot();
-    return getPendingApprovals(snapshot).length + getPendingRequests(snapshot).length > 0;
-  }
-
-  /** The newest reply that is under way, or about to be. */
-  get liveReply(): Reply | undefined {
-    return this.isRunning ? this.transcript.all().findLast(({ reply }) => !reply.hasEnded)?.reply : undefined;
-  }
-
-  /** A store that is away must not keep the user from stopping a run. */
-  wasDeleted(): Promise<boolean> {
-    return wasDeleted(this.#actor).catch(() => false);
-  }
-
-  /** A new message interrupts: queued, it would wait for ever behind an approval that the user has passed over. */
-  prompt(request: PromptRequest): Response {
-    const { id, content } = request;
-    const known = this.transcript.all().find((exchange) => exchange.id === id);
-    if (known) return this.#repeat(known, request);
-    const wasDropped = this.transcript.dropped.has(id) && !request.regenerates;
-    if (wasDropped || getSession(this.#actor.getSnapshot()).promptIds.includes(id)) {
-      throw new Refusal(409, 'This message was withdrawn or has been used. Send it again as a new message.');
-    }
-    const { uuid, reply } = this.transcript.enqueue({ id, uuid: crypto.randomUUID(), content });
-    this.#actor.send({ type: 'prompt', id, uuid, content, delivery: 'interrupt' });
-    return reply.respond();
-  }
-
   /** An answer that is late or repeated changes nothing, and the client learns what became of the call. */
-  answer({ messageId, answers, shown }: AnswerRequest): Response {
-    const reply = this.transcript.exchanges.findLast((exchange) => exchange.reply.id === messageId)?.reply;
-    if (!reply || !answers.every(({ toolUseId }) => reply.translator.hasAsked(toolUseId))) {
-      throw new Refusal(409, 'This chat has no such approval request. Reload it.');
+  answer({ messageId, answers, shown }: AnswerRequest): Promise<Response> {
+    return this.read(async (chat) => {
+      const reply = chat.transcript.replyNamed(messageId);
+      const asked = answers.flatMap((answer) => {
+        const request = reply?.translator.requests.find(kindOf(answer), answer.toolUseId);
+        return request ? { answer, request } : [];
+      });
+      if (!reply || asked.length === 0) throw new Refusal(409, 'This chat has no such approval or request. Reload it.');
+      const open = reply.hasEnded ? [] : asked.filter(({ request }) => request.state === 'open');
+      if (open.some(({ request }) => request.isAssigned)) {
+        throw new Refusal(403, 'This request is for someone else to answer.');
+      }
+      for (const { request } of open) request.state = 'answering';
+      if (open.length > 0) await this.#give(open.map(({ answer }) => answer));
+      else if (reply.metadata.status === 'interrupted') await this.#resume(chat);
+      return chat.respond(reply, shown);
+    });
+  }
+
+  /** A command of the host's own, which may answer any request. */
+  async command(command: RunnerCommand): Promise<void> {
+    if (!('toolUseId' in command)) return this.#send([command]);
+    if (!isPending(await this.#load(), command)) {
+      throw new Refusal(409, `The call ${command.toolUseId} does not wait for this answer, or no longer does.`);
     }
-    if (reply === this.transcript.latest) {
-      const wasParked = !this.isRunning && getSession(this.#actor.getSnapshot()).round;
-      for (const answer of answers) this.#actor.send(answer);
-      if (wasParked) this.#resume(reply);
+    await this.#give([command]);
+  }
+
+  async stop(): Promise<void> {
+    const isRunning = await this.#world.runner.isRunning(this.#session.sessionId);
+    // A store that is away must not keep the visitor from stopping a run.
+    const journal = await this.#load().catch(async (error: unknown) => {
+      if (isRunning) await this.#send([ABORT]);
+      throw error;
+    });
+    await this.#send(stopCommands(journal, isRunning));
+  }
+
+  /** Also a session that cannot be read, or stopped: the deletion fences its actor. */
+  async delete(): Promise<void> {
+    await this.stop().catch(this.#world.onError);
+    await this.#world.runner.store.delete(this.#session.sessionId);
+  }
+
+  #load(): Promise<Journal> {
+    return loadJournal(this.#world.runner.store, this.#session.sessionId);
+  }
+
+  async #send(commands: readonly RunnerCommand[]): Promise<void> {
+    if (commands.length > 0) await this.#world.runner.send(this.#session, commands);
+  }
+
+  async #give(answers: readonly Answer[]): Promise<void> {
+    await this.#send(answers);
+    if (!answers.some((answer) => 'output' in answer || 'input' in answer)) return;
+    const journal = await this.#load();
+    if (answers.some((answer) => isPending(journal, answer))) {
+      throw new Refusal(422, "The answer does not fit the tool's schema. The request is still open.");
     }
-    return reply.respond(shown);
   }
 
-  stop(): void {
-    for (const { uuid, id = uuid } of getQueue(this.#actor.getSnapshot())) {
-      this.#actor.send({ type: 'withdraw', uuid });
-      this.transcript.waiting.get(uuid)?.reply.end({ type: 'abort' });
-      this.transcript.waiting.delete(uuid);
-      this.transcript.dropped.add(id);
-    }
-    // What a crash left open would go on at the next repeat of its message. Only a run can store it as cancelled.
-    const session = getSession(this.#actor.getSnapshot());
-    const wasLeftOpen = !this.isRunning && !session.round && session.work === 'open' && hasUnfinishedWork(session);
-    if (wasLeftOpen) this.#actor.send({ type: 'continue' });
-    this.#actor.send({ type: 'abort' });
+  #resume({ transcript }: LiveChat): Promise<void> {
+    transcript.resume();
+    return this.#send([CONTINUE]);
   }
 
-  /** A failure or a crash leaves waiting prompts held, and their senders have no other way to start them. */
-  startHeldPrompt(): void {
-    const snapshot = this.#actor.getSnapshot();
-    if (this.isOpen && !this.isRunning && getQueue(snapshot).length > 0) this.#actor.send({ type: 'continue' });
-  }
-
-  close(): Promise<void> {
-    if (this.isOpen) this.#actor.send({ type: 'close' });
-    return this.closed;
-  }
-
-  #repeat(known: Exchange, request: PromptRequest): Response {
+  async #repeat(chat: LiveChat, known: Exchange, request: PromptRequest): Promise<Response> {
+    const { intent } = request;
+    if (intent === 'edit') return this.#rewind(chat, known, request);
     if (asShown(known) !== asShown(request)) {
-      throw new Refusal(409, 'A sent message cannot be edited, since its reply may have run tools. Send a new one.');
+      throw new Refusal(409, 'Another message has this id. To edit that one, name it as "messageId".');
     }
-    const { reply } = known;
-    const session = getSession(this.#actor.getSnapshot());
-    const isUnfinished = !this.isRunning && known === this.transcript.all().at(-1) && hasUnfinishedWork(session);
-    if (isUnfinished && reply.hasEnded && (request.regenerates || session.work === 'open')) this.#resume(reply);
-    else if (request.regenerates && reply.hasEnded) {
-      throw new Refusal(
-        409,
-        'A finished reply cannot be regenerated, since it may have run tools. Send a new message.',
-      );
-    }
-    return reply.respond();
+    const { transcript, journal } = chat;
+    const { status } = known.reply.metadata;
+    const isLast = known === transcript.all().at(-1);
+    const triesAgain = intent !== 'send' && isLast && (status === 'failed' || status === 'stopped');
+    if (status === 'interrupted' || (triesAgain && hasUnfinishedWork(journal.session))) await this.#resume(chat);
+    else if (triesAgain || (intent === 'regenerate' && known.reply.hasEnded)) return this.#rewind(chat, known, request);
+    return this.#follow(chat, known);
   }
 
-  #resume(reply: Reply): void {
-    reply.reopen();
-    this.#actor.send({ type: 'continue' });
+  async #rewind(_chat: LiveChat, _known: Exchange, _request: PromptRequest): Promise<Response> {
+    throw new Refusal(409, 'A sent message cannot be edited, and a finished reply cannot be regenerated.');
   }
 
-  /** A new run first answers the calls that the last one left open, so events go to a reply by their order. */
-  #route(event: AgentEvent): void {
-    const { transcript } = this;
-    if (transcript.deliver(event)) return;
-    // The request stays open, so the reply goes on.
-    if (event.type === 'result' && event.error?.kind === 'invalid_answer') return;
-    const refused = event.type === 'result' && transcript.waiting.get(event.runId);
-    if (refused) {
-      transcript.waiting.delete(event.runId);
-      return refused.reply.take(event);
-    }
-    transcript.replyFor(event)?.take(event);
+  async #ask(
+    chat: LiveChat,
+    { id, content }: PromptRequest,
+    first: readonly RunnerCommand[],
+    delivery: 'queue' | 'interrupt',
+  ): Promise<Response> {
+    const replaced = chat.transcript.find(id)?.uuid;
+    const prompt = { id, uuid: crypto.randomUUID(), content, delivery };
+    const exchange = chat.transcript.enqueue(prompt);
+    await this.#send([...first, { type: 'prompt', ...prompt }]);
+    if (!chat.transcript.waiting.has(prompt.uuid)) return chat.respond(exchange.reply);
+    // It waits, or another request has brought the same message under another uuid. The journal knows which.
+    return this.read((later) => {
+      const stored = later.transcript.find(id);
+      if (!stored || stored.uuid === replaced) throw wasWithdrawn();
+      return this.#follow(later, stored);
+    });
+  }
+
+  /** No event says that a waiting message was dropped, and one that a failure holds has only its sender to start it. */
+  #follow(chat: LiveChat, { uuid, reply }: Exchange): Response {
+    const lookAfter = async (hasFailed: boolean): Promise<void> => {
+      const { withdrawn, session } = await this.#load();
+      if (withdrawn.some((prompt) => prompt.uuid === uuid)) reply.end(endingOf({}, { reason: 'aborted_streaming' }));
+      else if (hasFailed && reply.isQueued && session.queue[0]?.uuid === uuid) await this.#send([CONTINUE]);
+    };
+    chat.onResult = () => {
+      if (reply.isQueued) lookAfter(chat.transcript.latest?.metadata.status !== 'done').catch(this.#world.onError);
+    };
+    return chat.respond(reply);
   }
 }

@@ -1,6 +1,6 @@
 import type { Failure, ResultEvent, ResultReason } from '../../index.ts';
-import { describeError } from '../../integration.ts';
-import type { LastChunk } from './protocol.ts';
+import { describeError, readSynthesised } from '../../integration.ts';
+import type { ChatMetadata, LastChunk } from './protocol.ts';
 
 /** Error messages can name hosts, paths and accounts, so a browser gets fixed words unless these give others. */
 export interface ErrorTextOptions {
@@ -20,34 +20,55 @@ function hostText<T>(describe: ((problem: T) => string | undefined) | undefined,
   }
 }
 
-export const toolErrorText = (options: ErrorTextOptions, name: string, message: string): string =>
-  hostText(options.describeToolError, { name, message }) ?? 'The tool call failed.';
-
-function failureChunk(options: ErrorTextOptions, failure: Failure | undefined, words = 'The reply failed.'): LastChunk {
-  return { type: 'error', errorText: (failure && hostText(options.describeFailure, failure)) ?? words };
-}
-
-export const thrownChunk = (options: ErrorTextOptions, error: unknown): LastChunk =>
-  failureChunk(options, { kind: 'internal', message: describeError(error) });
-
-const ENDINGS: Record<ResultReason, LastChunk | string | undefined> = {
-  completed: { type: 'finish', finishReason: 'stop' },
-  max_output_tokens: { type: 'finish', finishReason: 'length' },
-  max_requests: { type: 'finish', finishReason: 'other' },
-  stopped: 'The reply was stopped before it was finished.',
-  max_turns: { type: 'finish', finishReason: 'other' },
-  max_budget: { type: 'finish', finishReason: 'other' },
-  aborted_streaming: { type: 'abort' },
-  aborted_tools: { type: 'abort' },
-  refusal: 'The model declined to answer.',
-  prompt_too_long: 'The conversation is too long for the model.',
-  error: undefined,
+const TOOL_ERRORS = {
+  mayHaveActed: 'The call was cut short, and may have taken effect.',
+  neverRan: 'The call did not run.',
+  stopped: 'The call was stopped.',
+  failed: 'The tool call failed.',
 };
 
-export function endingOf(
-  options: ErrorTextOptions,
-  { reason, error, stop }: Pick<ResultEvent, 'reason' | 'error' | 'stop'>,
-): LastChunk {
-  const ending = (stop && hostText(options.describeStop, stop)) || ENDINGS[reason];
-  return typeof ending === 'object' ? ending : failureChunk(options, error, ending);
+export const CUT_SHORT = TOOL_ERRORS.mayHaveActed;
+
+export const toolErrorText = (options: ErrorTextOptions, name: string, message: string): string =>
+  hostText(options.describeToolError, { name, message }) ?? TOOL_ERRORS[readSynthesised(message) ?? 'failed'];
+
+export interface Ending {
+  status: ChatMetadata['status'];
+  chunk: LastChunk;
 }
+
+const error = (status: Ending['status'], errorText: string): Ending => ({
+  status,
+  chunk: { type: 'error', errorText },
+});
+
+const AT_LIMIT: Ending = { status: 'stopped', chunk: { type: 'finish', finishReason: 'other' } };
+const ABORTED: Ending = { status: 'stopped', chunk: { type: 'abort' } };
+
+export const INTERRUPTED = error('interrupted', 'The reply was interrupted.');
+
+const ENDINGS: Record<ResultReason, Ending> = {
+  completed: { status: 'done', chunk: { type: 'finish', finishReason: 'stop' } },
+  max_output_tokens: { status: 'stopped', chunk: { type: 'finish', finishReason: 'length' } },
+  max_requests: AT_LIMIT,
+  max_turns: AT_LIMIT,
+  max_budget: AT_LIMIT,
+  stopped: error('stopped', 'The reply was stopped before it was finished.'),
+  aborted_streaming: ABORTED,
+  aborted_tools: ABORTED,
+  refusal: error('failed', 'The model declined to answer.'),
+  prompt_too_long: error('failed', 'The conversation is too long for the model.'),
+  error: error('failed', 'The reply failed.'),
+};
+
+export function endingOf(options: ErrorTextOptions, result: Pick<ResultEvent, 'reason' | 'error' | 'stop'>): Ending {
+  const ending = ENDINGS[result.reason];
+  if (ending.chunk.type !== 'error') return ending;
+  const words = result.stop
+    ? hostText(options.describeStop, result.stop)
+    : result.error && hostText(options.describeFailure, result.error);
+  return words ? error(ending.status, words) : ending;
+}
+
+export const thrownEnding = (options: ErrorTextOptions, thrown: unknown): Ending =>
+  endingOf(options, { reason: 'error', error: { kind: 'internal', message: describeError(thrown) } });

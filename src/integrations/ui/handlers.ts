@@ -1,69 +1,83 @@
 import type { Actor } from 'xstate';
-import { type Agent, ConfigurationError, type SessionFacts } from '../../index.ts';
-import { LONGEST_DELAY_MS } from '../../integration.ts';
-import type { Conversation } from './conversation.ts';
-import { Conversations } from './conversations.ts';
-import type { ErrorTextOptions } from './error-text.ts';
-import { checkId, readBody, readMessage } from './read-request.ts';
-import { Refusal } from './refusal.ts';
-import type { Reply } from './reply.ts';
-
-/**
- * With `owner`, such as a user's id, the session is that owner's chat of that id, so no chat id reaches anyone else's.
- * With `sessionId`, the host has checked that the caller may use that session.
- */
-export type ChatAccess<TContext = unknown> = (
-  | { owner: string; sessionId?: never }
-  | { sessionId: string; owner?: never }
-) &
-  (undefined extends TContext ? { context?: TContext } : { context: TContext });
+import { type Agent, ConfigurationError } from '../../index.ts';
+import { LONGEST_DELAY_MS, problemWith } from '../../integration.ts';
+import { type ChatAccess, type ChatAction, ownerOf, sessionFor, type WithContext } from './access.ts';
+import { listChats, renameChat } from './chat-list.ts';
+import { Conversation } from './conversation.ts';
+import { INTERRUPTED } from './error-text.ts';
+import { HalfRead } from './half-read.ts';
+import type { ChatWorld } from './live-chat.ts';
+import { LocalRunner } from './local-runner.ts';
+import { actionOf, checkId, readBody, readMessage, readPageQuery } from './read-request.ts';
+import { Refusal, shuttingDown } from './refusal.ts';
+import type { ReplyOptions } from './reply.ts';
+import { type ChatRoute, type Routes, route } from './routes.ts';
+import type { RunnerCommand, RunnerSession, SessionRunner } from './runner.ts';
+import { hasContent } from './transcript.ts';
 
 type Verdict<TContext> = ChatAccess<TContext> | Response | undefined | null | false;
 
-export interface ChatOptions<TContext = unknown, TOutput = unknown> extends ErrorTextOptions {
-  agent: Agent<TContext, TOutput>;
-  /** Runs for every request. `chatId` is the client's choice. Nothing means 403, and a `Response` is sent as it is. */
-  authorize(request: Request, chatId: string): Verdict<NoInfer<TContext>> | Promise<Verdict<NoInfer<TContext>>>;
+interface CommonOptions<TContext> extends ReplyOptions {
+  /**
+   * Runs for every request. `chatId` is the client's choice, and empty for `list`. Nothing means 403, and a `Response` is
+   * sent as it is.
+   */
+  authorize(request: Request, chatId: string, action: ChatAction): Verdict<TContext> | Promise<Verdict<TContext>>;
   /** Where `fetch` is mounted. Default: `/api/chat`, as in `useChat`. */
   path?: string | undefined;
   /** Default: 16 MiB. */
   maxBodyBytes?: number | undefined;
-  /** With a store, an actor that has waited this long for an approval or a host's tool is closed until the answer. Default: 900,000. */
-  approvalIdleMs?: number | undefined;
-  /** Called before each actor starts, to log, trace or inspect it. */
-  onActor?(actor: Actor<Agent<TContext, TOutput>>): void;
   /** Gets what made a request fail with 500. Default: `console.error`. */
   onError?: ((error: unknown) => void) | undefined;
 }
 
-export interface ChatHandlers {
-  /** Routes a request under `path` to one of the next four. */
+interface InProcess<TContext, TOutput> {
+  /** Its sessions run in this process. */
+  agent: Agent<TContext, TOutput>;
+  runner?: undefined;
+  /** An actor that has waited this long for an approval or a host's tool is closed until the answer. Default: 900,000. */
+  approvalIdleMs?: number | undefined;
+  /** Called before each actor starts, to log, trace or inspect it. */
+  onActor?(actor: Actor<Agent<TContext, TOutput>>): void;
+}
+
+export type ChatOptions<TContext = unknown, TOutput = unknown> = CommonOptions<NoInfer<TContext>> &
+  (InProcess<TContext, TOutput> | { runner: SessionRunner; agent?: undefined });
+
+/** What a host may send to a chat's session from outside the chat. */
+export type ChatCommand = Exclude<RunnerCommand, { type: 'prompt' | 'continue' | 'withdraw' | 'abort' | 'rewind' }>;
+
+export interface ChatHandlers<TContext = unknown> {
+  /** Routes a request under `path` to one of the handlers below. */
   fetch: (request: Request) => Promise<Response>;
-  /** `POST path`: a user message, or approval responses. */
+  /** `POST path`: a user message, an edit, or answers to requests. */
   send: (request: Request) => Promise<Response>;
+  /** `GET path`: a page of the owner's chats, newest first. */
+  list: (request: Request) => Promise<Response>;
+  /** `GET path/:chatId`: the chat's messages or, with `?limit`, a page of them. */
+  history: ChatRoute;
+  /** `PATCH path/:chatId`, with `{ title }`. */
+  rename: ChatRoute;
+  /** `DELETE path/:chatId`: stops the run, and removes the session. */
+  delete: ChatRoute;
   /** `GET path/:chatId/stream`: the reply that is under way, from its start, or 204. */
-  reattach: (request: Request, chatId: string) => Promise<Response>;
+  reattach: ChatRoute;
   /** `DELETE path/:chatId/stream`: aborts the run. */
-  stop: (request: Request, chatId: string) => Promise<Response>;
-  /** `GET path/:chatId`: the chat's messages, as JSON. */
-  history: (request: Request, chatId: string) => Promise<Response>;
-  /** Closes every actor. Stored sessions keep their pending approvals and unfinished work. */
+  stop: ChatRoute;
+  /**
+   * For the host's own routes, such as a manager's: it asks `authorize` nothing. Open pages show what follows. It rejects
+   * if an answer's request is not open, or if the answer fails the tool's schema.
+   */
+  command(session: { sessionId: string } & WithContext<TContext>, command: ChatCommand): Promise<void>;
+  /** Ends open responses and closes the runner. Stored sessions keep their open requests and unfinished work. */
   close: () => Promise<void>;
 }
 
-interface HalfRead {
-  chat: Conversation;
-  reply: Reply;
-  expiry: ReturnType<typeof setTimeout>;
-}
-
-/** How long after a page has read the history it may take to reattach. */
-const REATTACH_MS = 30_000;
 const NO_STORE = { 'cache-control': 'no-store' };
 
-/** The session that `{ owner }` stands for. */
-export const chatSessionId = (owner: string, chatId: string): string =>
-  `${encodeURIComponent(owner)}/${encodeURIComponent(chatId)}`;
+const json = (value: unknown): Response => Response.json(value, { headers: NO_STORE });
+
+const noContent = (): Response => new Response(null, { status: 204, headers: NO_STORE });
 
 function checkLimit(name: string, value: number): void {
   if (!(Number.isInteger(value) && value > 0 && value <= LONGEST_DELAY_MS)) {
@@ -71,37 +85,31 @@ function checkLimit(name: string, value: number): void {
   }
 }
 
-function decodeChatId(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    throw new Refusal(400, 'The chat id in the path is not percent-encoded text.');
-  }
+function runnerFor(options: ChatOptions): SessionRunner {
+  if (!options.agent === !options.runner) throw new ConfigurationError('Give either an agent or a runner');
+  if (options.runner) return options.runner;
+  const { approvalIdleMs = 900_000 } = options;
+  checkLimit('approvalIdleMs', approvalIdleMs);
+  return new LocalRunner({ ...options, approvalIdleMs });
 }
 
 /** The server side of the AI SDK's `useChat`, as functions from a web `Request` to a `Response`. */
-export function createChatHandlers<TContext, TOutput>(options: ChatOptions<TContext, TOutput>): ChatHandlers;
+export function createChatHandlers<TContext, TOutput>(options: ChatOptions<TContext, TOutput>): ChatHandlers<TContext>;
 export function createChatHandlers(options: ChatOptions): ChatHandlers {
-  const { maxBodyBytes = 16 * 2 ** 20, approvalIdleMs = 900_000, onError = console.error } = options;
+  const { maxBodyBytes = 16 * 2 ** 20, onError = console.error } = options;
   const path = (options.path ?? '/api/chat').replace(/\/$/, '');
   if (typeof options.authorize !== 'function') {
     throw new ConfigurationError('authorize must be a function that says whose chat a request may use');
   }
   checkLimit('maxBodyBytes', maxBodyBytes);
-  checkLimit('approvalIdleMs', approvalIdleMs);
-  const conversations = new Conversations({ ...options, approvalIdleMs });
-  /** Replies that a page has read half of. One that ends before the page reattaches would stay half for ever. */
-  const halfRead = new Map<string, HalfRead>();
-
-  function takeHalfRead(sessionId: string): HalfRead | undefined {
-    const half = halfRead.get(sessionId);
-    clearTimeout(half?.expiry);
-    halfRead.delete(sessionId);
-    return half;
-  }
+  const runner = runnerFor(options);
+  const world: ChatWorld = { ...options, runner, onError, followed: new Set() };
+  const halfRead = new HalfRead();
+  let isClosed = false;
 
   async function answering(work: () => Promise<Response>): Promise<Response> {
     try {
+      if (isClosed) throw shuttingDown();
       return await work();
     } catch (error) {
       if (error instanceof Refusal) return error.toResponse();
@@ -110,83 +118,94 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     }
   }
 
-  type Serve = (session: SessionFacts) => Promise<Response>;
+  type Serve = (session: RunnerSession, request: Request) => Promise<Response>;
 
-  async function authorized(request: Request, id: unknown, serve: Serve): Promise<Response> {
-    const chatId = checkId(id, 'The chat id');
-    const access = await options.authorize(request, chatId);
-    if (!access) throw new Refusal(403, 'You may not use this chat.');
+  async function authorized(request: Request, id: unknown, action: ChatAction, serve: Serve): Promise<Response> {
+    const chatId = action === 'list' ? '' : checkId(id, 'The chat id');
+    const access = await options.authorize(request, chatId, action);
+    if (!access) throw new Refusal(403, 'You may not do that in this chat.');
     // Not `instanceof`: some servers replace the global `Response`.
     if (typeof access === 'object' && 'status' in access && 'headers' in access) return access;
-    const { owner, context } = access;
-    // A missing owner must not become one that all such callers share.
-    const sessionId = typeof owner === 'string' && owner ? chatSessionId(owner, chatId) : access.sessionId;
-    if (typeof sessionId === 'string' && sessionId) return serve({ sessionId, context });
-    throw new ConfigurationError('authorize must give an owner or a sessionId, as a string that is not empty');
+    return serve(sessionFor(access, chatId), request);
   }
 
   const forChat =
-    (serve: Serve) =>
-    (request: Request, chatId: string): Promise<Response> =>
-      answering(() => authorized(request, chatId, serve));
+    (action: ChatAction, serve: Serve): ChatRoute =>
+    (request, chatId) =>
+      answering(() => authorized(request, chatId, action, serve));
 
   const send = (request: Request): Promise<Response> =>
     answering(async () => {
       const body = await readBody(request, maxBodyBytes);
-      return authorized(request, body.id, (session) => {
+      return authorized(request, body.id, actionOf(body), (session) => {
         const message = readMessage(body);
-        takeHalfRead(session.sessionId);
-        return conversations.use(session, (chat) =>
-          message.type === 'prompt' ? chat.prompt(message) : chat.answer(message),
-        );
+        const conversation = new Conversation(world, session);
+        return message.type === 'prompt' ? conversation.prompt(message) : conversation.answer(message);
       });
     });
 
-  const reattach = forChat(async ({ sessionId }) => {
-    const half = takeHalfRead(sessionId);
-    const missed = (await half?.chat.wasDeleted()) ? undefined : half?.reply;
-    const reply = (await conversations.peek(sessionId))?.liveReply ?? missed;
-    return reply?.respond() ?? new Response(null, { status: 204, headers: NO_STORE });
+  const list = forChat('list', async (session, request) =>
+    json(await listChats(runner.store, ownerOf(session), readPageQuery(request))),
+  );
+
+  const history = forChat('read', (session, request) =>
+    new Conversation(world, session).read(({ transcript }) => {
+      const { limit, cursor } = readPageQuery(request);
+      if (limit !== undefined || cursor !== undefined) return json({ messages: transcript.messages() });
+      const [open] = transcript.unfinished();
+      if (open?.id !== undefined) halfRead.add(session.sessionId, open.id);
+      return json(transcript.messages().filter(hasContent));
+    }),
+  );
+
+  const rename = forChat('rename', async (session, request) => {
+    ownerOf(session);
+    await renameChat(runner.store, session.sessionId, (await readBody(request, maxBodyBytes)).title);
+    return noContent();
   });
 
-  const stop = forChat(async (session) => {
-    await conversations.use(session, (chat) => chat.stop());
-    return new Response(null, { status: 204 });
+  const reattach = forChat('read', (session, { url }) =>
+    new Conversation(world, session).read((chat) => {
+      const { transcript } = chat;
+      const named = new URL(url).searchParams.get('message');
+      const half = named === null ? transcript.replyNamed(halfRead.take(session.sessionId)) : undefined;
+      const reply = named === null ? (transcript.replyToShow ?? half) : transcript.replyNamed(named);
+      return reply ? chat.respond(reply) : noContent();
+    }),
+  );
+
+  const stop = forChat('stop', (session) => new Conversation(world, session).stop().then(noContent));
+
+  const remove = forChat('delete', async (session) => {
+    ownerOf(session);
+    await new Conversation(world, session).delete();
+    return noContent();
   });
 
-  const history = forChat(async ({ sessionId }) => {
-    const chat = await conversations.peek(sessionId);
-    const reply = chat?.liveReply;
-    if (reply) {
-      takeHalfRead(sessionId);
-      halfRead.set(sessionId, { chat, reply, expiry: setTimeout(takeHalfRead, REATTACH_MS, sessionId) });
-    }
-    return Response.json((chat?.transcript ?? (await conversations.stored(sessionId))).messages(), {
-      headers: NO_STORE,
-    });
-  });
+  const routes: Routes = {
+    root: { GET: list, POST: send },
+    chat: { GET: history, PATCH: rename, DELETE: remove },
+    stream: { GET: reattach, DELETE: stop },
+  };
 
-  const fetch = (request: Request): Promise<Response> =>
-    answering(async () => {
-      const { pathname } = new URL(request.url);
-      const match = pathname.startsWith(path) && /^(?:\/([^/]+)(\/stream)?)?\/?$/.exec(pathname.slice(path.length));
-      if (!match) throw new Refusal(404, `There is no such chat route. They are under ${path}.`);
-      const [, segment, stream] = match;
-      const routes = new Map<string, ChatHandlers['history']>(
-        Object.entries(!segment ? { POST: send } : stream ? { GET: reattach, DELETE: stop } : { GET: history }),
-      );
-      const handler = routes.get(request.method);
-      if (handler) return handler(request, decodeChatId(segment ?? ''));
-      const allowed = [...routes.keys()].join(', ');
-      const response = new Refusal(405, `This route takes ${allowed}.`).toResponse();
-      response.headers.set('allow', allowed);
-      return response;
-    });
-
-  async function close(): Promise<void> {
-    await conversations.close();
-    for (const sessionId of halfRead.keys()) takeHalfRead(sessionId);
-  }
-
-  return { fetch, send, reattach, stop, history, close };
+  return {
+    fetch: (request) => answering(() => route(request, path, routes)),
+    send,
+    list: (request) => list(request, ''),
+    history,
+    rename,
+    delete: remove,
+    reattach,
+    stop,
+    async command({ sessionId, context }, command) {
+      const problem = typeof sessionId === 'string' ? problemWith(command) : '"sessionId" must be a string';
+      if (problem) throw new TypeError(`The command was not sent: ${problem}.`);
+      await new Conversation(world, { sessionId, context }).command(command);
+    },
+    async close() {
+      isClosed = true;
+      for (const chat of world.followed) chat.end(INTERRUPTED);
+      await runner.close?.();
+    },
+  };
 }

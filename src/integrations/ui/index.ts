@@ -1,6 +1,10 @@
+export { type ChatAccess, type ChatAction, chatSessionId } from './access.ts';
 export { approvalsAnswered } from './approvals-answered.ts';
+export type { ChatList, ChatSummary } from './chat-list.ts';
 export type { ErrorTextOptions } from './error-text.ts';
-export { type ChatAccess, type ChatHandlers, type ChatOptions, chatSessionId, createChatHandlers } from './handlers.ts';
-export type { ChatMessage, ChatPart } from './protocol.ts';
+export { type ChatCommand, type ChatHandlers, type ChatOptions, createChatHandlers } from './handlers.ts';
+export type { ChatMessage, ChatMetadata, ChatPart } from './protocol.ts';
+export type { ReplyOptions } from './reply.ts';
+export type { RunnerCommand, RunnerSession, SessionRunner } from './runner.ts';
 export { type AgentEventSource, toUIResponse, type UIResponseOptions } from './to-response.ts';
 export { loadChatMessages } from './transcript.ts';

@@ -21,8 +21,10 @@ export interface Call extends OfBlock {
   approval?: Approval;
   approved?: boolean | undefined;
   outcome?: Outcome | undefined;
-  /** The outcome came after the call's result, and a client may still show that one. */
-  isLate?: true;
+  /** A client may show another outcome: the result before a late one, or an output that it gave itself. */
+  mayDiffer?: true;
+  /** An approval changed the input. */
+  wasEdited?: true;
 }
 
 /** One part of an assistant message, in a form that gives both the part and the chunks that build it. */

@@ -7,7 +7,8 @@ export type PromptPart =
 export type WholePart =
   | { type: 'source-url'; sourceId: string; url: string; title?: string }
   | { type: 'source-document'; sourceId: string; mediaType: string; title: string }
-  | { type: 'steering-message'; id: string; parts: PromptPart[] };
+  | { type: 'steering-message'; id: string; parts: PromptPart[] }
+  | { type: 'data-output'; id: string; data: unknown };
 
 export interface CallFields {
   toolCallId: string;
@@ -37,10 +38,25 @@ export type ChatPart =
   | { type: 'text' | 'reasoning'; text: string; state: 'streaming' | 'done' }
   | ({ type: `tool-${string}`; input: unknown } & CallFields & ToolState);
 
+/** A call that waits for the visitor's approval, for the visitor's output, or for someone else's answer. */
+export interface Wait {
+  toolCallId: string;
+  for: 'approval' | 'output' | 'assignee';
+}
+
+/** How a reply stands. */
+export interface ChatMetadata {
+  /** `interrupted` means that its server went away, and that nothing goes on with it until it is retried. */
+  status: 'queued' | 'running' | 'waiting' | 'done' | 'stopped' | 'failed' | 'interrupted';
+  waiting: Wait[];
+  errorText?: string;
+}
+
 /** Assignable to the AI SDK's `UIMessage`. */
 export interface ChatMessage {
   id: string;
   role: 'user' | 'assistant';
+  metadata?: ChatMetadata;
   parts: ChatPart[];
 }
 
@@ -52,7 +68,8 @@ export type LastChunk =
 export type Chunk =
   | WholePart
   | LastChunk
-  | { type: 'start'; messageId: string }
+  | { type: 'start'; messageId: string; messageMetadata: ChatMetadata }
+  | { type: 'message-metadata'; messageMetadata: ChatMetadata }
   | { type: 'start-step' | 'finish-step' | 'reset-step' }
   | { type: `${'text' | 'reasoning'}-${'start' | 'end'}`; id: string }
   | { type: `${'text' | 'reasoning'}-delta`; id: string; delta: string }

@@ -12,3 +12,5 @@ export class Refusal extends Error {
     return new Response(this.message, { status: this.status, headers });
   }
 }
+
+export const shuttingDown = (): Refusal => new Refusal(503, 'The server is shutting down. Try again.');

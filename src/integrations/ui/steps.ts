@@ -7,10 +7,12 @@ export type Shown = ReadonlyMap<string, { wasAsked: boolean; isSettled: boolean 
 const idOf = (item: Item): string => (item.kind === 'call' ? item.fields.toolCallId : '');
 
 function updateFor(item: Item, shown: Shown): Chunk[] {
-  if (item.kind !== 'call') return [];
+  // A client puts data in the place of what it has under that id.
+  if (item.kind !== 'call') return item.kind === 'whole' && 'data' in item.part ? chunksOf(item) : [];
   const theirs = shown.get(idOf(item));
   if (!theirs) return chunksOf(item);
-  if (theirs.isSettled) return item.isLate ? outcomeChunks(item) : [];
+  if (theirs.isSettled) return item.mayDiffer ? outcomeChunks(item) : [];
+  if (item.wasEdited) return chunksOf(item);
   return [...(theirs.wasAsked ? [] : requestChunks(item)), ...answerChunks(item), ...outcomeChunks(item)];
 }
 

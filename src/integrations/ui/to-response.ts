@@ -1,14 +1,14 @@
 import type { Observer } from 'rxjs';
 import type { AgentEvent } from '../../index.ts';
-import { type ErrorTextOptions, thrownChunk } from './error-text.ts';
-import { Reply } from './reply.ts';
+import { thrownEnding } from './error-text.ts';
+import { Reply, type ReplyOptions } from './reply.ts';
 
 export type AgentEventSource =
   | Iterable<AgentEvent>
   | AsyncIterable<AgentEvent>
   | { subscribe(observer: Observer<AgentEvent>): { unsubscribe(): void } };
 
-export interface UIResponseOptions extends ErrorTextOptions {
+export interface UIResponseOptions extends ReplyOptions {
   /** The id of the assistant message. Default: the one that `loadChatMessages` gives the reply to the run's prompt. */
   messageId?: string | undefined;
 }
@@ -39,12 +39,12 @@ export function toUIResponse(events: AgentEventSource, options: UIResponseOption
       if (event.runId === runId && !reply.hasEnded) reply.take(event);
     },
     error(error) {
-      if (!reply.hasEnded) reply.end(thrownChunk(options, error));
+      if (!reply.hasEnded) reply.end(thrownEnding(options, error));
     },
     complete: () => observer.error(new Error('The events ended before the result of their run.')),
   };
   let subscription: { unsubscribe(): void } | undefined;
-  const response = reply.respond(undefined, () => subscription?.unsubscribe());
+  const response = reply.respond(() => subscription?.unsubscribe());
   if ('subscribe' in events) subscription = events.subscribe(observer);
   else drain(events, observer, reply).catch((error: unknown) => observer.error(error));
   if (reply.hasEnded) subscription?.unsubscribe();

@@ -1,9 +1,9 @@
-import type { AgentEvent, Block, Message, QueuedPrompt, ResultReason, SessionStore } from '../../index.ts';
-import { asCarrier, type Journal, loadJournal, readsAsNote } from '../../integration.ts';
-import { type ErrorTextOptions, endingOf } from './error-text.ts';
+import type { AgentEvent, Block, Message, QueuedPrompt, SessionStore } from '../../index.ts';
+import { asCarrier, hasUnfinishedWork, type Journal, loadJournal, readsAsNote } from '../../integration.ts';
+import { CUT_SHORT, endingOf, INTERRUPTED } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';
-import { Reply, replyId } from './reply.ts';
+import { Reply, type ReplyOptions, replyId } from './reply.ts';
 
 export interface Exchange {
   /** The id of the user message. */
@@ -15,72 +15,162 @@ export interface Exchange {
 
 type Prompt = Pick<QueuedPrompt, 'id' | 'uuid' | 'content'>;
 
+const DONE = endingOf({}, { reason: 'completed' });
+const STOPPED = endingOf({}, { reason: 'aborted_streaming' });
+
+/** The uuid of a block or a prompt. Results are left out: they are stored in another order, and can be taken twice. */
+const placeOf = (event: AgentEvent): string | undefined =>
+  event.type === 'assistant' || (event.type === 'user' && event.message.content[0]?.type !== 'tool_result')
+    ? event.uuid
+    : undefined;
+
 /** A session as a chat shows it: each prompt with the one assistant message that answers it. */
 export class Transcript {
   readonly exchanges: Exchange[] = [];
   /** Prompts that no run has taken yet, by uuid. */
   readonly waiting = new Map<string, Exchange>();
-  /** The ids of messages that were withdrawn while they waited. */
-  readonly dropped: Set<string>;
-  readonly #options: ErrorTextOptions;
+  readonly #options: ReplyOptions;
+  /** What was read from the journal, which may be ahead of the live events. */
+  readonly #stored = new Set<string | undefined>();
+  /** The calls that had started to write, and have no result. */
+  readonly #writing: string[];
+  /** The run that live events have begun, and not ended. */
+  #runId: string | undefined;
 
-  constructor(journal: Journal | undefined, options: ErrorTextOptions) {
+  /** `soFar` has the live events of the run that is under way. From where they begin, they replace the journal. */
+  constructor(journal: Journal, soFar: readonly AgentEvent[], options: ReplyOptions) {
+    const { seed, session } = journal;
     this.#options = options;
-    this.dropped = new Set(journal?.withdrawn.map(({ uuid, id = uuid }) => id));
-    const reasons = new Map<Reply | undefined, ResultReason>();
-    for (const [at, { message, uuid }] of journal?.seed.entries() ?? [])
-      this.#readSeed(message, uuid, journal?.seed[at - 1]?.message);
-    for (const { prompt, events } of journal?.runs ?? []) {
-      if (prompt) this.enqueue(prompt);
-      for (const event of events) {
-        if (!this.deliver(event)) this.replyFor(event)?.translator.take(event);
-        if (event.type === 'result') reasons.set(this.latest, event.reason);
-      }
-    }
-    for (const prompt of journal?.session.queue ?? []) this.enqueue(prompt);
-    for (const { reply } of this.exchanges) {
-      if (reply.translator.awaitsAnswer) reply.end({ type: 'finish', finishReason: 'tool-calls' });
-      else reply.end(endingOf(options, { reason: reasons.get(reply) ?? 'completed' }));
-    }
+    this.#writing = (session.round?.calls ?? []).flatMap(({ call, started, settled }) =>
+      started && !settled ? call.id : [],
+    );
+    for (const [at, { message, uuid }] of seed.entries()) this.#readSeed(message, uuid, seed[at - 1]?.message);
+    if (journal.runs[0]?.prompt) this.latest?.end(DONE);
+    const isWhole = this.#readRuns(journal, new Set(soFar.flatMap((event) => placeOf(event) ?? [])));
+    const isOpen = !isWhole || (session.work === 'open' && hasUnfinishedWork(session));
+    if (!isOpen && !this.latest?.hasEnded) this.latest?.end(DONE);
+    for (const prompt of session.queue) this.enqueue(prompt);
+    for (const event of soFar) this.take(event);
+    // A prompt that the queue lacks has been taken, and the live events have yet to come to it.
+    const patient = new Set(session.queue.flatMap(({ uuid, delivery }) => (delivery === 'interrupt' ? [] : uuid)));
+    const { latest } = this;
+    if (latest?.metadata.status === 'waiting') latest.isOvertaken = this.waiting.keys().some((id) => !patient.has(id));
   }
 
   get latest(): Reply | undefined {
     return this.exchanges.at(-1)?.reply;
   }
 
-  /** The latest, except that a late outcome can belong to a call of an earlier one. */
-  replyFor(event: AgentEvent): Reply | undefined {
-    return event.type === 'late_outcome' ? this.#replyWith(event.toolUseId) : this.latest;
+  get awaitsAssignee(): boolean {
+    return this.latest?.metadata.waiting.some((request) => request.for === 'assignee') ?? false;
+  }
+
+  /** It has work that no answer would set going. */
+  get needsRun(): boolean {
+    const [first] = this.unfinished();
+    return first !== undefined && first.metadata.status !== 'waiting';
+  }
+
+  /** What a page that has just loaded should follow: the reply that is under way, or else a last one that needs a retry. */
+  get replyToShow(): Reply | undefined {
+    const last = this.all().at(-1)?.reply;
+    const needsRetry = last?.metadata.status === 'failed' || last?.metadata.status === 'interrupted';
+    return this.unfinished().find(({ isOvertaken }) => !isOvertaken) ?? (needsRetry ? last : undefined);
   }
 
   all(): Exchange[] {
     return [...this.exchanges, ...this.waiting.values()];
   }
 
+  unfinished(): Reply[] {
+    return this.all().flatMap(({ reply }) => (reply.hasEnded ? [] : reply));
+  }
+
+  find(messageId: string): Exchange | undefined {
+    return this.all().findLast(({ id }) => id === messageId);
+  }
+
+  replyNamed(messageId: string | undefined): Reply | undefined {
+    return this.all().findLast(({ reply }) => reply.id === messageId)?.reply;
+  }
+
+  /** A reply with no parts is there too, for its metadata. */
   messages(): ChatMessage[] {
-    return this.all()
-      .flatMap(({ id, content, reply }): ChatMessage[] => [
-        { id, role: 'user', parts: promptParts(content) },
-        reply.message(),
-      ])
-      .filter(({ parts }) => parts.some(({ type }) => type !== 'step-start'));
+    return this.all().flatMap(({ id, content, reply }): ChatMessage[] => {
+      const parts = promptParts(content);
+      return parts.length > 0 ? [{ id, role: 'user', parts }, reply.message()] : [reply.message()];
+    });
   }
 
   enqueue({ uuid, id = uuid, content }: Prompt): Exchange {
     const exchange = { id, uuid, content, reply: new Reply(replyId(uuid), this.#options) };
+    exchange.reply.isQueued = true;
     this.waiting.set(uuid, exchange);
     return exchange;
   }
 
-  /** Begins an exchange if the event is the prompt of its run, and says whether it is. */
-  deliver(event: AgentEvent): boolean {
-    const isPrompt = event.type === 'user' && event.uuid === event.runId;
-    if (isPrompt) this.#begin(event.uuid, event.message.content);
-    return isPrompt;
+  /** Nothing runs what is unfinished. */
+  interrupt(): void {
+    for (const id of this.#writing) this.latest?.translator.presume(id, { errorText: CUT_SHORT });
+    for (const reply of this.unfinished()) reply.end(INTERRUPTED);
   }
 
-  #begin(uuid: string, content: Block[]): void {
-    this.exchanges.push(this.waiting.get(uuid) ?? this.enqueue({ uuid, content }));
+  /** What a `continue` is about to do. */
+  resume(): void {
+    for (const id of this.#writing) this.latest?.translator.presume(id, undefined);
+    const interrupted = this.all().filter(({ reply }) => reply.metadata.status === 'interrupted');
+    for (const { reply } of interrupted.length > 0 ? interrupted : this.exchanges.slice(-1)) reply.reopen();
+  }
+
+  /** A live event. */
+  take(event: AgentEvent): void {
+    if (event.type === 'result') return this.#takeResult(event);
+    if (event.type !== 'tombstone') this.#runId = event.runId;
+    const place = placeOf(event);
+    if (place !== undefined && this.#stored.has(place)) this.latest?.translator.endReply();
+    else this.#route(event);
+  }
+
+  /** A refused command has a result of its own, which ends no run. */
+  #takeResult(event: AgentEvent & { type: 'result' }): void {
+    const refused = this.waiting.get(event.runId);
+    this.waiting.delete(event.runId);
+    if (refused) return refused.reply.take(event);
+    if (event.error?.kind === 'invalid_answer' || (event.error && event.runId !== (this.#runId ?? event.runId))) return;
+    this.#runId = undefined;
+    this.latest?.take(event);
+  }
+
+  /** A new run first answers the calls that the last one left open, so events go to a reply by their order. */
+  #route(event: AgentEvent): void {
+    if (event.type === 'late_outcome') return this.#replyWith(event.toolUseId)?.take(event);
+    if (event.type === 'user' && event.uuid === event.runId) this.#begin(event.uuid, event.message.content, STOPPED);
+    else if (event.type === 'user') this.waiting.delete(event.uuid);
+    this.latest?.take(event);
+  }
+
+  /** Reads up to the first of `live`, and says whether that was to the end. */
+  #readRuns({ runs }: Journal, live: ReadonlySet<string | undefined>): boolean {
+    let isWhole = true;
+    for (const { prompt, events, result, hasEnded } of runs) {
+      if (prompt) this.enqueue(prompt);
+      else if (isWhole && events.length > 0) this.latest?.reopen();
+      for (const event of events) {
+        isWhole &&= !live.has(placeOf(event));
+        if (!isWhole || event.type === 'result') continue;
+        this.#stored.add(placeOf(event));
+        this.#route(event);
+      }
+      if (isWhole && hasEnded && events.length > 0) this.latest?.take(result);
+    }
+    return isWhole;
+  }
+
+  #begin(uuid: string, content: Block[], endingOfLast = DONE): void {
+    if (!this.latest?.hasEnded) this.latest?.end(endingOfLast);
+    const exchange = this.waiting.get(uuid) ?? this.enqueue({ uuid, content });
+    exchange.reply.isQueued = false;
+    this.exchanges.push(exchange);
     this.waiting.delete(uuid);
   }
 
@@ -105,9 +195,12 @@ export class Transcript {
   }
 }
 
+export const hasContent = ({ parts }: ChatMessage): boolean => parts.some(({ type }) => type !== 'step-start');
+
 /** A stored session as messages for `useChat`, as it was before any compaction. An unknown session has none. */
 export const loadChatMessages = async (
   store: SessionStore,
   sessionId: string,
-  options: ErrorTextOptions = {},
-): Promise<ChatMessage[]> => new Transcript(await loadJournal(store, sessionId), options).messages();
+  options: ReplyOptions = {},
+): Promise<ChatMessage[]> =>
+  new Transcript(await loadJournal(store, sessionId), [], options).messages().filter(hasContent);

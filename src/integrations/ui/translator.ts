@@ -1,11 +1,12 @@
 import type { BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta';
-import type { AgentEvent, ApprovalRequest, Block, UserEvent } from '../../index.ts';
+import type { AgentEvent, ApprovalRequest, Block, ResultEvent, UserEvent } from '../../index.ts';
 import { isBackgroundResult } from '../../integration.ts';
-import { deltaText, itemFor, readResult, shownProgress, sourcesOf } from './blocks.ts';
+import { deltaText, itemFor, outputOf, readResult, shownProgress, sourcesOf } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {
   answerChunks,
   type Call,
+  chunksOf,
   closingChunk,
   deltaChunk,
   isSettled,
@@ -14,7 +15,8 @@ import {
   requestChunks,
 } from './items.ts';
 import { promptParts } from './prompt-parts.ts';
-import type { Chunk, Outcome } from './protocol.ts';
+import type { Chunk, Outcome, WholePart } from './protocol.ts';
+import { type Asked, Requests } from './requests.ts';
 import { Steps } from './steps.ts';
 
 /** Prose shows once it has text: the API can leave it empty, and then no `assistant` event follows. */
@@ -30,14 +32,13 @@ const RUNNING: Outcome = { output: 'Running in the background.', preliminary: tr
 /** Turns what an agent does into the parts of one assistant message. */
 export class Translator {
   readonly steps: Steps;
+  readonly requests = new Requests();
   readonly #send: (chunks: Chunk[]) => void;
   readonly #options: ErrorTextOptions;
   /** The blocks that are being streamed, by index. Only an `assistant` event makes one last. */
   readonly #live = new Map<number, Prose | Call>();
   readonly #calls = new Map<string, Call>();
-  readonly #asking = new Set<Call>();
-  /** For each request to the host, the call of this reply that waits for it, until it is over. */
-  readonly #requests = new Map<string, string | undefined>();
+  readonly #dataIds = new Set<string>();
   #proseCount = 0;
 
   constructor(send: (chunks: Chunk[]) => void, options: ErrorTextOptions) {
@@ -46,17 +47,8 @@ export class Translator {
     this.#options = options;
   }
 
-  /** An approval, or the output of a host's tool. */
-  get awaitsAnswer(): boolean {
-    return this.#asking.size > 0 || this.#requests.values().some(Boolean);
-  }
-
   hasCall(toolUseId: string): boolean {
     return this.#calls.has(toolUseId);
-  }
-
-  hasAsked(toolUseId: string): boolean {
-    return this.#calls.get(toolUseId)?.approval !== undefined;
   }
 
   take(event: AgentEvent): void {
@@ -73,16 +65,13 @@ export class Translator {
         return;
       }
       case 'approval_request':
-        return this.#ask(event);
+        return this.#ask('approval', event);
       case 'approval_resolved':
-        return this.#answer(event.toolUseId, event.outcome === 'approved');
+        return this.#answer(event.toolUseId, event.outcome === 'approved', event.input);
       case 'tool_request':
-        // A resumed call announces its request again, even one that has its answer.
-        if (!this.#requests.has(event.toolUseId))
-          this.#requests.set(event.toolUseId, event.parentToolUseId ?? event.toolUseId);
-        return;
+        return this.#ask('output', event);
       case 'tool_request_resolved':
-        return void this.#requests.set(event.toolUseId, undefined);
+        return this.#respond(event.toolUseId, event.outcome === 'answered');
       case 'late_outcome': {
         const { toolUseId, content, isError } = event;
         return this.addLateResult({ type: 'tool_result', tool_use_id: toolUseId, content, is_error: isError });
@@ -93,8 +82,9 @@ export class Translator {
       case 'reply':
       case 'retry':
       case 'fallback':
-      case 'result':
         return this.endReply();
+      case 'result':
+        return this.#takeResult(event);
     }
   }
 
@@ -117,7 +107,7 @@ export class Translator {
     if (item.kind === 'call' && 'input' in block) {
       item.input = block.input;
       this.#calls.set(item.fields.toolCallId, item);
-      this.#requests.delete(item.fields.toolCallId);
+      this.requests.forget(item.fields.toolCallId);
     }
     if (live) this.#send([closingChunk(item)]);
     else this.steps.addToReply(item);
@@ -127,12 +117,10 @@ export class Translator {
   addResult(block: Block): void {
     if (!('tool_use_id' in block)) return;
     // A stored session has no record of a withdrawn request but the result that follows it.
-    for (const { fields } of this.#asking) {
-      const waitingId = fields.toolMetadata?.parentToolUseId ?? fields.toolCallId;
-      if (waitingId === block.tool_use_id) this.#answer(fields.toolCallId, false);
+    for (const { kind, toolUseId } of this.requests.of(block.tool_use_id)) {
+      if (kind === 'approval') this.#answer(toolUseId, false);
+      else this.#respond(toolUseId, false);
     }
-    for (const [id, waitingId] of this.#requests)
-      if (waitingId === block.tool_use_id) this.#requests.set(id, undefined);
     if (isBackgroundResult(block)) return this.#setOutcome(block.tool_use_id, ({ outcome = RUNNING }) => outcome);
     const result = readResult(block);
     this.#setOutcome(block.tool_use_id, ({ name }) =>
@@ -142,8 +130,24 @@ export class Translator {
 
   /** It takes the place of what the call showed. */
   addLateResult(block: Block & { type: 'tool_result' }): void {
-    Object.assign(this.#calls.get(block.tool_use_id) ?? {}, { outcome: undefined, isLate: true });
+    Object.assign(this.#calls.get(block.tool_use_id) ?? {}, { outcome: undefined, mayDiffer: true });
     this.addResult(block);
+  }
+
+  /** Shows `outcome` for a call that has none yet. With `undefined`, it takes that back. */
+  presume(toolUseId: string, outcome: Outcome | undefined): void {
+    Object.assign(this.#calls.get(toolUseId) ?? {}, { outcome });
+  }
+
+  #takeResult(event: ResultEvent): void {
+    this.endReply();
+    if (event.output !== undefined) this.#addData({ type: 'data-output', id: 'output', data: outputOf(event) });
+  }
+
+  /** The journal and the live events can both have it. */
+  #addData(part: WholePart & { id: string }): void {
+    if (!this.#dataIds.has(part.id)) this.steps.add({ kind: 'whole', part });
+    this.#dataIds.add(part.id);
   }
 
   #takeUser({ uuid: id, runId, synthetic, message: { content } }: UserEvent): void {
@@ -153,32 +157,45 @@ export class Translator {
   }
 
   /** A sub-agent's call is no part of this reply, so its request brings a part of its own. */
-  #ask({ toolUseId, name, input, message, parentToolUseId }: ApprovalRequest): void {
-    // A resumed call stores and announces its request again, even one that has its answer.
-    if (this.hasAsked(toolUseId)) return;
+  #ask(kind: Asked['kind'], request: Omit<ApprovalRequest, 'kind'>): void {
+    const { toolUseId, name, input, message, parentToolUseId, assignee } = request;
+    const isAssigned = assignee !== undefined;
+    if (!this.requests.add({ kind, toolUseId, callId: parentToolUseId ?? toolUseId, isAssigned })) return;
     const fields = { toolCallId: toolUseId, ...(parentToolUseId && { toolMetadata: { parentToolUseId } }) };
     const known = this.#calls.get(toolUseId);
     const call: Call = known ?? { kind: 'call', uuid: toolUseId, name, input, fields, text: '' };
-    call.approval = { id: toolUseId, ...(message && { requestReason: message }) };
+    const asksVisitor = kind === 'approval' && !isAssigned;
+    if (asksVisitor) call.approval = { id: toolUseId, ...(message && { requestReason: message }) };
+    if (kind === 'output') call.mayDiffer = true;
+    const hadOutcome = call.outcome !== undefined;
     call.outcome = undefined;
     this.#calls.set(toolUseId, call);
-    this.#asking.add(call);
-    if (known) this.#send(requestChunks(call));
+    if (known) this.#send(hadOutcome ? chunksOf(call) : asksVisitor ? requestChunks(call) : []);
     else this.steps.add(call);
   }
 
-  #answer(toolUseId: string, approved: boolean): void {
+  #answer(toolUseId: string, approved: boolean, input?: unknown): void {
     const call = this.#calls.get(toolUseId);
-    if (!call || !this.#asking.delete(call)) return;
+    if (!call || !this.requests.close('approval', toolUseId)) return;
+    // The visitor has not seen a request that was for someone else, and never sees its message.
+    const request = call.approval ? [] : requestChunks(Object.assign(call, { approval: { id: toolUseId } }));
     call.approved = approved;
     // The result of a sub-agent's call goes to the sub-agent, so its part would stay open for ever.
     if (approved && call.fields.toolMetadata) call.outcome = { output: { approved } };
-    this.#send([...answerChunks(call), ...outcomeChunks(call)]);
+    if (input === undefined) return this.#send([...request, ...answerChunks(call), ...outcomeChunks(call)]);
+    this.#send(chunksOf(Object.assign(call, { input, wasEdited: true })));
+  }
+
+  #respond(toolUseId: string, answered: boolean): void {
+    const isOfSubAgent = this.#calls.get(toolUseId)?.fields.toolMetadata !== undefined;
+    if (!this.requests.close('output', toolUseId) || !isOfSubAgent) return;
+    this.#setOutcome(toolUseId, () => (answered ? { output: { answered } } : { errorText: 'It was not answered.' }));
   }
 
   #setOutcome(toolUseId: string, outcomeOf: (call: Call) => Outcome): void {
     const call = this.#calls.get(toolUseId);
-    if (!call || isSettled(call) || this.#asking.has(call)) return;
+    if (!call || isSettled(call)) return;
+    if (this.requests.find('approval', toolUseId)?.state === 'open') return;
     call.outcome = outcomeOf(call);
     this.#send(outcomeChunks(call));
   }

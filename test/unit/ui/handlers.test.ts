@@ -209,7 +209,9 @@ describe('routes', () => {
     ['GET', '/c/stream', 204],
     ['DELETE', '/c/stream', 204],
     ['GET', '/c', 200],
-    ['GET', '', 405],
+    ['GET', '', 200],
+    ['DELETE', '/c', 204],
+    ['PUT', '', 405],
     ['POST', '/c/stream', 405],
     ['GET', '/c/other', 404],
     ['GET', 'ter', 404],
@@ -241,15 +243,19 @@ describe('lifetime', () => {
     expect((await server.fetch(`${API}/c/stream`)).status).toBe(204);
   });
 
-  it('gives the rest to a page whose reply ends between its history and its reattaching', async () => {
-    const hold = gate();
-    const server = serve([['One. ', pause(hold.opened), 'Two.']]);
-    await server.say('m', 'Hi');
-    await expect.poll(async () => texts(await server.history())).toEqual(['Hi', 'One. ']);
+  it('gives the rest to each page whose reply ends between its history and its reattaching', async () => {
+    const [reached, hold] = [gate(), gate()];
+    const server = serve([['One. ', pause(() => (reached.open(), hold.opened)), 'Two.']]);
+    const response = await server.say('m', 'Hi');
+    await reached.opened;
+    const pages = [await server.history(), await server.history()];
     hold.open();
     await server.allClosed();
-    expect(textIn(await chunksOf(await server.fetch(`${API}/c/stream`)))).toBe('One. Two.');
+    for (const _ of pages) expect(textIn(await chunksOf(await server.fetch(`${API}/c/stream`)))).toBe('One. Two.');
     expect((await server.fetch(`${API}/c/stream`)).status).toBe(204);
+    await server.restart();
+    const [{ messageId }] = await chunksOf(response);
+    expect(textIn(await chunksOf(await server.fetch(`${API}/c/stream?message=${messageId}`)))).toBe('One. Two.');
   });
 
   it('stops on request, and keeps what was shown', async () => {
@@ -262,7 +268,7 @@ describe('lifetime', () => {
     expect([texts(await server.history()), server.model.open]).toEqual([['Hi', 'Half'], 0]);
   });
 
-  it('keeps a chat in its actor when there is no store, and keeps no actor for an empty one', async () => {
+  it('keeps chats in memory when the agent has no store', async () => {
     const server = serve(['One.', 'Two.'], { store: undefined });
     await server.stop();
     await server.allClosed();
@@ -276,7 +282,7 @@ describe('lifetime', () => {
     const server = serve([faults.stall([])]);
     const response = await server.say('m', 'Hi');
     await server.chat.close();
-    expect((await chunksOf(response)).at(-1)).toEqual({ type: 'abort' });
+    expect((await chunksOf(response)).at(-1)).toEqual({ type: 'error', errorText: 'The reply was interrupted.' });
     expect((await server.say('n', 'Hi')).status).toBe(503);
     await server.allClosed();
   });

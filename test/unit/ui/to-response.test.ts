@@ -30,7 +30,7 @@ it('gives the same response for a list, an async iterable and an Observable', as
     concat(from(events), NEVER),
   ];
   const [first, ...others] = await Promise.all(sources.map((source) => toUIResponse(source).text()));
-  expect(first).toMatch(/^data: {"type":"start","messageId":"reply-run"}\n\n.*"delta":"Hi".*data: \[DONE\]\n\n$/s);
+  expect(first).toMatch(/^data: {"type":"start","messageId":"reply-run",.*"delta":"Hi".*data: \[DONE\]\n\n$/s);
   expect(others).toEqual([first, first]);
 });
 
@@ -93,7 +93,7 @@ it('goes on past a replayed request that has its answer, and keeps a silent conn
 it("ignores other runs' events, and the results of calls that it has not seen", async () => {
   const stray = { type: 'user', runId, uuid: 'r', message: { content: [{ type: 'tool_result', tool_use_id: 'x' }] } };
   const chunks = await chunksOf(toUIResponse([stray, { ...result('error'), runId: 'other' }, result()]));
-  expect(typesIn(chunks)).toEqual(['start', 'finish']);
+  expect(typesIn(chunks)).toEqual(['start', 'message-metadata', 'finish']);
 });
 
 it.each([
