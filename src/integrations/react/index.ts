@@ -1,0 +1,1 @@
+export { type AgentView, useAgentView } from './use-agent-view.ts';
