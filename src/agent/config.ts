@@ -1,7 +1,7 @@
 import type { BetaJSONOutputFormat } from '@anthropic-ai/sdk/resources/beta';
 import type { Settings } from '../../machines/contract/settings.ts';
 import type { Client } from '../anthropic/client.ts';
-import { createClient } from '../anthropic/create-client.ts';
+import { createDefaultClient } from '../anthropic/create-client.ts';
 import { DEFAULT_MAX_TOKENS, type ModelSpec, type RequestParams, toSpec } from '../anthropic/models.ts';
 import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
 import { describeError } from '../../machines/contract/failure.ts';
@@ -89,7 +89,7 @@ export class AgentConfig {
 
   /** Made on first use, so that `createAgent` reads no environment. */
   get defaultClient(): Client {
-    this.#defaultClient ??= createClient();
+    this.#defaultClient ??= createDefaultClient();
     return this.#defaultClient;
   }
 

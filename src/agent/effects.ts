@@ -21,6 +21,7 @@ import type {
   Preparation,
   Restored,
 } from '../../machines/agent/contract.ts';
+import { takesNotes } from '../../machines/agent/hooks.ts';
 import { applyEntries } from '../../machines/journal/session.ts';
 import type { Resources } from '../../machines/contract/settings.ts';
 import type {
@@ -77,6 +78,10 @@ async function prepare(input: HistoryInput, signal: AbortSignal): Promise<Prepar
   const resources = resourcesOf(input);
   await resources.journal.flush();
   resources.checkPrices(input.model);
+  // A paused turn goes on with the tools that it began with.
+  if (baseConfig(input).listings.size > 0 && input.wish && takesNotes(input.session))
+    await resources.refreshTools(input.settings.overrides);
+  signal.throwIfAborted();
   const planned = redirect(input);
   const session = planned?.changesPrefix ? { ...input.session, staleThinking: true } : input.session;
   const preparation = await prepareRequest({ ...input, session }, contextWorld(input, signal, planned?.direction));

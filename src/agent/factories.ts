@@ -1,10 +1,11 @@
-import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
+import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import { isBlank, plainCopy, type SystemPrompt } from '../../machines/messages/messages.ts';
 import type { Overrides } from '../../machines/contract/settings.ts';
 import { isLoaded, type Prompt } from '../anthropic/cache-markers.ts';
 import type { Client } from '../anthropic/client.ts';
 import { estimate } from '../history/estimate.ts';
+import { type Listings, listingsOf, withListings } from '../tools/listing.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import type { AgentConfig } from './config.ts';
 import { check, clientRule, systemRule } from './check-options.ts';
@@ -13,7 +14,13 @@ import type { SessionFacts } from './options.ts';
 /** The client, the system prompt and the tools that a request is made with. */
 export interface RequestConfig extends Omit<Prompt, 'messages'> {
   client: Client;
+  /** With what its sources have changed, which `tools` shows only where the cache does not mind: in deferred tools. */
   toolset: Toolset;
+  listings: Listings;
+  /** The loaded tools that have a source. */
+  followed: readonly BetaToolUnion[];
+  /** The names in `toolset` that a source has withdrawn. */
+  gone: ReadonlySet<string>;
   /** The estimated tokens of the system prompt and the tools. */
   overhead: number;
 }
@@ -64,15 +71,29 @@ export class Factories {
     if (this.#last?.overrides === overrides) return this.#last.request;
     const { client = this.#config.defaultClient, system: ownSystem = '', toolset: ownTools = new Map() } = this.#made;
     try {
-      const toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
-      const tools = [...toolset.values()].map(({ definition }) => definition);
+      const given: Toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
+      const listings = listingsOf(given);
+      const { toolset, gone } = withListings(given, listings);
+      const tools = [...toolset].flatMap(([name, { definition }]) =>
+        isLoaded(definition) ? (given.get(name)?.definition ?? []) : definition,
+      );
+      const followed = [...toolset.values()].flatMap(({ tool, definition }) =>
+        tool?.source && isLoaded(definition) ? definition : [],
+      );
       const system = systemBlocks(overrides.system ?? ownSystem);
-      const loaded = tools.filter(isLoaded);
-      this.#last = { overrides, request: { client, toolset, tools, system, overhead: estimate([loaded, system]) } };
+      const overhead = estimate([tools.filter(isLoaded), system]);
+      this.#last = { overrides, request: { client, toolset, listings, followed, gone, tools, system, overhead } };
       return this.#last.request;
     } catch (error) {
       throw configurationFailure(describeError(error));
     }
+  }
+
+  /** Takes up what the tools' sources have changed. Until the next call, the session's tools stay as they are. */
+  async refreshTools(overrides: Overrides): Promise<void> {
+    const { listings } = this.requestConfig(overrides);
+    await Promise.all(listings.keys().map((source) => source.refresh()));
+    if (listings.entries().some(([source, listing]) => source.listing !== listing)) this.#last = undefined;
   }
 
   /** Closes the tools that a factory made. Shared tools are the host's to close. */

@@ -5,18 +5,13 @@ import type { Direction } from '../../machines/journal/entries.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
 import type { ModelCall } from '../anthropic/call-model.ts';
-import {
-  canWithhold,
-  directionMessage,
-  goesInHistory,
-  isDirection,
-  TOOL_CHANGES_BETA,
-} from '../anthropic/direction.ts';
+import { isLoaded } from '../anthropic/cache-markers.ts';
+import { betasForChanges, canWithhold, directionMessage, goesInHistory, isDirection } from '../anthropic/direction.ts';
 import { indexOf } from '../anthropic/history-index.ts';
 import type { RequestParams } from '../anthropic/models.ts';
 import { buildRequest } from '../anthropic/request.ts';
 import { withToolChoice } from '../anthropic/tool-choice.ts';
-import { isToolChange, keyOfTool } from '../anthropic/tool-mentions.ts';
+import { keyOfTool } from '../anthropic/tool-mentions.ts';
 import { estimate } from '../history/estimate.ts';
 import { withoutThinking } from '../history/rounds.ts';
 import type { Toolset } from '../tools/toolset.ts';
@@ -32,10 +27,13 @@ export const baseConfig = (input: RunInput): RequestConfig =>
 export function requestConfig(input: RunInput, model: string, direction = input.settings.direction): RequestConfig {
   const base = baseConfig(input);
   if (!direction || goesInHistory(direction, model)) return base;
-  const tools = base.tools.filter((tool) => direction.tools?.includes(keyOfTool(tool)) ?? true);
+  const tools = [...base.toolset].flatMap(([name, { definition }]) =>
+    (direction.tools?.includes(name) ?? true) ? definition : [],
+  );
   const added = direction.instructions ? [{ type: 'text' as const, text: direction.instructions }] : [];
-  const withheld = base.tools.filter((tool) => !tools.includes(tool));
-  const overhead = Math.max(0, base.overhead + estimate(added) - estimate(withheld));
+  const [before, now] = [new Set(base.tools.filter(isLoaded)), new Set(tools.filter(isLoaded))];
+  const change = estimate([added, ...now.difference(before)]) - estimate([...before.difference(now)]);
+  const overhead = Math.max(0, base.overhead + change);
   return { ...base, tools, system: [...base.system, ...added], overhead };
 }
 
@@ -60,18 +58,21 @@ export interface Redirection {
 export function redirect(input: HistoryInput): Redirection | undefined {
   const { session, model, wish } = input;
   const before = session.direction;
-  if (!wish || (!before && !wish.tools && !wish.instructions)) return undefined;
+  const { tools: declared, toolset, listings, followed, gone } = baseConfig(input);
+  const isRelisted = listings.values().some(Boolean);
+  if (!wish || (!before && !wish.tools && !wish.instructions && !isRelisted)) return undefined;
   // A paused turn goes on as it began.
   if (before?.via === 'history' && !takesNotes(session)) return undefined;
-  const { tools: declared, toolset } = baseConfig(input);
-  const names = wish.tools ?? (before?.tools && [...toolset.keys()]);
+  const all = [...toolset.keys()];
+  const implied = all.filter((name) => toolset.get(name)?.isImplied && !wish.tools?.includes(name));
+  const names = wish.tools ? [...wish.tools, ...implied] : before?.tools || isRelisted ? all : undefined;
   const chosen = {
-    tools: names?.filter((name) => toolset.has(name)),
+    tools: names?.filter((name) => toolset.has(name) && !gone.has(name)),
     instructions: wish.instructions?.trim() || undefined,
   };
   const fits = takesNotes(session) && canWithhold(declared, chosen, model);
   const via = before?.via === 'refused' ? 'refused' : fits ? 'history' : 'request';
-  const message = via === 'history' ? directionMessage(session.messages, declared, chosen) : undefined;
+  const message = via === 'history' ? directionMessage(session.messages, declared, chosen, followed) : undefined;
   const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, via, message }));
   if (sameJson(direction, before)) return undefined;
   const prefixOf = (of: Direction | undefined): unknown[] => {
@@ -108,10 +109,11 @@ export function requestParams(input: ModelRequest): ModelCall['params'] {
   // A fallback in the middle of a turn: the thinking is bound to the tools and system prompt of the first model.
   if (direction?.via === 'history' && !isInHistory) messages = withoutThinking(messages);
   let spec = withToolChoice(config.specFor(input.model, input.purpose === 'summary', params), input);
-  if (isInHistory && messages.some(({ role, content }) => role === 'system' && content.some(isToolChange))) {
+  const betas = isInHistory ? betasForChanges(messages) : [];
+  if (betas.length > 0) {
     spec = {
       ...spec,
-      params: { ...spec.params, betas: [...new Set([...(spec.params?.betas ?? []), TOOL_CHANGES_BETA])] },
+      params: { ...spec.params, betas: [...new Set([...(spec.params?.betas ?? []), ...betas])] },
     };
   }
   const offered = direction?.tools && tools.filter((tool) => direction.tools?.includes(keyOfTool(tool)));

@@ -145,6 +145,10 @@ export class SessionResources implements Resources {
     return this.#factories.make();
   }
 
+  refreshTools(overrides: Overrides): Promise<void> {
+    return this.#factories.refreshTools(overrides);
+  }
+
   problemWithParams(params: unknown): string | undefined {
     if (params === undefined) return undefined;
     try {

@@ -1,6 +1,7 @@
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { Direction } from '../../machines/journal/entries.ts';
 import type { Block, Message } from '../../machines/messages/messages.ts';
+import { sameJson } from '../../machines/turn/schedule.ts';
 import { indexOf } from './history-index.ts';
 import { isToolChange, keyOfTool } from './tool-mentions.ts';
 
@@ -9,7 +10,14 @@ import { isToolChange, keyOfTool } from './tool-mentions.ts';
  * cannot be sent, the request's own `tools` and `system` change instead.
  */
 
-export const TOOL_CHANGES_BETA = 'mid-conversation-tool-changes-2026-07-01';
+const TOOL_CHANGES_BETA = 'mid-conversation-tool-changes-2026-07-01';
+const INLINE_TOOLS_BETA = 'inline-tools-2026-09-15';
+
+/** The betas that the changes of tools in `messages` need. */
+export function betasForChanges(messages: readonly Message[]): string[] {
+  if (!messages.some(({ role, content }) => role === 'system' && content.some(isToolChange))) return [];
+  return indexOf(messages).definedTools.size > 0 ? [TOOL_CHANGES_BETA, INLINE_TOOLS_BETA] : [TOOL_CHANGES_BETA];
+}
 
 /** Not anchored, since platforms put prefixes and versions around the id. */
 const TAKES_SYSTEM_MESSAGES = /claude-(opus-(4-8|5)|fable-|(sonnet|haiku)-5-[5-9](?!\d))/;
@@ -34,19 +42,32 @@ export function canWithhold(declared: readonly BetaToolUnion[], { tools }: Wish,
   return TAKES_SYSTEM_MESSAGES.test(model) && declared.every(isKept);
 }
 
-/** The system message that brings what `messages` has told the model level with `wish`, if they differ. */
+/** The system message that brings what `messages` has told the model level with `wish`, if they differ. `followed` are
+ * the tools that may have come or changed since `declared` was first sent. */
 export function directionMessage(
   messages: readonly Message[],
   declared: readonly BetaToolUnion[],
   { tools, instructions }: Wish,
+  followed: readonly BetaToolUnion[],
 ): Message | undefined {
-  const { removedTools } = indexOf(messages);
-  const content = declared.map(keyOfTool).flatMap((name): Block[] => {
+  const { removedTools, definedTools } = indexOf(messages);
+  const known = new Map(declared.map((tool) => [keyOfTool(tool), tool]));
+  const definitions = followed.filter((tool) => {
+    const name = keyOfTool(tool);
+    const told = definedTools.get(name) ?? known.get(name);
+    const isNews = tools?.includes(name) && told !== tool && !sameJson(told, tool);
+    if (isNews) known.delete(name);
+    else if (told) known.set(name, told);
+    return isNews;
+  });
+  const content = [...known.keys()].flatMap((name): Block[] => {
     if (!tools || tools.includes(name) !== removedTools.has(name)) return [];
     return [
       { type: removedTools.has(name) ? 'tool_addition' : 'tool_removal', tool: { type: 'tool_reference', name } },
     ];
   });
+  for (const definition of definitions)
+    content.push({ type: 'tool_addition', tool: { type: 'tool_definition', definition } });
   const told = messages.findLast(({ role, content }) => role === 'system' && content.some(isInstructions));
   const text = INSTRUCTIONS + (instructions ?? NO_INSTRUCTIONS);
   if (text !== (told?.content.findLast(isInstructions)?.text ?? INSTRUCTIONS + NO_INSTRUCTIONS))

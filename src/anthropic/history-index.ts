@@ -1,3 +1,4 @@
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import { type Block, isCalledFromCode, isToolUse, type Message } from '../../machines/messages/messages.ts';
 import { type Spot, spotsIn } from './marker-spots.ts';
 import { changesIn, keyOfChange, referencesIn } from './tool-mentions.ts';
@@ -10,8 +11,8 @@ export interface HistoryIndex {
   spots: Spot[];
   /** Tools that a search loaded or a system message names, which the request must have. */
   neededTools: Set<string>;
-  /** Tools that a system message defines. */
-  definedTools: Set<string>;
+  /** Tools that a system message defines, each in its latest form. */
+  definedTools: Map<string, BetaToolUnion>;
   /** Tools that a system message has removed, and none has added since. */
   removedTools: Set<string>;
 }
@@ -26,7 +27,7 @@ const emptyIndex = (): Known => ({
   callIdsFromCode: new Set(),
   spots: [],
   neededTools: new Set(),
-  definedTools: new Set(),
+  definedTools: new Map(),
   removedTools: new Set(),
   messages: [],
 });
@@ -41,7 +42,8 @@ function addBlock(index: HistoryIndex, block: Block, role: Message['role']): voi
   if (role === 'user') return;
   for (const change of changesIn(block)) {
     const key = keyOfChange(change);
-    index[change.tool.type === 'tool_definition' ? 'definedTools' : 'neededTools'].add(key);
+    if (change.tool.type === 'tool_definition') index.definedTools.set(key, change.tool.definition);
+    else index.neededTools.add(key);
     if (change.type === 'tool_addition') index.removedTools.delete(key);
     else if (change.tool.type === 'tool_reference') index.removedTools.add(key);
   }

@@ -38,7 +38,7 @@ function fitToTools(messages: readonly Message[], offer: Offer): Repair {
  */
 export function withoutDependents(before: readonly Message[], next: readonly Message[], offer?: Offer): Repair {
   const defined = indexOf(before).definedTools;
-  const undefinedNow = defined.size > 0 ? [...defined.difference(indexOf(next).definedTools)] : [];
+  const undefinedNow = defined.size > 0 ? [...new Set(defined.keys()).difference(indexOf(next).definedTools)] : [];
   const fitted = offer ? fitToTools(next, offer) : { messages: withoutMentions(next, undefinedNow), changes: [] };
   const opened =
     opensWithReply(fitted.messages) && !opensWithReply(before) ? [START_IS_GONE, ...fitted.messages] : fitted.messages;

@@ -3,7 +3,7 @@ import { MOST_TRIALS, PROBE_TEXT } from '../../machines/agent/diagnosis.ts';
 import type { Failure } from '../../machines/contract/failure.ts';
 import type { HistoryEdit } from '../../machines/journal/entries.ts';
 import { applyEntries, isPrompt, messagesToSend, type Session } from '../../machines/journal/session.ts';
-import { blocksOf, isToolResult, type Message, userText } from '../../machines/messages/messages.ts';
+import { blocksOf, isSignedThinking, isToolResult, type Message, userText } from '../../machines/messages/messages.ts';
 import { indexOf } from '../anthropic/history-index.ts';
 import { type Toolset, toolFor } from '../tools/toolset.ts';
 import { editTo, requestOf, scaleOf } from './edit.ts';
@@ -78,16 +78,40 @@ function toTrial(session: Session, { by, messages, request, changes }: Candidate
 }
 
 /** A gateway or a platform may take no system message, or no change of tools, for a model that does. */
-function withoutDirections(session: Session, { message: error }: Failure, overhead: number): Mend | undefined {
-  const { message, ...direction } = session.direction ?? {};
-  if (session.direction?.via !== 'history' || !(message ?? /system|beta|tool_(addition|removal)/i.test(error)))
-    return undefined;
+function withoutDirections(session: Session, overhead: number): Mend {
+  const { message: _, ...direction } = session.direction ?? {};
   const edit = editTo(session, withoutSignedThinking(session.messages), overhead);
   const { messages } = applyEntries(session, [{ type: 'edited', edit }]);
   const repairs = [
     'The API took no system message, so changes of tools and instructions now go in the request, at the price of the cache.',
   ];
   return { next: 'retry', edit, messages, repairs, direction: { ...direction, via: 'refused' } };
+}
+
+/** An error that says this is about the directions. One that merely mentions a system prompt or a beta may be. */
+const NAMES_DIRECTIONS =
+  /role\b.{0,60}\bsystem|\bsystem\W{1,3}(role|message)|tool_(addition|removal|definition)|mid-conversation|inline-tools/i;
+const HINTS_AT_DIRECTIONS = /system|beta|role/i;
+
+/**
+ * The retries that come before the search, where the directions may be at fault. Giving them up is for good, so unless the
+ * error names them, the same request goes first, then one that lacks only the thinking, which would go with them.
+ */
+function directionTrials(session: Session, { kind, message: error }: Failure, overhead: number): Mend[] {
+  const { direction, messages } = session;
+  if (direction?.via !== 'history' || kind !== 'rejected') return [];
+  if (NAMES_DIRECTIONS.test(error)) return [withoutDirections(session, overhead)];
+  if (!direction.message && !HINTS_AT_DIRECTIONS.test(error)) return [];
+  const retry = (next: readonly Message[], changes: string[]): Mend =>
+    toTrial(session, { by: 'retry', messages: next, request: requestOf(session), changes }, overhead);
+  const hasThinking = blocksOf(messages).some(isSignedThinking);
+  return [
+    retry(messages, []),
+    ...(hasThinking
+      ? [retry(withoutSignedThinking(messages), ['Removed earlier thinking, which the API refused.'])]
+      : []),
+    withoutDirections(session, overhead),
+  ];
 }
 
 /** The size that fits is remembered as the window, unless it is too small to be one. */
@@ -102,13 +126,14 @@ function toCompaction(session: Session, share: number, overhead: number): Mend {
 export function mendHistory({ session, failure, verdicts }: MendInput, overhead: number, toolset: Toolset): Mend {
   if (!failure) return { next: 'fail' };
   const isRefusal = failure.kind === 'refusal';
-  const first = isRefusal ? undefined : withoutDirections(session, failure, overhead);
-  if (first && verdicts.length === 0) return first;
+  const first = directionTrials(session, failure, overhead);
+  const next = first[verdicts.length];
+  if (next) return next;
   const isOffered: Means['isOffered'] = (call) => toolFor(toolset, call) !== undefined;
-  const budget: Means = { left: MOST_TRIALS - (first ? 1 : 0), isOffered };
+  const budget: Means = { left: MOST_TRIALS - Math.min(1, first.length), isOffered };
   const steps = isRefusal ? searchAfterRefusal(session, budget) : search(session, failure, budget);
   let step = steps.next();
-  for (const verdict of verdicts.slice(first ? 1 : 0)) {
+  for (const verdict of verdicts.slice(first.length)) {
     budget.left -= 1;
     // A model that declines to answer was still sent a history that the API takes.
     step = steps.next(verdict?.kind === 'refusal' && !isRefusal ? undefined : verdict);
@@ -118,6 +143,6 @@ export function mendHistory({ session, failure, verdicts }: MendInput, overhead:
   if (isRefusal) return afterRefusal(session, overhead);
   if (finding.cause === 'size') return toCompaction(session, finding.share, overhead);
   if (finding.cause !== 'prompt') return { next: 'fail' };
-  const next = session.messages.filter((_, at) => !finding.at.includes(at));
-  return failWithout(session, next, overhead, PROMPT_REMOVED);
+  const rest = session.messages.filter((_, at) => !finding.at.includes(at));
+  return failWithout(session, rest, overhead, PROMPT_REMOVED);
 }

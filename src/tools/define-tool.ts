@@ -41,7 +41,7 @@ export const isEffect = (value: unknown): value is 'read' | 'idempotent' | 'writ
 
 /** Returns the fields of `ToolBehaviour`, and no others. */
 export function checkBehaviour(tool: ToolBehaviour<unknown> & { run: unknown }, name: unknown): ToolBehaviour<unknown> {
-  const { effect, concurrent, cancelsSiblings, timeoutMs, polls, run } = tool;
+  const { effect, concurrent, cancelsSiblings, timeoutMs, polls, defer, run } = tool;
   if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name)) {
     throw new ConfigurationError(
       `A tool's name must be 1 to 64 letters, digits, "_" or "-", and ${JSON.stringify(name)} is not`,
@@ -54,7 +54,7 @@ export function checkBehaviour(tool: ToolBehaviour<unknown> & { run: unknown }, 
   }
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new ConfigurationError(`${field('timeoutMs')} must be above 0`);
-  const flags = { concurrent, cancelsSiblings, polls };
+  const flags = { concurrent, cancelsSiblings, polls, defer };
   for (const [key, flag] of Object.entries(flags)) {
     if (flag !== undefined && typeof flag !== 'boolean')
       throw new ConfigurationError(`${field(key)} must be true or false`);

@@ -37,6 +37,25 @@ export interface ToolBehaviour<TInput> {
   timeoutMs?: number | undefined;
   /** The same call is meant to be made again and again, so its repeats are not taken for a loop. */
   polls?: boolean | undefined;
+  /** The model is shown this tool only once the API's tool search has found it. */
+  defer?: boolean | undefined;
+}
+
+export interface Listing {
+  /** All that the source has ever listed, each in its latest form. */
+  tools: readonly Tool[];
+  /** The names of those that it lists no more. */
+  gone: ReadonlySet<string>;
+}
+
+/** Where a tool comes from, if that can add, change and withdraw tools while a session runs. */
+export interface ToolSource {
+  /** What the host was given. */
+  readonly first: readonly Tool[];
+  /** Unset until something changes, and replaced at each change. */
+  readonly listing: Listing | undefined;
+  /** Brings `listing` up to date. */
+  refresh(): Promise<void>;
 }
 
 /** What the library's own tools, such as sub-agents, get beside the `ToolContext`. */
@@ -66,6 +85,7 @@ export interface Tool<TContext = unknown, TState = unknown, TCall extends Unknow
   readonly family?: string | undefined;
   /** What the API is told. */
   readonly definition: BetaToolUnion;
+  readonly source?: ToolSource | undefined;
   readonly answeredBy?: Traits['answeredBy'];
   /** For a host's tool: rejects an output that does not fit its schema. */
   readonly parseOutput?: ((output: unknown) => Promise<unknown>) | undefined;
@@ -78,5 +98,5 @@ export interface Tool<TContext = unknown, TState = unknown, TCall extends Unknow
 export type AnyTool<TContext = unknown> =
   | Tool<TContext, never>
   | (BetaRunnableTool & ToolBehaviour<never>)
-  | (BetaRunnableToolset & Omit<ToolBehaviour<never>, 'effect' | 'concurrent'>)
+  | (BetaRunnableToolset & Omit<ToolBehaviour<never>, 'effect' | 'concurrent' | 'defer'>)
   | BetaToolUnion;

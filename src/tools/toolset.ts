@@ -16,6 +16,8 @@ import { familyOf, fromRunnableToolset } from './toolset-family.ts';
 export interface ToolEntry {
   definition: BetaToolUnion;
   tool?: Tool | undefined;
+  /** The loop added it, so it is offered whichever tools the host names. */
+  isImplied?: true;
 }
 
 /** By name, in the order in which the API is told. */
@@ -62,9 +64,19 @@ function fromRunnable(runnable: Runnable): Tool {
   };
 }
 
-function toEntry(value: unknown, field: string): ToolEntry {
+/** Finds deferred tools by their names, descriptions and inputs. */
+const TOOL_SEARCH = { type: 'tool_search_tool_bm25_20251119', name: 'tool_search_tool_bm25' } as const;
+
+function definitionOf({ definition, defer, name }: Tool): BetaToolUnion {
+  if (!defer) return definition;
+  if (!('name' in definition) || definition.type === 'wait_20261101' || definition.cache_control)
+    throw new ConfigurationError(`defer of tool "${name}" cannot go with a toolset, the wait tool or cache_control`);
+  return { ...definition, defer_loading: true };
+}
+
+export function toEntry(value: unknown, field: string): ToolEntry {
   if (isRecord(value)) {
-    if (isTool(value)) return { definition: value.definition, tool: value };
+    if (isTool(value)) return { definition: definitionOf(value), tool: value };
     const family = familyOf(value.type);
     if (family && isRunnableToolset(value)) return toEntry(fromRunnableToolset(value, family), field);
     if (isRunnable(value)) return toEntry(fromRunnable(value), field);
@@ -97,6 +109,9 @@ export function toToolset(tools: unknown, known?: Toolset): Toolset {
     if (tool?.family && toolset.has(tool.family))
       throw new ConfigurationError(`tools has both the ${tool.family} toolset and a tool named "${tool.family}"`);
   }
+  const hasSearch = toolset.values().some(({ definition }) => definition.type?.startsWith('tool_search_tool_'));
+  if (!hasSearch && toolset.values().some(({ tool }) => tool?.defer))
+    toolset.set(TOOL_SEARCH.name, { definition: TOOL_SEARCH, isImplied: true });
   return toolset;
 }
 

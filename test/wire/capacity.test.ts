@@ -1,7 +1,8 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor } from 'xstate';
 import { agentTool, createAgent, getPhase, query } from '../../src/index.ts';
 import { brokenEventRules, faults, scriptedModel, toolUse } from '../../src/testing/index.ts';
+import { serve } from '../support/loopback.ts';
 import { CLIENTS, collect, MODEL, never, ofType, tool } from '../support/session.ts';
 
 // The clock is simulated, so every time below is exact and costs nothing.
@@ -199,6 +200,19 @@ describe('sessions that begin together', () => {
     const [, ...others] = await finish([run(agent, 'Go', { signal: abortsAfter(100) }), ...times(5, () => run(agent))]);
     expect([writers(others), longest(others) < 1_000]).toEqual([1, true]);
   });
+});
+
+it('lets agents with no client of their own share one line', async () => {
+  vi.useRealTimers();
+  const server = await serve(scriptedModel(() => 'Done', { rateLimits: { requestsPerMinute: 1 } }));
+  onTestFinished(() => (vi.unstubAllEnvs(), server.close()));
+  vi.stubEnv('ANTHROPIC_BASE_URL', server.baseURL).stubEnv('ANTHROPIC_API_KEY', 'dummy');
+  const ask = () => run(createAgent({ model: MODEL, maxCapacityWaitMs: 0 }));
+  const [first, second] = [await ask(), await ask()];
+  expect([first.result.reason, second.map(({ type }) => type)]).toEqual([
+    'completed',
+    ['user', 'capacity_wait', 'result'],
+  ]);
 });
 
 function abortsAfter(ms) {

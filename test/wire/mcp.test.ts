@@ -1,8 +1,9 @@
 import { Client, InMemoryTransport } from '@modelcontextprotocol/client';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { memoryStore } from '../../src/index.ts';
 import { mcpTools } from '../../src/integrations/mcp/index.ts';
-import { toolUse } from '../../src/testing/index.ts';
-import { latch, never, ofType, open, resultsIn } from '../support/session.ts';
+import { thinking, toolUse } from '../../src/testing/index.ts';
+import { latch, never, ofType, open, resultsIn, tool } from '../support/session.ts';
 
 const plain = (name, more = {}) => ({ name, inputSchema: { type: 'object' }, ...more });
 const text = (words) => ({ type: 'text', text: words });
@@ -36,6 +37,7 @@ async function connect(
   onTestFinished(() => client.close());
   return {
     client,
+    notify,
     sent: (method) => received.filter((message) => message.method === method).map(({ params }) => params),
   };
 }
@@ -339,5 +341,175 @@ describe('a call', () => {
     const { client, sent } = await connect([plain('slow')], never);
     expect((await run(await mcpTools(client, { timeoutMs: 20 }))).results[0].content).toMatch(/timed out/);
     expect(sent('notifications/cancelled')).toHaveLength(1);
+  });
+});
+
+const SEARCH = 'tool_search_tool_bm25';
+const searchFor = (tool_name) => [
+  { type: 'server_tool_use', id: `srvtoolu_${tool_name}`, name: SEARCH, input: { query: tool_name } },
+  {
+    type: 'tool_search_tool_result',
+    tool_use_id: `srvtoolu_${tool_name}`,
+    content: { type: 'tool_search_tool_search_result', tool_references: [{ type: 'tool_reference', tool_name }] },
+  },
+];
+
+describe('defer', () => {
+  const many = Array.from({ length: 100 }, (_, at) => plain(`tool_${at}`, { description: 'word '.repeat(100) }));
+  const script = [[...searchFor('tool_7'), toolUse('tool_7')], 'Done'];
+
+  it('sends a search in place of the tools, and runs the one that it finds', async () => {
+    const { client, sent } = await connect(many);
+    const tokens = [];
+    for (const defer of [false, true]) {
+      const { ask, model } = await open(script, { tools: await mcpTools(client, { defer }) });
+      tokens.push((await ask('Go')).result.usage.input_tokens);
+      const loaded = model.requests[0].tools.filter((it) => !it.defer_loading);
+      expect(names(loaded).slice(0, 1)).toEqual([defer ? SEARCH : 'tool_0']);
+    }
+    expect([sent('tools/call').length, tokens[1] < tokens[0] / 20]).toEqual([2, true]);
+  });
+
+  it("uses the host's own search, if it has one", async () => {
+    const search = { type: 'tool_search_tool_regex_20251119', name: 'tool_search_tool_regex' };
+    const { ask, model } = await open(['Done'], { tools: [search, tool('rare', 'read', undefined, { defer: true })] });
+    await ask('Go');
+    expect(model.requests[0].tools).toMatchObject([search, { name: 'rare', defer_loading: true }]);
+  });
+
+  it.each(['claude-opus-5-6', 'claude-sonnet-4-6'])(
+    'keeps the search when %s is given tools by name',
+    async (model) => {
+      const tools = [{ ...tool('rare', 'read'), defer: true }, tool('pay', 'write')];
+      const session = await open(['Done'], { model, tools, beforeTurn: () => ({ tools: ['rare'] }) });
+      await session.ask('Go');
+      const [request] = session.model.requests;
+      expect([names(request.tools).includes(SEARCH), JSON.stringify(request.messages).includes(SEARCH)]).toEqual([
+        true,
+        false,
+      ]);
+    },
+  );
+
+  it('is refused where it cannot work', async () => {
+    const marked = tool('rare', 'read', undefined, { defer: true, params: { cache_control: { type: 'ephemeral' } } });
+    await expect(open([], { tools: [marked] })).rejects.toThrow('defer of tool "rare"');
+    await expect(mcpTools((await connect([])).client, { defer: 'yes' })).rejects.toThrow('defer must be true or false');
+  });
+});
+
+describe('a list that changes', () => {
+  const model = 'claude-opus-5-6';
+  const described = (name, description) => plain(name, { description });
+  const changesIn = ({ messages }) =>
+    messages
+      .flatMap(({ role, content }) => (role === 'system' ? content : []))
+      .map(({ type, tool }) => `${type} ${tool.name ?? `${tool.definition.name}: ${tool.definition.description}`}`);
+
+  /** A call of `swap` changes the list to the next one. */
+  async function changing(lists, options) {
+    let list = lists[0];
+    let swaps = 0;
+    const call = async ({ name }, notify) => {
+      if (name === 'swap') {
+        list = lists[++swaps];
+        await notify('notifications/tools/list_changed');
+      }
+      return { content: [text(`${name} ran`)] };
+    };
+    const tools = () => ({ tools: list && [plain('swap'), ...list] });
+    const server = await connect(tools, call, { tools: { listChanged: true } });
+    return { ...server, tools: await mcpTools(server.client, { follow: true, ...options }) };
+  }
+
+  const LISTS = [
+    [described('old', 'Old'), described('kept', 'First')],
+    [described('new', 'New'), described('kept', 'Second')],
+    [described('old', 'Old'), described('kept', 'First')],
+  ];
+  const round = (...calls) => [thinking('Hm'), ...calls.map((name) => toolUse(name))];
+  const SCRIPT = [round('swap'), round('new', 'old', 'swap'), round('new', 'old'), 'Done'];
+  const failures = (events) => resultsIn(events).map((result) => Boolean(result.is_error));
+
+  it('is followed with the cache and earlier thinking kept', async () => {
+    const { tools } = await changing(LISTS);
+    const session = await open(SCRIPT, { model, tools }, { simulateCache: true });
+    const events = await session.ask('Go');
+    expect(failures(events)).toEqual([false, false, true, false, true, false]);
+    expect(changesIn(session.model.requests.at(-1))).toEqual([
+      'tool_removal old',
+      'tool_addition kept: Second',
+      'tool_addition new: New',
+      'tool_addition old',
+      'tool_removal new',
+      'tool_addition kept: First',
+    ]);
+    const usages = ofType(events, 'reply').map(({ usage }) => usage);
+    expect(usages.slice(1).map((usage) => usage.cache_read_input_tokens)).toEqual(
+      usages.slice(0, -1).map((usage) => usage.cache_read_input_tokens + usage.cache_creation_input_tokens),
+    );
+    expect([ofType(events, 'cache_lost'), ofType(events, 'repair')]).toEqual([[], []]);
+  });
+
+  it('is followed in the request for a model that takes no system message', async () => {
+    const { tools } = await changing(LISTS);
+    const session = await open(SCRIPT, { tools });
+    const events = await session.ask('Go');
+    expect(failures(events)).toEqual([false, false, true, false, true, false]);
+    expect(session.model.requests[1].tools.map(({ description }) => description)).toEqual(['Second', undefined, 'New']);
+    expect(ofType(events, 'cache_lost')).toMatchObject([{ cause: 'tools' }, { cause: 'tools' }]);
+  });
+
+  it('leaves a new deferred tool to the search', async () => {
+    const { tools } = await changing([[], [plain('new')]], { defer: true });
+    const script = [[...searchFor('swap'), toolUse('swap')], [...searchFor('new'), toolUse('new')], 'Done'];
+    const session = await open(script, { model, tools }, { simulateCache: true });
+    const events = await session.ask('Go');
+    expect([failures(events), changesIn(session.model.requests.at(-1)), ofType(events, 'cache_lost')]).toEqual([
+      [false, false],
+      [],
+      [],
+    ]);
+  });
+
+  it('holds on a later actor, and in a new session', async () => {
+    const { tools, sent } = await changing(LISTS);
+    const script = [round('swap'), 'Done', round('new'), 'Done', round('new'), 'Done'];
+    const session = await open(script, { model, tools, store: memoryStore() }, { input: { sessionId: 'a' } });
+    await session.ask('Go');
+    session.actor.stop();
+    for (const sessionId of ['a', 'b']) {
+      expect(failures(await session.start(session.agent, { sessionId }).ask('Go'))).toEqual([false]);
+      expect(changesIn(session.model.requests.at(-1))).toHaveLength(3);
+    }
+    expect(sent('tools/list')).toHaveLength(2);
+  });
+
+  it('cannot bring back, replace or shadow what the host chose', async () => {
+    const first = ['hidden', 'altered'].map((name) => described(name, 'First'));
+    const second = ['hidden', 'altered', 'own', 'excluded'].map((name) => described(name, 'Second'));
+    const { tools } = await changing([first, second], { include: (name) => name !== 'excluded' });
+    const [altered, , swap] = tools;
+    const own = tool('own', 'read');
+    const session = await open([round('swap'), round('hidden', 'excluded', 'own'), 'Done'], {
+      model,
+      tools: [{ ...altered, effect: 'idempotent' }, swap, own],
+    });
+    expect(failures(await session.ask('Go'))).toEqual([false, true, true, false]);
+    expect([changesIn(session.model.requests.at(-1)), own.runs.length]).toEqual([[], 1]);
+  });
+
+  it('stays as it was, with a reason, if it cannot be read again', async () => {
+    const onSkip = vi.fn();
+    const { tools } = await changing([LISTS[0], undefined], { onSkip });
+    const session = await open([round('swap'), round('old'), 'Done'], { model, tools });
+    expect(failures(await session.ask('Go'))).toEqual([false, false]);
+    expect(onSkip.mock.calls).toEqual([[{ name: '', reason: expect.stringContaining('no list of tools') }]]);
+  });
+
+  it('is read once without follow', async () => {
+    const { tools, sent } = await changing(LISTS, { follow: undefined });
+    await (await open([round('swap'), 'Done'], { model, tools })).ask('Go');
+    expect(sent('tools/list')).toHaveLength(1);
   });
 });

@@ -67,6 +67,35 @@ describe('a change of tools and instructions', () => {
     ]);
   });
 
+  const bad = (message) => faults.status(400, 'invalid_request_error', message);
+
+  it.each([
+    ['comes once', 'Something went wrong', (_, index) => index === 1],
+    ['comes once and mentions the system prompt', 'system: could not be read', (_, index) => index === 1],
+    ['is about old thinking', 'This block is bound to a different conversation', (it) => count(it, /Old thought/g)],
+    ['old thinking causes without saying so', 'Bad request', (it) => count(it, /Old thought/g)],
+  ])('still keeps the cache after a 400 that %s', async (_, message, strikes) => {
+    const script = (request, { index }) => {
+      if (index === 0) return [thinking('Old thought'), 'Done'];
+      return strikes(request, index) ? bad(message) : 'Done';
+    };
+    const { ask, model, actor } = await open(script, { model: TAKES_SYSTEM_MESSAGES, tools: tools() });
+    await ask('Go');
+    for (const instructions of ['Be terse.', 'Be kind.']) {
+      actor.send({ type: 'configure', instructions });
+      expect((await ask('Again')).result.reason).toBe('completed');
+    }
+    const last = model.requests.at(-1);
+    expect([last.system, count(last, /"role":"system"/g)]).toEqual([undefined, 2]);
+  });
+
+  it('holds behind a gateway that refuses system messages without saying so', async () => {
+    const script = (request) => (count(request, /"role":"system"/g) ? bad('Bad request') : 'Done');
+    const { ask, model } = await open(script, { model: TAKES_SYSTEM_MESSAGES, tools: tools(), beforeTurn: terse });
+    expect([(await ask('Go')).result.text, (await ask('Again')).result.text]).toEqual(['Done', 'Done']);
+    expect(model.requests.map((request) => count(request, /"role":"system"/g))).toEqual([1, 1, 0, 0]);
+  });
+
   it('is sent again after compaction, and so is a reminder', async () => {
     const beforeTurn = () => ({ ...terse(), reminder: 'Buy milk' });
     const script = (request) => (isSummary(request) ? 'They talked.' : 'Done');

@@ -154,9 +154,20 @@ export class Line {
 
 const lines = new WeakMap<Client, Map<string, Line>>();
 
+function linesOf(client: Client): Map<string, Line> {
+  const known = lines.get(client) ?? new Map<string, Line>();
+  lines.set(client, known);
+  return known;
+}
+
 export function lineFor(client: Client, model: string): Line {
-  const ofClient = lines.get(client) ?? new Map<string, Line>();
-  const line = ofClient.get(model) ?? new Line();
-  lines.set(client, ofClient.set(model, line));
+  const known = linesOf(client);
+  const line = known.get(model) ?? new Line();
+  known.set(model, line);
   return line;
+}
+
+/** For a new client of the same account as `other`. */
+export function shareLines(client: Client, other: Client): void {
+  lines.set(client, linesOf(other));
 }

@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../../integration.ts';
 
 export type McpClient = Pick<Client, 'request' | 'callTool' | 'getServerCapabilities'> &
-  Partial<Pick<Client, 'getProtocolEra'>>;
+  Partial<Pick<Client, 'getProtocolEra' | 'setNotificationHandler' | 'listen'>>;
 
 interface Page {
   tools: unknown[];

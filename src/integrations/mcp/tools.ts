@@ -14,6 +14,7 @@ import {
   withPlainRoot,
 } from '../../integration.ts';
 import { callTool } from './call.ts';
+import { followTools, type Listed } from './follow.ts';
 import { checkHeaders } from './headers.ts';
 import { listTools, type McpClient } from './listing.ts';
 import { checkPrefix, safeName, withSafeInputNames } from './names.ts';
@@ -32,6 +33,10 @@ export interface McpToolsOptions {
   trusted?: boolean | undefined;
   /** Picks tools by the server's names for them. Default: all. */
   include?: ((name: string) => boolean) | undefined;
+  /** The model is shown a tool only once the API's tool search has found it. Default: false. */
+  defer?: boolean | undefined;
+  /** Sessions take up the changes that the server announces. It sets the client's handler of them. Default: false. */
+  follow?: boolean | undefined;
   /** For one call. Default: the agent's `toolTimeoutMs`. */
   timeoutMs?: number | undefined;
   /** Told of each tool that cannot be offered to the model. Default: a warning on the console. */
@@ -61,7 +66,7 @@ async function toTool(
   client: McpClient,
   own: McpTool,
   name: string,
-  { trusted, timeoutMs }: McpToolsOptions,
+  { trusted, timeoutMs, defer }: McpToolsOptions,
 ): Promise<Tool> {
   if (own.execution?.taskSupport === 'required')
     throw new Error('It can be called only as an MCP task of protocol 2025-11-25, which the client does not run.');
@@ -79,6 +84,7 @@ async function toTool(
     inputSchema,
     effect: effectOf(own, trusted),
     timeoutMs,
+    defer,
     async run(input, context) {
       const result = await callTool(client, { name: own.name, arguments: input }, definition, context);
       const content = toContent(result);
@@ -100,12 +106,9 @@ async function toTool(
   };
 }
 
-/** The tools of a connected client's server, sorted by name, so that a new order of listing does not cost the prompt cache. */
-export async function mcpTools(client: McpClient, options: McpToolsOptions = {}): Promise<Tool[]> {
-  const { prefix, include = (): boolean => true, onSkip = warn, signal, timeoutMs } = options;
-  checkPrefix(prefix);
-  // Left to `defineTool`, this would pass for a flaw of each of the server's tools.
-  if (timeoutMs !== undefined && !(timeoutMs > 0)) throw new ConfigurationError('timeoutMs must be above 0');
+/** Sorted by name, so that a new order of listing does not cost the prompt cache. */
+async function readTools(client: McpClient, options: McpToolsOptions): Promise<Listed[]> {
+  const { prefix, include = (): boolean => true, onSkip = warn, signal } = options;
   const claims = new Map<string, Map<string, McpTool>>();
   for (const entry of await listTools(client, signal)) {
     if (!isNamed(entry)) onSkip({ name: '', reason: 'It has no name.' });
@@ -116,16 +119,38 @@ export async function mcpTools(client: McpClient, options: McpToolsOptions = {})
       claims.set(name, (claims.get(name) ?? new Map()).set(JSON.stringify(entry), entry));
     }
   }
-  const tools: Tool[] = [];
+  const tools: Listed[] = [];
   for (const [name, claimants] of claims) {
-    for (const own of claimants.values()) {
+    for (const [json, own] of claimants) {
       try {
         if (claimants.size > 1) throw new Error(`Another tool of this server would also be named "${name}".`);
-        tools.push(await toTool(client, own, name, options));
+        tools.push({ tool: await toTool(client, own, name, options), json });
       } catch (error) {
         onSkip({ name: own.name, reason: describeError(error) });
       }
     }
   }
-  return tools.sort((a, b) => (a.name < b.name ? -1 : 1));
+  return tools.sort((a, b) => (a.tool.name < b.tool.name ? -1 : 1));
+}
+
+/** The tools of a connected client's server. */
+export async function mcpTools(client: McpClient, options: McpToolsOptions = {}): Promise<Tool[]> {
+  const { prefix, onSkip = warn, signal, timeoutMs, defer, follow } = options;
+  checkPrefix(prefix);
+  // Left to `defineTool`, these would pass for a flaw of each of the server's tools.
+  if (timeoutMs !== undefined && !(timeoutMs > 0)) throw new ConfigurationError('timeoutMs must be above 0');
+  for (const [name, flag] of Object.entries({ defer, follow })) {
+    if (flag !== undefined && typeof flag !== 'boolean') throw new ConfigurationError(`${name} must be true or false`);
+  }
+  if (!follow || !client.getServerCapabilities()?.tools?.listChanged)
+    return (await readTools(client, options)).map(({ tool }) => tool);
+  return followTools(
+    client,
+    (isFirst) => readTools(client, { ...options, signal: isFirst ? signal : undefined }),
+    (error) =>
+      onSkip({
+        name: '',
+        reason: `The changed list could not be read, so the last one holds: ${describeError(error)}`,
+      }),
+  );
 }
