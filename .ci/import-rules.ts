@@ -10,6 +10,7 @@ const LAYERS = [
   'machines/query/',
   'src/anthropic/',
   'src/tools/',
+  'src/playbook/',
   'src/stores/',
   'src/history/',
   'src/agent/',

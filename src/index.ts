@@ -6,6 +6,7 @@ export type {
   AssistantEvent,
   CacheLossCause,
   CompactionEvent,
+  PlaybookMoveEvent,
   ResultEvent,
   ResultReason,
   ToolRequestEvent,
@@ -30,6 +31,10 @@ export type { Effects } from './agent/effects.ts';
 export type { LiveBlock, LiveTool } from './view/live-block.ts';
 export { observe } from './agent/observe.ts';
 export type { AgentOptions, AnswerInfo, Retry, SessionFacts, TurnInfo } from './agent/options.ts';
+export type { PlaybookState } from '../machines/contract/playbook.ts';
+export type { PlaybookMeta } from './playbook/meta.ts';
+export { definePlaybook, type Playbook } from './playbook/playbook.ts';
+export type { PlaybookEvent, PlaybookOptions, ToolName } from './playbook/types.ts';
 export { type QueryOptions, query } from './query/query.ts';
 export {
   canContinue,
@@ -37,6 +42,7 @@ export {
   getPendingApprovals,
   getPendingRequests,
   getPhase,
+  getPlaybookState,
   getQueue,
   getSessionId,
   getState,

@@ -40,3 +40,8 @@ export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';
 export { readJsonSchema } from './tools/schema.ts';
 export { partsOfSchema } from './tools/schema-flaws.ts';
 export { asCarrier, isBackgroundResult, readSynthesised, readsAsNote } from './view/loop-messages.ts';
+export { sameJson } from '../machines/turn/schedule.ts';
+export { activeStates, allStates, nameOfValue } from './playbook/states.ts';
+export { checkToolNames, hearsTool } from './playbook/tools.ts';
+export { watchPayload } from './playbook/watch-payload.ts';
+export { toToolset } from './tools/toolset.ts';

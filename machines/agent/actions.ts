@@ -27,7 +27,9 @@ import * as hooks from './hooks.ts';
 import { openRequests } from '../journal/round.ts';
 import { COMMANDS, defer, drop, isConfigure, isWork, refuseWaiting, replay, take } from './inbox.ts';
 import * as late from './late.ts';
+import * as playbook from './playbook.ts';
 import { changeRun, record, tell } from './record.ts';
+import { refuseRewind, rewind } from './rewind.ts';
 import * as run from './run.ts';
 import { answerText } from '../journal/answer.ts';
 
@@ -136,10 +138,11 @@ export const actions = {
   announceResult: act(run.announceResult),
 
   countTurn: act(afterTurn.countTurn),
-  takeTurnOutput: actOn('turn.output', (step, { entries, events }) => {
+  takeTurnOutput: actOn('turn.output', (step, { entries, events, signals }) => {
     record(step, ...entries);
     hooks.proposeWithReply(step, entries);
     step.events.push(...events);
+    playbook.takeSignals(step, signals);
   }),
   keepFallback: actOn('turn.modelFallback', afterTurn.keepFallback),
   noteTurn: act<TurnOutput>(afterTurn.noteTurn),
@@ -180,9 +183,16 @@ export const actions = {
   noteReview: act((step, review: ParsedOutput | Review | undefined) =>
     changeRun(step, { review: review && 'retry' in review ? review : undefined }),
   ),
+  noteTooEarly: act((step) => changeRun(step, { review: hooks.tooEarly(step.context) })),
   returnAnswer: act(hooks.returnAnswer),
   giveFeedback: act(hooks.giveFeedback),
   noteRejection: act((step) => changeRun(step, { failure: hooks.rejection(step.context.run.review) })),
+
+  movePlaybook: actOn('playbook', (step, command) => playbook.takeHostEvent(step, command, step.context.run.id)),
+  movePlaybookAtRest: actOn('playbook', (step, command) => playbook.takeHostEvent(step, command, '')),
+  migratePlaybook: act(playbook.migrate),
+  rewind: act(rewind),
+  refuseRewind: act(refuseRewind),
 
   postNote: actOn('note', (step, { content, uuid }) => late.postNote(step, content, uuid)),
   postLateOutcome: actOn('write.ended', late.postOutcome),

@@ -82,6 +82,7 @@ function problemWithConfig(command: ConfigureCommand): string | undefined {
 function dataOf(command: AgentChartEvent): unknown {
   if (command.type === 'approve') return command.input;
   if (command.type === 'respond') return command.output;
+  if (command.type === 'playbook') return command.event;
   if (command.type === 'configure') return [command.system, command.params];
   return command.type === 'prompt' ? command.content : undefined;
 }
@@ -96,6 +97,9 @@ export function problemWith(command: AgentChartEvent): string | undefined {
     if (command.type === 'respond') return problemWithResponse(command);
     if (command.type === 'note' && !(typeof command.content === 'string' && command.content.trim()))
       return '"content" must be text';
+    if (command.type === 'playbook' && !(isRecord(command.event) && typeof command.event.type === 'string'))
+      return '"event" must be an object with a type';
+    if (command.type === 'rewind' && typeof command.before !== 'string') return '"before" must be the uuid of a prompt';
     if (command.type === 'configure') return problemWithConfig(command);
     return command.type === 'prompt' ? problemWithPrompt(command) : undefined;
   } catch (error) {

@@ -7,6 +7,7 @@ import type { ApprovalAnswer, ApprovalRequest, QueuedPrompt } from '../journal/e
 import { plainCopy } from '../messages/messages.ts';
 import { approvalOf, isSameRequest, openRequests, type RequestKey } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
+import type { PlaybookInput } from '../contract/playbook.ts';
 import { problemWith, promptBlocks, toolKey } from './check-command.ts';
 import type { AgentChartEvent, AgentContext, AgentStep, Deferred } from './contract.ts';
 import { nextUuid, record, tell } from './record.ts';
@@ -19,8 +20,17 @@ export function refuse(step: AgentStep, command: Deferred, error: Failure): void
   step.events.push(emptyResult(runId, { reason: 'error', error }));
 }
 
-export function problemIn({ resources }: AgentContext, command: AgentChartEvent): string | undefined {
+function problemWithMove({ resources: { playbook }, session }: AgentContext, event: PlaybookInput): string | undefined {
+  if (!playbook) return 'the agent has no playbook';
+  return playbook.problemWithHostEvent(event.type) ?? playbook.send(session.playbook, plainCopy(event)).problem;
+}
+
+export function problemIn(context: AgentContext, command: AgentChartEvent): string | undefined {
+  const { resources } = context;
   const problem = problemWith(command);
+  if (command.type === 'playbook') return problem ?? problemWithMove(context, command.event)?.replace(/\.$/, '');
+  if (command.type === 'rewind' && !context.settings.hasStore)
+    return 'it reads the journal, so the agent needs a store. memoryStore() will do';
   if (problem || command.type !== 'configure') return problem;
   const { tools, params } = command;
   return (
@@ -124,6 +134,8 @@ export function forwardAnswer(step: AgentStep, key: RequestKey): void {
   if (request && answer) step.actions.push(sendTo('turn', { type: 'answer', request, answer } satisfies AnswerEvent));
 }
 
-export function announceRequest(step: AgentStep, { kind, ...request }: ApprovalRequest): void {
+/** A resumed call asks again, and the request that was stored stands, with its assignee. */
+export function announceRequest(step: AgentStep, asked: ApprovalRequest): void {
+  const { kind, ...request } = approvalOf(step.context.session.round, asked)?.request ?? asked;
   step.events.push({ type: kind ? 'tool_request' : 'approval_request', runId: step.context.run.id, ...request });
 }

@@ -74,7 +74,7 @@ export interface HistoryInput extends RunInput {
   session: Session;
   model: string;
   /** The tools and instructions that the next reply is to have. */
-  wish?: Pick<TurnSettings, 'tools' | 'instructions'> | undefined;
+  wish?: (Pick<TurnSettings, 'tools' | 'instructions'> & { planned: TurnSettings['tools'] }) | undefined;
 }
 
 export interface PlanInput extends RunInput {
@@ -232,6 +232,8 @@ export interface Run {
   recoveries: Partial<Record<Recovery, number>>;
   /** Withheld until `reason` releases it. */
   failure?: Failure | undefined;
+  /** The playbook has thrown, so no further call or request starts. */
+  fault?: Failure | undefined;
   reason: ResultReason;
   /** What `beforeTurn` answered for this turn, once it has. */
   plan?: Plan | undefined;

@@ -1,12 +1,12 @@
 import { resources } from '../contract/effect.ts';
 import { agentSetup } from './setup.ts';
-import { defers, ignoresRepeated, noteError, queuesPrompt, refusesInvalid } from './transitions.ts';
+import { defers, ignoresRepeated, noteError, queuesPrompt, refusesInvalid, waitsForRewind } from './transitions.ts';
 
 export const finishing = agentSetup.createStateConfig({
   id: 'finishing',
   description: 'The reason is settled, so it is too late to stop or to interrupt',
   tags: 'finishing',
-  on: { 'run.stop': {}, prompt: [refusesInvalid, ignoresRepeated, queuesPrompt], continue: defers },
+  on: { 'run.stop': {}, prompt: [refusesInvalid, waitsForRewind, ignoresRepeated, queuesPrompt], continue: defers },
   initial: 'recording',
   states: {
     recording: {

@@ -4,7 +4,9 @@ import { isFailure } from '../contract/result-reason.ts';
 import { approvalOf, openRequests } from '../journal/round.ts';
 import { hasUnfinishedWork, isPause, replyWasCut } from '../journal/session.ts';
 import type { TurnOutput } from '../turn/contract.ts';
+import { checksAnswers } from './hooks.ts';
 import { hasOutcomes } from './late.ts';
+import { mayNotFinish } from './playbook.ts';
 import { allowsCalls } from '../turn/reply.ts';
 import { MOST_REPEATS, mayGoOnAfterPause, REPEATS_BEFORE_NOTE, recoveryFor, saidNothing } from './after-turn.ts';
 import { gaveNoVerdict, showsAcceptance, trialWasRefused } from './diagnosis.ts';
@@ -22,6 +24,7 @@ import type {
   Recovery,
 } from './contract.ts';
 import { isOver, isOvertaken, waitingPrompt } from './follow.ts';
+import { waitingRewind } from './rewind.ts';
 import { budgetIsSpent, compactedInVain, currentModel, HUNG_STORE } from './run.ts';
 
 type Guard = (args: { context: AgentContext; event: AgentChartEvent }, params: never) => boolean;
@@ -33,6 +36,7 @@ export const guards = {
   waitsForTools: ({ context: { inbox, resources }, event }) =>
     inbox.some(({ type }) => type === 'configure') ||
     (event.type === 'configure' && event.tools !== undefined && !resources.knowsTools()),
+  rewindWaits: ({ context }) => waitingRewind(context) !== undefined,
   isRepeated: ({ context, event }) =>
     event.type === 'prompt' && event.id !== undefined && context.session.promptIds.includes(event.id),
   interrupts: ({ event }) => event.type === 'prompt' && event.delivery === 'interrupt',
@@ -122,7 +126,8 @@ export const guards = {
 
   mustConsult: ({ context: { settings, run } }) => settings.hasBeforeTurn && run.task === 'converse' && !run.plan,
   plansToStop: (_, { stop }: Plan) => stop !== undefined,
-  checksAnswers: ({ context: { settings } }) => settings.hasOutput || settings.hasReviewer,
+  checksAnswers: ({ context }) => checksAnswers(context),
+  mayNotFinish: ({ context }) => mayNotFinish(context),
   resumesReview: ({ context: { session, run } }) => run.task === 'converse' && session.proposal !== undefined,
   hasReviewer: ({ context }) => context.settings.hasReviewer,
   wantsRetry: (_, review: ParsedOutput | Review | undefined) => review !== undefined && 'retry' in review,

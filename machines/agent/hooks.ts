@@ -3,8 +3,10 @@ import { leadLengthOf } from '../journal/answer.ts';
 import type { JournalEntry } from '../journal/entries.ts';
 import { awaitsServerResult, hasUnfinishedWork, isPause, type Session } from '../journal/session.ts';
 import { textOf } from '../messages/messages.ts';
+import { whatIsOffered } from './admission.ts';
 import { addNote, answerWith } from './after-turn.ts';
 import type { AgentContext, AgentStep, Review } from './contract.ts';
+import { mayNotFinish } from './playbook.ts';
 import { changeRun, record } from './record.ts';
 
 const REMINDER = '[Reminder, not from the user] ';
@@ -31,6 +33,13 @@ export function remind(step: AgentStep): void {
   if (text && text !== lastReminder(session) && takesNotes(session)) addNote(step, text);
 }
 
+export const checksAnswers = (context: AgentContext): boolean =>
+  context.settings.hasOutput || context.settings.hasReviewer || mayNotFinish(context);
+
+export const tooEarly = (context: AgentContext): Review => ({
+  retry: `The work is not at a point where you may finish. ${whatIsOffered(context)}`,
+});
+
 export function proposeAnswer(step: AgentStep): void {
   const { text, answerFrom } = step.context.run;
   const { proposal } = step.context.session;
@@ -40,9 +49,9 @@ export function proposeAnswer(step: AgentStep): void {
 
 /** A last reply is stored before its turn ends. It is proposed in the same write, or a crash would let it pass unchecked. */
 export function proposeWithReply(step: AgentStep, entries: readonly JournalEntry[]): void {
-  const { session, settings, run } = step.context;
+  const { session, run } = step.context;
   const reply = entries.find((entry) => entry.type === 'replied');
-  if (!reply || !(settings.hasOutput || settings.hasReviewer) || hasUnfinishedWork(session)) return;
+  if (!reply || !checksAnswers(step.context) || hasUnfinishedWork(session)) return;
   const last = { text: textOf(reply.content), leadLength: leadLengthOf(reply.content) };
   record(step, { type: 'proposed', ...answerWith(run, last) });
 }

@@ -14,6 +14,8 @@ const WORK: Deferred['type'][] = [
   'respond',
   'note',
   'configure',
+  'playbook',
+  'rewind',
   'restore',
 ];
 export const COMMANDS: Deferred['type'][] = [...WORK, 'answer.accepted', 'abort', 'withdraw', 'close'];
@@ -34,16 +36,21 @@ export const isConfigure = ({ type }: Deferred): boolean => type === 'configure'
 
 export const isWork = ({ type }: Deferred): boolean => WORK.includes(type);
 
+type Repeatable = Extract<Deferred, { type: 'prompt' | 'note' | 'configure' | 'playbook' | 'rewind' }>;
+
+/** Any other could mean something else by the time that it is sent again. A request that it answered is announced again. */
+export const isRepeatable = (command: Deferred): command is Repeatable =>
+  ['prompt', 'note', 'configure', 'playbook', 'rewind'].includes(command.type);
+
 export function defer(step: AgentStep, command: Deferred): void {
   // With a uuid, an actor that is restored from a snapshot can tell whether the journal has it.
-  const isNamed = command.type === 'prompt' || command.type === 'note' || command.type === 'configure';
-  const kept = isNamed ? { ...command, uuid: command.uuid ?? nextUuid(step) } : command;
+  const kept = isRepeatable(command) ? { ...command, uuid: command.uuid ?? nextUuid(step) } : command;
   step.context.inbox = [...step.context.inbox, kept];
 }
 
-/** A stop drops the work that waits. Settings still hold. */
+/** A stop drops the work that waits. What changes the session still holds. */
 export function drop(step: AgentStep): void {
-  for (const command of take(step, (it) => !isConfigure(it))) {
+  for (const command of take(step, ({ type }) => !['configure', 'playbook', 'rewind'].includes(type))) {
     if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
   }
 }

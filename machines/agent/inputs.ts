@@ -3,13 +3,16 @@ import type { RunInput } from '../contract/settings.ts';
 import { nextTurnCount } from './after-turn.ts';
 import type { TurnInput } from '../turn/contract.ts';
 import type { AgentContext, CompactionInput, HistoryInput, MendInput, PlanInput, ReviewInput } from './contract.ts';
+import { standingOf } from './playbook.ts';
 import { currentModel, remainingBudget, remainingFallbacks } from './run.ts';
 
 type Args = { context: AgentContext };
 
-function ofRun({ resources, settings, session, run }: AgentContext): RunInput {
+function ofRun(context: AgentContext): RunInput {
+  const { resources, settings, session, run } = context;
   const direction = run.diagnosis?.trial?.direction ?? session.direction;
-  const params = (session.config.params ?? run.plan?.params) && { ...session.config.params, ...run.plan?.params };
+  const chosen = [session.config.params, standingOf(context)?.params, run.plan?.params];
+  const params = chosen.some(Boolean) ? Object.assign({}, ...chosen) : undefined;
   return { resources, settings: direction || params ? { ...settings, direction, params } : settings, runId: run.id };
 }
 
@@ -22,7 +25,7 @@ export const history = ({ context }: Args): HistoryInput => ({
 export function preparation({ context }: Args): HistoryInput {
   const { task, plan } = context.run;
   const { tools, instructions } = context.session.config;
-  const wish = { tools: plan?.tools ?? tools, instructions: plan?.instructions ?? instructions };
+  const wish = { tools: plan?.tools ?? tools, instructions: plan?.instructions ?? instructions, planned: plan?.tools };
   return { ...history({ context }), wish: task === 'converse' ? wish : undefined };
 }
 

@@ -6,6 +6,7 @@ import type { CallEvent, CallInput, CallReport } from '../tool-call/contract.ts'
 import type { TurnDetached } from '../turn/contract.ts';
 import type { AgentStep, LateEnd } from './contract.ts';
 import { takesNotes } from './hooks.ts';
+import { takeSignals } from './playbook.ts';
 import { nextUuid, record } from './record.ts';
 
 export const hasOutcomes = ({ mail }: Session): boolean => mail.some((item) => 'outcome' in item);
@@ -23,6 +24,7 @@ export function postLostCalls(step: AgentStep): void {
   for (const call of step.context.session.background) {
     postOutcome(step, { outcome: { ...call, content: synthesised.unknownAfterCrash, isError: true } });
   }
+  takeSignals(step);
 }
 
 function announce({ context, events }: AgentStep, mail: Mail): void {
@@ -61,6 +63,7 @@ export function endBackgroundCall(
   const call = context.session.background.find(({ toolUseId }) => toolUseId === outcome.result?.tool_use_id);
   const { content = '', is_error: isError = false } = outcome.result ?? {};
   if (call) postOutcome(step, { outcome: { ...call, content, isError }, state: outcome.state });
+  takeSignals(step, outcome.signal && [outcome.signal]);
   context.background = context.background.filter((other) => other !== key);
   step.actions.push(stopChild(key));
 }

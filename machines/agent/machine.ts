@@ -1,4 +1,5 @@
 import { error, output, resources } from '../contract/effect.ts';
+import { rewindInput } from './rewind.ts';
 import { newRun } from './run.ts';
 import { running } from './running.ts';
 import { agentSetup } from './setup.ts';
@@ -42,6 +43,7 @@ const atRest = {
   'answer.accepted': [ignoresStale, { target: 'running', actions: ['beginResumedRun', 'recordAnswer'] }],
   abort: { guard: 'cancelsOpenCalls', target: 'running', actions: ['beginResumedRun', 'abortNewRun'] },
   configure: [refusesInvalid, { ...waitsForTools, target: 'makingTools' }, { actions: 'configure' }],
+  rewind: [refusesInvalid, { target: 'rewinding', ...defers }],
   withdraw: { actions: 'withdrawPrompt' },
   close: 'closing',
 } as const;
@@ -61,6 +63,8 @@ const commandsWait = agentSetup.createStateConfig({
     deny: defers,
     respond: defers,
     note: defers,
+    playbook: defers,
+    rewind: defers,
     abort: defers,
     configure: defers,
     withdraw: { actions: ['withdrawDeferred', 'defer'] },
@@ -89,6 +93,7 @@ export const agentMachine = agentSetup.createMachine({
     'answer.accepted': [ignoresStale, { actions: 'recordAnswer' }],
     'answer.refused': { actions: 'refuseAnswer' },
     note: [refusesInvalid, { actions: 'postNote' }],
+    playbook: [refusesInvalid, { actions: 'movePlaybookAtRest' }],
     'write.ended': { actions: 'postLateOutcome' },
     'replay.wait': {
       description: 'A replayed command may raise an event that raises another. The next command must come behind both',
@@ -130,6 +135,8 @@ export const agentMachine = agentSetup.createMachine({
         deny: triesAgain,
         respond: triesAgain,
         note: triesAgain,
+        playbook: triesAgain,
+        rewind: triesAgain,
         configure: triesAgain,
         close: 'closing',
       },
@@ -173,6 +180,18 @@ export const agentMachine = agentSetup.createMachine({
       },
       ...commandsWait,
       on: { ...commandsWait.on, 'answer.accepted': defers, restore: defers },
+    },
+    rewinding: {
+      description: 'Read from the journal how things stood before a prompt, and go back to that',
+      tags: 'restoring',
+      invoke: {
+        id: 'rewind',
+        src: 'planRewind',
+        input: rewindInput,
+        onDone: { target: 'idle', actions: [{ type: 'rewind', params: output }, 'replayDeferred'] },
+        onError: { target: 'ended', actions: [{ type: 'refuseRewind', params: error }, 'replayDeferred'] },
+      },
+      ...commandsWait,
     },
     takingPrompt: {
       description:

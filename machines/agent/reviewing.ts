@@ -9,6 +9,8 @@ const sendsBack = {
   actions: { type: 'noteReview', params: output },
 } as const;
 
+const playbookObjects = { guard: 'mayNotFinish', target: 'returning', actions: 'noteTooEarly' } as const;
+
 export const reviewing = agentSetup.createStateConfig({
   description: 'The model would finish. The end of the run is stored only once its answer has passed',
   tags: 'reviewing',
@@ -16,6 +18,7 @@ export const reviewing = agentSetup.createStateConfig({
   states: {
     parsing: {
       description: 'Check the answer against the output schema, if there is one',
+      always: playbookObjects,
       invoke: {
         id: 'parse',
         src: 'parseOutput',
@@ -30,11 +33,21 @@ export const reviewing = agentSetup.createStateConfig({
     },
     asking: {
       description: "Wait for the host's `reviewAnswer`. A throw is no pass",
+      always: playbookObjects,
       invoke: {
         id: 'review',
         src: 'reviewAnswer',
         input: inputs.review,
-        onDone: [sendsBack, { target: '#finishing' }],
+        onDone: [
+          sendsBack,
+          {
+            description: 'A write that was given up on has ended meanwhile',
+            guard: 'hasOutcomes',
+            target: '#preparing',
+            actions: 'beginNextTurn',
+          },
+          { target: '#finishing' },
+        ],
         onError: fails,
       },
     },

@@ -6,6 +6,7 @@ import { errorResult, synthesised } from '../messages/results.ts';
 import { approvalOf, type Round, type StoredCall, unannouncedCalls } from '../journal/round.ts';
 import { NO_USAGE } from '../messages/usage.ts';
 import type { AgentStep, AgentContext, Run } from './contract.ts';
+import { standingOf, takeSignals } from './playbook.ts';
 import { nextUuid, record } from './record.ts';
 
 export const newRun = (id: string, task: Run['task']): Run => ({
@@ -22,8 +23,8 @@ export const newRun = (id: string, task: Run['task']): Run => ({
   reason: 'completed',
 });
 
-export const chosenModel = ({ session, settings, run }: AgentContext): string =>
-  run.plan?.model ?? session.config.model ?? settings.model;
+export const chosenModel = (context: AgentContext): string =>
+  context.run.plan?.model ?? standingOf(context)?.model ?? context.session.config.model ?? context.settings.model;
 
 /** A fallback lasts for the rest of the run, unless `configure` chooses another model. */
 export const currentModel = (context: AgentContext): string =>
@@ -64,6 +65,7 @@ export function answerOpenRound(step: AgentStep): void {
     if (!stored.settled) record(step, { type: 'settled', uuid, result });
     step.events.push({ type: 'user', runId: step.context.run.id, uuid, message: { role: 'user', content: [result] } });
   }
+  takeSignals(step);
 }
 
 export const HUNG_STORE: Failure = {

@@ -1,5 +1,5 @@
 import { agentSetup } from './setup.ts';
-import { defers, ignoresRepeated, queuesPrompt, refusesInvalid, waitsForTools } from './transitions.ts';
+import { defers, ignoresRepeated, queuesPrompt, refusesInvalid, waitsForRewind, waitsForTools } from './transitions.ts';
 import { work } from './work.ts';
 
 /** Whether the run has been told to stop. The first reason stands, since the work has acted on it. */
@@ -66,6 +66,7 @@ export const running = agentSetup.createStateConfig({
   on: {
     prompt: [
       refusesInvalid,
+      waitsForRewind,
       ignoresRepeated,
       { guard: 'interrupts', actions: ['enqueuePrompt', 'interrupt'] },
       queuesPrompt,
@@ -73,6 +74,11 @@ export const running = agentSetup.createStateConfig({
     'call.progress': { actions: 'relayProgress' },
     'call.settled': { actions: 'endBackgroundCall' },
     configure: [refusesInvalid, waitsForTools, { actions: 'configure' }],
+    playbook: [waitsForRewind, refusesInvalid, { actions: 'movePlaybook' }],
+    rewind: [
+      refusesInvalid,
+      { description: 'All that the run does would be taken back', actions: ['defer', 'cancelRun'] },
+    ],
     withdraw: { actions: ['withdrawPrompt', 'withdrawDeferred'] },
     continue: { guard: 'isStopping', ...defers },
     follow: [

@@ -27,6 +27,7 @@ import type {
   Restored,
 } from './contract.ts';
 import { guards } from './guards.ts';
+import type { Rewinding, RewindInput } from './rewind.ts';
 
 export const agentSetup = setup({
   types: {} as {
@@ -39,6 +40,7 @@ export const agentSetup = setup({
   },
   actors: {
     holdSession: callbackEffect<AnswerCheck, Resources>('holdSession'),
+    planRewind: promiseEffect<Rewinding, RewindInput>('planRewind'),
     makeTools: promiseEffect<void, Resources>('makeTools'),
     loadSession: promiseEffect<Restored, Resources>('loadSession'),
     startRun: promiseEffect<void, HistoryInput>('startRun'),
@@ -77,6 +79,7 @@ export const agentSetup = setup({
       cause: abortReason(event.type === 'abort' ? event.reason : 'background'),
     })),
     interrupt: raise({ type: 'abort', reason: 'interrupt' }),
+    cancelRun: raise({ type: 'abort' }),
     abortNewRun: raise(({ event }) => event),
     goOn: raise({ type: 'continue' }),
     releaseQueue: raise({ type: 'run.queued' }),

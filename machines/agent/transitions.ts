@@ -17,6 +17,8 @@ export const ignoresRepeated = { guard: 'isRepeated', actions: 'tellRepeated' } 
 
 export const ignoresStale = { description: 'No such request is open', guard: 'answersNothing' } as const;
 
+export const waitsForRewind = { guard: 'rewindWaits', ...defers } as const;
+
 export const queuesPrompt = { actions: ['enqueuePrompt', 'releaseQueue'] } as const;
 
 /** A summary or a probe has ended early, for a reason that ends the run. */

@@ -21,7 +21,7 @@ export const work = agentSetup.createStateConfig({
     starting: {
       description: 'Claim the session, store the prompt, and make the client and the tools',
       tags: 'preparing',
-      entry: 'postLostCalls',
+      entry: ['migratePlaybook', 'postLostCalls'],
       exit: 'replayConfiguration',
       invoke: {
         id: 'start',
@@ -79,7 +79,10 @@ export const work = agentSetup.createStateConfig({
         ],
         onError: fails,
       },
-      on: { configure: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'configure' }] },
+      on: {
+        configure: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'configure' }],
+        playbook: [refusesInvalid, { target: 'preparing', reenter: true, actions: 'movePlaybook' }],
+      },
     },
     consulting: {
       description: "Wait for the host's `beforeTurn`, once a turn. A throw fails the run",

@@ -1,6 +1,7 @@
 import type { BetaToolUnion, MessageCreateParamsBase } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Delivery } from '../journal/entries.ts';
 import type { Block, SystemPrompt } from '../messages/messages.ts';
+import type { PlaybookInput } from './playbook.ts';
 
 export type AbortReason = 'user-cancel' | 'interrupt' | 'background';
 
@@ -52,8 +53,23 @@ export type AnswerCommand =
   | { type: 'respond'; toolUseId: string; output: unknown; error?: undefined }
   | { type: 'respond'; toolUseId: string; error: string; output?: undefined };
 
-export type AgentCommand =
+export interface PlaybookCommand<TEvent = PlaybookInput> {
+  type: 'playbook';
+  event: TEvent;
+  uuid?: string | undefined;
+}
+
+export interface RewindCommand {
+  type: 'rewind';
+  /** The `uuid` of a prompt's `user` event. That prompt goes, with all that followed it. */
+  before: string;
+  uuid?: string | undefined;
+}
+
+export type AgentCommand<THostEvent = PlaybookInput> =
   | PromptCommand
+  | PlaybookCommand<THostEvent>
+  | RewindCommand
   | ConfigureCommand
   | AnswerCommand
   | { type: 'abort'; reason?: AbortReason }

@@ -4,6 +4,7 @@ import type { ApprovalRequest } from '../journal/entries.ts';
 import type { Block, StreamEvent } from '../messages/messages.ts';
 import type { LateOutcome } from '../journal/mail.ts';
 import type { Phase } from './phase.ts';
+import type { Move, PlaybookState } from './playbook.ts';
 import type { ResultReason } from './result-reason.ts';
 import type { Usage } from '../messages/usage.ts';
 
@@ -22,6 +23,7 @@ export type WaitCause = 'rate_limit' | 'cache_write';
 export type CacheLossCause = 'model' | 'tools' | 'system' | 'params' | 'compaction' | 'repair';
 
 export interface OfRun {
+  /** Empty for what happens between runs: a rewind, or a host's move of the playbook. */
   runId: string;
 }
 
@@ -57,6 +59,13 @@ export interface CompactionEvent extends OfRun {
   error?: string;
 }
 
+export interface PlaybookMoveEvent extends OfRun, Omit<Move, 'state'> {
+  type: 'playbook_move';
+  from: PlaybookState['value'];
+  to: PlaybookState['value'];
+  context: unknown;
+}
+
 export interface ResultEvent<TOutput = unknown> extends OfRun {
   type: 'result';
   reason: ResultReason;
@@ -77,6 +86,7 @@ export type AgentEvent<TOutput = unknown> =
   | ApprovalRequestEvent
   | ToolRequestEvent
   | CompactionEvent
+  | PlaybookMoveEvent
   | ResultEvent<TOutput>
   | (OfRun & { type: 'stream_request_start'; model: string; streamed: boolean })
   | (OfRun & { type: 'stream_event'; event: StreamEvent; ttftMs?: number })
@@ -95,6 +105,7 @@ export type AgentEvent<TOutput = unknown> =
   | (OfRun & { type: 'cache_lost'; model: string; cause: CacheLossCause })
   | (OfRun & { type: 'retry'; attempt: number; delayMs: number; error: Failure })
   | (OfRun & { type: 'fallback'; kind: 'streaming' | 'model'; from: string; to: string; error: Failure })
+  | (OfRun & { type: 'rewound'; before: string })
   | (OfRun & { type: 'repair'; changes: string[] });
 
 /** What an invoked agent sends to its parent, since emitted events do not bubble. */

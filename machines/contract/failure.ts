@@ -26,6 +26,7 @@ export type FailureKind =
   | 'invalid_output'
   | 'rejected_answer'
   | 'hook'
+  | 'playbook'
   | 'configuration'
   | 'store'
   | 'internal';

@@ -1,8 +1,9 @@
 import type { ConfigureCommand, RequestParams } from './commands.ts';
 import type { AgentEvent, WaitCause } from './events.ts';
+import type { Bar, Listing, PlaybookRules } from './playbook.ts';
 import type { Fate } from './fate.ts';
 import type { Direction, JournalEntry } from '../journal/entries.ts';
-import type { Message } from '../messages/messages.ts';
+import type { Message, ToolUseBlock } from '../messages/messages.ts';
 import type { Spend } from '../messages/usage.ts';
 
 /** What decides whether a request has to wait. */
@@ -29,6 +30,9 @@ export interface Resources {
   knowsTools(): boolean;
   problemWithParams(params: unknown): string | undefined;
   problemWithTools(tools: readonly unknown[]): string | undefined;
+  readonly playbook: PlaybookRules | undefined;
+  /** Why a call may not start at this moment. */
+  whyBarred(call: ToolUseBlock, listing: Listing): Bar | undefined;
   tell(uuid: string, fate: Fate): void;
 }
 

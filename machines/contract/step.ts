@@ -1,6 +1,7 @@
 import { assertEvent, type EventObject, enqueueActions, type ExtractEvent, type UnknownAction } from 'xstate';
 import type { JournalEntry } from '../journal/entries.ts';
 import type { AgentEvent } from './events.ts';
+import type { Signal } from './playbook.ts';
 
 /** What one action does, as data. A function fills it in, and XState carries it out. */
 export interface Step<TContext> {
@@ -9,6 +10,8 @@ export interface Step<TContext> {
   /** For the journal, and for the host. */
   readonly entries: JournalEntry[];
   readonly events: AgentEvent[];
+  /** For the playbook, which takes them together with the entries. */
+  signals?: Signal[];
   /** Whatever else follows, such as messages to other actors. */
   readonly actions: UnknownAction[];
 }

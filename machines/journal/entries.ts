@@ -1,4 +1,6 @@
+import type { PlaybookCommand } from '../contract/commands.ts';
 import type { Failure } from '../contract/failure.ts';
+import type { AdmittedCall, Move, PlaybookState } from '../contract/playbook.ts';
 import type { ResultReason } from '../contract/result-reason.ts';
 import type { Block, Container, Message, SystemPrompt, ToolResultBlock } from '../messages/messages.ts';
 import type { Spend } from '../messages/usage.ts';
@@ -47,6 +49,8 @@ export interface SessionConfig {
 /** The tools and instructions that hold, where they are not the agent's own. */
 export interface Direction {
   tools?: string[];
+  /** The tools that `beforeTurn` chose, of which a playbook may offer fewer. */
+  planned?: string[];
   instructions?: string;
   /** By system messages, or by the request's own fields. `refused` is the latter for good: the API took no such message. */
   via: 'history' | 'request' | 'refused';
@@ -110,6 +114,19 @@ export type JournalEntry =
   | { type: 'started'; toolUseId: string; effect: 'idempotent' | 'write' }
   | { type: 'unstarted'; toolUseId: string }
   | { type: 'settled'; uuid: string; result: ToolResultBlock; state?: unknown; background?: true }
+  | { type: 'admitted'; call: AdmittedCall }
+  | { type: 'concluded'; toolUseId: string }
+  | ({ type: 'moved'; from: PlaybookState['value']; byWrite?: true; command?: PlaybookCommand } & Move)
+  | {
+      type: 'rewound';
+      uuid?: string | undefined;
+      before: string;
+      /** The history as it was then. */
+      parts: HistoryEdit['parts'];
+      session: Partial<Session>;
+      /** The ids of the prompts that are gone, which can be used again. */
+      freedIds: string[];
+    }
   | { type: 'edited'; edit: HistoryEdit }
   | { type: 'overflowed'; model: string; window?: number; tokens?: number }
   | { type: 'proposed'; text: string; answerFrom: number }

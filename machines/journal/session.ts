@@ -1,4 +1,5 @@
 import type { Failure } from '../contract/failure.ts';
+import type { AdmittedCall, PlaybookState } from '../contract/playbook.ts';
 import { type AnswerBlock, answerBlocksOf, withoutAnswer } from './answer.ts';
 import { isReply, type Mail, messagesOf } from './mail.ts';
 import type { Direction, HistoryEdit, JournalEntry, QueuedPrompt, SessionConfig, Work } from './entries.ts';
@@ -32,6 +33,10 @@ export interface Session {
   direction: Direction | undefined;
   /** The session's own JSON, once a tool has changed it. */
   state: unknown;
+  /** Where the playbook is, once it has moved, and the call that moved it last. */
+  playbook: PlaybookState | undefined;
+  movedBy: string | undefined;
+  admitted: AdmittedCall[];
   mail: Mail[];
   /** The calls that run in the background, and have no outcome yet. */
   background: { toolUseId: string; name: string }[];
@@ -75,6 +80,9 @@ export const EMPTY_SESSION: Session = {
   config: {},
   direction: undefined,
   state: undefined,
+  playbook: undefined,
+  movedBy: undefined,
+  admitted: [],
   mail: [],
   background: [],
   answer: [],
@@ -94,6 +102,25 @@ export const EMPTY_SESSION: Session = {
   used: NOTHING_USED,
 };
 
+/** What a rewind takes back, beside the history. Settings, usage and what is known of models stay. */
+export const REWOUND_FIELDS = [
+  'request',
+  'latestPromptIds',
+  'direction',
+  'state',
+  'answer',
+  'staleThinking',
+  'stopReason',
+  'size',
+  'reportedTokens',
+  'removedTools',
+  'container',
+  'work',
+  'lastReason',
+  'lastError',
+  'lastOutput',
+] as const satisfies (keyof Session)[];
+
 /** Beside the prompt that began a run, this many of the prompts that steered it are kept word for word. */
 const STEERS_KEPT = 4;
 const ENDINGS_KEPT = 100;
@@ -111,7 +138,7 @@ export const hasNoReply = ({ messages, request }: Session): boolean =>
 export const awaitsServerResult = (messages: readonly Message[]): boolean =>
   openServerCalls(blocksOf(messages.slice(messages.findLastIndex(isPrompt) + 1))).size > 0;
 
-const editedHistory = (messages: readonly Message[], edit: HistoryEdit): Message[] =>
+const editedHistory = (messages: readonly Message[], edit: Pick<HistoryEdit, 'parts'>): Message[] =>
   edit.parts.flatMap((part) => (Array.isArray(part) ? messages.slice(part[0], part[1]) : [part]));
 
 /** The lists that grow with a session are copied once for each fold, however many entries it takes in. */
@@ -277,6 +304,17 @@ function edit(session: Session, { edit }: Entry<'edited'>): void {
   if (edit.tokens !== undefined) session.size = { tokens: edit.tokens, messages: session.messages.length };
 }
 
+function rewind(session: Session, entry: Entry<'rewound'>): void {
+  const freed = new Set(entry.freedIds);
+  Object.assign(session, Object.fromEntries(REWOUND_FIELDS.map((field) => [field, entry.session[field]])), {
+    messages: editedHistory(session.messages, entry),
+    promptIds: session.promptIds.filter((id) => !freed.has(id)),
+    endings: session.endings.filter(({ id }) => !freed.has(id)),
+    proposal: undefined,
+    used: NOTHING_USED,
+  });
+}
+
 function apply(draft: Draft, entry: JournalEntry): void {
   const { session } = draft;
   switch (entry.type) {
@@ -320,6 +358,16 @@ function apply(draft: Draft, entry: JournalEntry): void {
       session.usage = addSpend(session.usage, entry.spend);
       session.used = { ...session.used, costUsd: session.used.costUsd + (entry.spend.costUsd ?? 0) };
       return;
+    case 'admitted':
+      session.admitted = [...session.admitted, entry.call];
+      return;
+    case 'concluded':
+      session.admitted = session.admitted.filter(({ toolUseId }) => toolUseId !== entry.toolUseId);
+      return;
+    case 'moved':
+      return void Object.assign(session, { playbook: entry.state, movedBy: entry.toolUseId });
+    case 'rewound':
+      return rewind(session, entry);
     case 'edited':
       return edit(session, entry);
     case 'overflowed':

@@ -68,6 +68,7 @@ const ENDINGS: [RegExp, CallEnding][] = [
   [/^Outcome unknown: (this|the session)/, 'unknown'],
   [/^Interrupted while running because it timed out\./, 'timed out'],
   [/^(Permission denied: this call did not run|Never started: this call was not approved)\./, 'denied'],
+  [/^Not allowed: "[\w-]+" did not run, /, 'denied'],
   [/^(Never started: |Interrupted while running because |Not answered: |Not completed: |Discarded: )/, 'cancelled'],
 ];
 

@@ -1,4 +1,5 @@
 import type { Failure } from '../contract/failure.ts';
+import type { Listing, Signal } from '../contract/playbook.ts';
 import type { ApprovalAnswer, ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import type { ResultContent, ToolResultBlock, ToolUseBlock } from '../messages/messages.ts';
 import type { CancelCause } from '../messages/results.ts';
@@ -9,7 +10,7 @@ import type { Spend } from '../messages/usage.ts';
 export type Effect = 'read' | 'idempotent' | 'write';
 
 /** What scheduling needs to know about a call. */
-export interface Traits {
+export interface Traits extends Listing {
   effect: Effect;
   exclusive: boolean;
   timeoutMs: number;
@@ -51,6 +52,8 @@ export interface ValidCall extends RunInput {
 export interface Verdict {
   decision: 'allow' | 'deny' | 'ask';
   message?: string | undefined;
+  /** Who is to give the approval, or a host tool's output, if not the person in the conversation. */
+  assignee?: string | undefined;
 }
 
 export interface AnswerEvent {
@@ -73,9 +76,14 @@ export interface Clearance {
 /** What the `runTool` actor receives. */
 export type RunToolCommand = CancelEvent | AnswerEvent | Clearance;
 
+/** For the playbook: the tool's own value, if it ran to its end without an error. */
+export interface Returned {
+  output: unknown;
+}
+
 /** What the `runTool` actor sends. The last two come from sub-agents. */
 export type RunToolEvent =
-  | { type: 'tool.finished'; content: ResultContent; isError: boolean; state?: unknown }
+  | { type: 'tool.finished'; content: ResultContent; isError: boolean; state?: unknown; returned?: Returned }
   | { type: 'tool.updating' }
   | { type: 'tool.progress'; data: unknown }
   | { type: 'tool.spent'; spend: Spend }
@@ -95,12 +103,13 @@ export interface Outcome {
   cancels?: 'siblings' | 'later' | undefined;
   /** The run cannot go on after this round. */
   failure?: Failure;
+  signal?: Signal | undefined;
 }
 
 /** What a call tells its turn. */
 export type CallReport = { key: string } & (
   | { type: 'call.queued'; traits: Traits; needsReply: boolean }
-  | { type: 'call.entry'; entry: JournalEntry }
+  | { type: 'call.entry'; entry: JournalEntry | undefined; signal?: Signal | undefined }
   | { type: 'call.asking'; request: ApprovalRequest }
   | { type: 'call.progress'; toolUseId: string; data: unknown }
   | { type: 'call.settled'; outcome: Outcome }

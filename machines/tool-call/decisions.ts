@@ -1,5 +1,6 @@
-import type { ApprovalRequest } from '../journal/entries.ts';
-import { isCalledFromCode, type ResultContent } from '../messages/messages.ts';
+import type { Bar, Listing, PlaybookInput, Signal } from '../contract/playbook.ts';
+import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
+import { isCalledFromCode, type ResultContent, type ToolUseBlock } from '../messages/messages.ts';
 import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../messages/results.ts';
 import type { CallContext, CallInput, Outcome, RunToolEvent, Traits } from './contract.ts';
 
@@ -29,10 +30,12 @@ export const mustAsk = ({ approval, verdict, asked }: CallContext): boolean =>
   !approval && (verdict?.decision === 'ask' || asked === true);
 
 /** The approval comes first. The host is then asked for the output, with the input as the schema gives it. */
-export const nextRequest = (context: CallContext): ApprovalRequest =>
-  mustAsk(context)
+export const nextRequest = (context: CallContext): ApprovalRequest => ({
+  ...(mustAsk(context)
     ? approvalRequest(context)
-    : { kind: 'tool', toolUseId: context.call.id, name: context.call.name, input: context.parsed };
+    : { kind: 'tool', toolUseId: context.call.id, name: context.call.name, input: context.parsed }),
+  ...(context.verdict?.assignee && { assignee: context.verdict.assignee }),
+});
 
 export function inBackground({ resources, settings, runId, call, parsed, traits, approval }: CallContext): Outcome {
   const background = { resources, settings, runId, call, ready: { parsed, traits, approval } };
@@ -53,6 +56,42 @@ export const refused = ({ call, cancelsSiblings, started }: CallContext, text: s
   cancels: cancelsSiblings ? 'later' : undefined,
 });
 
+/** Once the host has the call, it is too late to refuse it. */
+export const barOf = ({ resources, call, traits, requested }: CallContext): Bar | undefined =>
+  requested ? undefined : resources.whyBarred(call, traits);
+
+export function barred(context: CallContext): Outcome {
+  const { text = '', failure } = barOf(context) ?? {};
+  return { ...refused(context, text), ...(failure && { failure, cancels: 'later' }) };
+}
+
+/** The model's event, or that of the call's start. The model cannot choose its `type`. */
+export function openingEvent({ name }: ToolUseBlock, { forPlaybook, listedAs = name }: Listing): PlaybookInput {
+  const { isMove, input } = forPlaybook ?? {};
+  return isMove ? Object.assign({}, input, { type: name }) : { type: `tool.${listedAs}.start`, input };
+}
+
+export const moved = ({ call, traits }: CallContext): Outcome => ({
+  result: resultFor(call, 'Done.', false),
+  signal: { type: 'move', toolUseId: call.id, event: openingEvent(call, traits) },
+});
+
+export const startEntry = ({ call, traits: { effect } }: CallContext): JournalEntry | undefined =>
+  effect === 'read' ? undefined : { type: 'started', toolUseId: call.id, effect };
+
+export function startSignal({ call, traits }: CallContext): Signal | undefined {
+  const { forPlaybook, listedAs: name = call.name, effect } = traits;
+  if (!forPlaybook) return undefined;
+  return { type: 'start', call: { toolUseId: call.id, name, input: forPlaybook.input, isRead: effect === 'read' } };
+}
+
+/** A tool that ran to its end, but whose result became an error, has neither failed nor given an output to go by. */
+function endSignal({ call, traits }: CallContext, { returned, isError }: Partial<Finished>): Signal | undefined {
+  if (!traits.forPlaybook) return undefined;
+  if (!returned) return { type: 'error', toolUseId: call.id };
+  return isError ? undefined : { type: 'done', toolUseId: call.id, output: returned.output };
+}
+
 /** The text says that the call may have run, whoever started it. */
 export const unknownOutcome = (context: CallContext): Outcome =>
   refused({ ...context, started: 'write' }, synthesised.unknownAfterCrash);
@@ -67,13 +106,13 @@ export const blocked = (context: CallContext): Outcome => ({
   },
 });
 
-export function cancelledBeforeStart({ call, started, requested }: CallContext, cause: CancelCause): Outcome {
+export function cancelledBeforeStart(context: CallContext, cause: CancelCause): Outcome {
+  const { call, started, requested } = context;
   if (cause === 'background') return {};
   if (requested) return { result: errorResult(call, synthesised.unanswered(cause)) };
   if (started === 'write') return { result: errorResult(call, synthesised.unknownAfterCrash) };
-  return {
-    result: errorResult(call, started ? synthesised.interrupted(cause, true) : synthesised.neverStarted(cause)),
-  };
+  if (started) return { result: errorResult(call, synthesised.interrupted(cause, true)) };
+  return { result: errorResult(call, synthesised.neverStarted(cause)), signal: endSignal(context, {}) };
 }
 
 /** The history keeps the model's own input, so the result has to say that another one was used. Code would parse that note. */
@@ -83,9 +122,13 @@ function withEditNote(context: CallContext, content: ResultContent): ResultConte
   return typeof content === 'string' ? `${text}\n\n${content}` : [{ type: 'text', text }, ...content];
 }
 
-export const finished = (context: CallContext, { content, isError, state }: Omit<Finished, 'type'>): Outcome => ({
+export const finished = (
+  context: CallContext,
+  { content, isError, state, returned }: Omit<Finished, 'type'>,
+): Outcome => ({
   result: resultFor(context.call, withEditNote(context, content), isError),
   state,
+  signal: endSignal(context, { returned, isError }),
   genuine: !wasEdited(context),
   cancels: isError && context.cancelsSiblings ? 'siblings' : undefined,
 });

@@ -25,6 +25,15 @@ const handsOver = { guard: 'mayRunAgainLater', target: '#toolCall.settled' } as 
 
 const asksHost = { guard: { type: 'isAnsweredBy', params: 'host' }, target: 'recordingRequest' } as const;
 
+const detaches = { guard: { type: 'isAnsweredBy', params: 'background' }, target: 'detaching' } as const;
+
+const refusesBarred = {
+  description: 'Its tool is not offered now, or the playbook does not allow it',
+  guard: 'isBarred',
+  target: 'settled',
+  actions: 'answerBarred',
+} as const;
+
 /** One call, from its closed block to its result. The turn says when it may start. */
 export const toolCallMachine = callSetup.createMachine({
   id: 'toolCall',
@@ -96,20 +105,20 @@ export const toolCallMachine = callSetup.createMachine({
     choosing: {
       description: 'Choose what must still happen before the tool runs',
       always: [
+        refusesBarred,
         { guard: 'mustAsk', target: 'queuedToAsk' },
         { guard: 'wasRequested', target: 'recordingRequest' },
         { guard: 'hasReusableResult', target: 'settled', actions: 'answerWithReusedResult' },
-        { guard: 'isExclusive', target: 'awaitingEarlierWrites' },
+        { guard: 'startIsStored', target: 'awaitingEarlierWrites' },
         asksHost,
-        { guard: 'isBackgroundRead', target: 'detaching' },
-        { guard: 'isRead', target: 'running' },
-        { target: 'recordingStart' },
+        detaches,
+        { target: 'running' },
       ],
     },
     queuedToAsk: {
       description: 'Even a read asks only once its reply is stored, so it needs clearing again',
       entry: 'requestStoredReply',
-      on: { cleared: 'recordingRequest', cancel: neverStarts },
+      on: { cleared: [refusesBarred, { target: 'recordingRequest' }], cancel: neverStarts },
     },
     recordingRequest: {
       description: 'Store the request, so that another process can take the answer',
@@ -145,9 +154,11 @@ export const toolCallMachine = callSetup.createMachine({
       invoke: {
         id: 'lingering',
         src: 'awaitLingeringWrites',
-        input: resources,
+        input: validCall,
         onDone: [
           { guard: { type: 'modelHasMissedOutcome', params: output }, target: 'settled', actions: 'answerOvertaken' },
+          refusesBarred,
+          { guard: 'isMove', target: 'settled', actions: 'answerMoved' },
           asksHost,
           { target: 'recordingStart' },
         ],
@@ -157,13 +168,13 @@ export const toolCallMachine = callSetup.createMachine({
       on: { cancel: neverStarts },
     },
     recordingStart: {
-      description: 'Store that the call starts, so that no crash can repeat a write',
+      description: 'Store that the call starts, so that no crash can repeat a write or a move of the playbook',
       entry: 'storeStart',
       invoke: {
         id: 'startFlush',
         src: 'flushJournal',
         input: resources,
-        onDone: [{ guard: { type: 'isAnsweredBy', params: 'background' }, target: 'detaching' }, { target: 'running' }],
+        onDone: [detaches, { target: 'running' }],
         onError: neverStartsAfterAll,
       },
       on: { cancel: neverStartsAfterAll },

@@ -17,6 +17,11 @@ import type {
   Verdict,
 } from './contract.ts';
 import {
+  barOf,
+  barred,
+  moved,
+  startEntry,
+  startSignal,
   inBackground,
   nextRequest,
   blocked,
@@ -67,7 +72,7 @@ export const callSetup = setup({
   actors: {
     validateInput: promiseEffect<Validation, ValidationInput>('validateInput'),
     authorize: promiseEffect<Verdict, ValidCall>('authorize'),
-    awaitLingeringWrites: promiseEffect<boolean | void, Resources>('awaitLingeringWrites'),
+    awaitLingeringWrites: promiseEffect<boolean | void, ValidCall>('awaitLingeringWrites'),
     flushJournal: promiseEffect<void, Resources>('flushJournal'),
     runTool: callbackEffect<RunToolCommand, ValidCall>('runTool'),
   },
@@ -81,7 +86,9 @@ export const callSetup = setup({
     writeStartedBefore: ({ context: { started } }, validation: Validation) =>
       started === 'write' || (started !== undefined && validation.ok && validation.traits.effect === 'write'),
     isInvalid: (_, validation: Validation) => !validation.ok,
-    needsVerdict: ({ context }) => context.settings.hasPolicy && !context.verdict && !context.requested,
+    // Nobody is asked about a call that could not start anyway.
+    needsVerdict: ({ context }) =>
+      context.settings.hasPolicy && !context.verdict && !context.requested && !barOf(context),
     policyDenies: (_, verdict: Verdict) => verdict.decision === 'deny',
     mustAsk: ({ context }) => mustAsk(context),
     hasReusableResult: ({ context }) => context.reuse !== undefined && !wasEdited(context),
@@ -89,9 +96,10 @@ export const callSetup = setup({
     isReady: ({ context }) => context.ready !== undefined,
     wasRequested: ({ context }) => context.requested === true,
     isAnsweredBy: ({ context }, who: Traits['answeredBy']) => context.traits.answeredBy === who,
-    isBackgroundRead: ({ context: { traits } }) => traits.answeredBy === 'background' && traits.effect === 'read',
     modelHasMissedOutcome: (_, hasMissed: boolean | void) => hasMissed === true,
-    isExclusive: ({ context }) => context.traits.exclusive,
+    isBarred: ({ context }) => barOf(context) !== undefined,
+    isMove: ({ context }) => context.traits.forPlaybook?.isMove === true,
+    startIsStored: ({ context: { traits } }) => traits.effect !== 'read' || traits.forPlaybook !== undefined,
     userDenies: ({ event }) => event.type === 'answer' && !event.answer.approved,
     userEditsInput: ({ event }) => event.type === 'answer' && event.answer.approved && event.answer.input !== undefined,
     mayRunAgainLater: ({ context }) => context.cause === 'background' && context.traits.effect !== 'write',
@@ -129,12 +137,10 @@ export const callSetup = setup({
     storeRequest: report((context) => ({
       type: 'call.entry',
       entry: { type: 'asked', request: nextRequest(context) },
+      signal: mustAsk(context) ? undefined : startSignal(context),
     })),
     askHost: report((context) => ({ type: 'call.asking', request: nextRequest(context) })),
-    storeStart: report(({ call, traits }) => ({
-      type: 'call.entry',
-      entry: { type: 'started', toolUseId: call.id, effect: traits.effect === 'write' ? 'write' : 'idempotent' },
-    })),
+    storeStart: report((context) => ({ type: 'call.entry', entry: startEntry(context), signal: startSignal(context) })),
     withdrawStart: report(({ call }) => ({ type: 'call.entry', entry: { type: 'unstarted', toolUseId: call.id } })),
     relayProgress: report(({ call }, event) => {
       assertEvent(event, 'tool.progress');
@@ -167,6 +173,8 @@ export const callSetup = setup({
         synthesised.denied((!event.answer.approved && event.answer.message) || 'The user declined it.'),
       );
     }),
+    answerBarred: conclude(barred),
+    answerMoved: conclude(moved),
     answerBlocked: conclude(blocked),
     answerOvertaken: conclude((context) => ({ ...refused(context, synthesised.overtaken), cancels: 'later' })),
     answerInBackground: conclude(inBackground),

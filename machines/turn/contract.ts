@@ -6,6 +6,7 @@ import type { CancelCause } from '../messages/results.ts';
 import type { Round } from '../journal/round.ts';
 import type { RunInput } from '../contract/settings.ts';
 import type { Phase } from '../contract/phase.ts';
+import type { Signal } from '../contract/playbook.ts';
 import type { Step } from '../contract/step.ts';
 import type { AnswerEvent, CallInput, CallReport, Outcome, Traits } from '../tool-call/contract.ts';
 
@@ -64,6 +65,7 @@ export interface TurnReport {
   type: 'turn.output';
   events: AgentEvent[];
   entries: JournalEntry[];
+  signals?: Signal[] | undefined;
 }
 
 export interface TurnAsking {

@@ -142,19 +142,19 @@ export function tombstone(step: TurnStep, events: readonly (AssistantEvent | Use
     if (message) step.events.push({ type: 'tombstone', runId: step.context.runId, message });
 }
 
+export function relayEntry(step: TurnStep, { entry, signal }: Pick<Report<'call.entry'>, 'entry' | 'signal'>): void {
+  if (entry) step.entries.push(entry);
+  if (signal) step.signals = [...(step.signals ?? []), signal];
+}
+
 /** A result is stored as soon as its reply is, and announced once all before it have been. */
 export function publishResults(step: TurnStep): void {
   let inOrder = true;
   for (const { key, answer, outcome, announced, recorded, retracted, status } of step.context.calls) {
     if (answer && outcome?.result && step.context.reply && !recorded && !retracted) {
-      const { result, state, background } = outcome;
-      step.entries.push({
-        type: 'settled',
-        uuid: answer.uuid,
-        result,
-        ...(state !== undefined && { state }),
-        ...(background && { background: true }),
-      });
+      const { result, state, background, signal } = outcome;
+      const more = { ...(state !== undefined && { state }), ...(background && { background: true as const }) };
+      relayEntry(step, { entry: { type: 'settled', uuid: answer.uuid, result, ...more }, signal });
       if (background) step.actions.push(sendParent({ type: 'turn.detached', call: background } satisfies TurnDetached));
       changeCall(step, key, { recorded: true });
     }

@@ -22,8 +22,10 @@ import * as reply from './reply.ts';
 import { type CallKind, callsWaitForStore, hasOpenCalls, nextCall, onlyApprovalsAreOpen } from './schedule.ts';
 import { endsSequenceOf } from './toolset-order.ts';
 
-const { act, actOn } = stepActions<TurnContext, TurnEvent>(({ events, entries }) =>
-  events.length + entries.length > 0 ? [sendParent({ type: 'turn.output', events, entries } satisfies TurnReport)] : [],
+const { act, actOn } = stepActions<TurnContext, TurnEvent>(({ events, entries, signals }) =>
+  events.length + entries.length > 0 || signals
+    ? [sendParent({ type: 'turn.output', events, entries, signals } satisfies TurnReport)]
+    : [],
 );
 
 /** A summary may not call tools. */
@@ -119,7 +121,7 @@ export const turnSetup = setup({
     admitStoredCalls: act(ledger.admitStoredCalls),
     noteQueued: actOn('call.queued', ledger.noteQueued),
     start: act((step, kind: CallKind) => ledger.startCall(step, nextCall[kind](step.context))),
-    relayEntry: actOn('call.entry', (step, { entry }) => step.entries.push(entry)),
+    relayEntry: actOn('call.entry', ledger.relayEntry),
     relayProgress: actOn('call.progress', ({ context, events }, { toolUseId, data }) =>
       events.push({ type: 'progress', runId: context.runId, toolUseId, data }),
     ),

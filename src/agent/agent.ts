@@ -3,6 +3,7 @@ import type { ActorLogic, ActorRefFromLogic, ActorScope, AnyActorRef, Snapshot, 
 import type { agentMachine } from '../../machines/agent/machine.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { AgentEvent } from '../../machines/contract/events.ts';
+import type { UnknownTypes } from '../playbook/types.ts';
 import type { Effects } from './effects.ts';
 
 interface SessionInput {
@@ -19,16 +20,24 @@ export type AgentInput<TContext = unknown> = undefined extends TContext
   ? (SessionInput & { context?: TContext }) | undefined
   : SessionInput & { context: TContext };
 
-export type AgentSnapshot<TState = unknown> = SnapshotFrom<typeof agentMachine> & {
+export type AgentSnapshot<TState = unknown, TPlaybook extends UnknownTypes = UnknownTypes> = SnapshotFrom<
+  typeof agentMachine
+> & {
   /** For the compiler only. `getState` reads the state. */
   readonly '~state'?: TState;
+  readonly '~playbook'?: TPlaybook;
 };
 
 type System = AnyActorRef['system'];
 
-export type AgentLogic<TContext = unknown, TOutput = unknown, TState = unknown> = ActorLogic<
-  AgentSnapshot<TState>,
-  AgentCommand,
+export type AgentLogic<
+  TContext = unknown,
+  TOutput = unknown,
+  TState = unknown,
+  TPlaybook extends UnknownTypes = UnknownTypes,
+> = ActorLogic<
+  AgentSnapshot<TState, TPlaybook>,
+  AgentCommand<TPlaybook['hostEvent']>,
   AgentInput<TContext>,
   System,
   AgentEvent<TOutput>
@@ -38,25 +47,29 @@ export type AgentLogic<TContext = unknown, TOutput = unknown, TState = unknown> 
 type Scope<TOutput> = Pick<ActorScope<AgentSnapshot, AgentCommand, System, AgentEvent<TOutput>>, 'emit' | 'system'>;
 
 /** XState's functions are declared again as methods, so that an agent with a typed output or state is also an `Agent`. */
-export interface Agent<TContext = unknown, TOutput = unknown, TState = unknown>
-  extends AgentLogic<TContext, TOutput, TState> {
+export interface Agent<
+  TContext = unknown,
+  TOutput = unknown,
+  TState = unknown,
+  TPlaybook extends UnknownTypes = UnknownTypes,
+> extends AgentLogic<TContext, TOutput, TState, TPlaybook> {
   /** For the compiler only. It is never set. */
   readonly '~types'?: { output: TOutput; needs: (context: TContext) => void };
-  getInitialSnapshot(this: void, scope: Scope<TOutput>, input: AgentInput<TContext>): AgentSnapshot<TState>;
+  getInitialSnapshot(this: void, scope: Scope<TOutput>, input: AgentInput<TContext>): AgentSnapshot<TState, TPlaybook>;
   transition(
     this: void,
-    snapshot: AgentSnapshot<TState>,
-    event: AgentCommand,
+    snapshot: AgentSnapshot<TState, TPlaybook>,
+    event: AgentCommand<TPlaybook['hostEvent']>,
     scope: Scope<TOutput>,
-  ): AgentSnapshot<TState>;
-  start?(snapshot: AgentSnapshot<TState>, scope: Scope<TOutput>): void;
-  getPersistedSnapshot(snapshot: AgentSnapshot<TState>, options?: unknown): Snapshot<unknown>;
-  restoreSnapshot?(persisted: Snapshot<unknown>, scope: Scope<TOutput>): AgentSnapshot<TState>;
+  ): AgentSnapshot<TState, TPlaybook>;
+  start?(snapshot: AgentSnapshot<TState, TPlaybook>, scope: Scope<TOutput>): void;
+  getPersistedSnapshot(snapshot: AgentSnapshot<TState, TPlaybook>, options?: unknown): Snapshot<unknown>;
+  restoreSnapshot?(persisted: Snapshot<unknown>, scope: Scope<TOutput>): AgentSnapshot<TState, TPlaybook>;
   /** The same agent with some of its effects replaced, in whichever chart names them. */
-  provide(implementations: { actors?: Partial<Effects> }): Agent<TContext, TOutput, TState>;
+  provide(implementations: { actors?: Partial<Effects> }): Agent<TContext, TOutput, TState, TPlaybook>;
 }
 
-export type AgentActor<TOutput = unknown, TState = unknown> = Pick<
-  ActorRefFromLogic<Agent<unknown, TOutput, TState>>,
-  'send' | 'on' | 'subscribe' | 'getSnapshot'
->;
+export type AgentActor<TOutput = unknown, TState = unknown, TPlaybook extends UnknownTypes = UnknownTypes> = Pick<
+  ActorRefFromLogic<Agent<unknown, TOutput, TState, TPlaybook>>,
+  'on' | 'subscribe' | 'getSnapshot'
+> & { send(this: void, command: AgentCommand<TPlaybook['hostEvent']>): void };

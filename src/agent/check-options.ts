@@ -3,6 +3,9 @@ import { LONGEST_DELAY_MS } from '../../machines/contract/settings.ts';
 import { toSpec } from '../anthropic/models.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { CompactionOptions } from '../history/options.ts';
+import { metaOf } from '../playbook/meta.ts';
+import { Playbook } from '../playbook/playbook.ts';
+import { allStates, nameOfState } from '../playbook/states.ts';
 import { isLogic } from '../tools/host-code.ts';
 import type { AgentOptions } from './options.ts';
 
@@ -151,6 +154,7 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
   streamingFallback: flag,
   priority: oneOf('foreground', 'background'),
   retryServerWrites: flag,
+  playbook: must('the result of definePlaybook()', (value) => value instanceof Playbook),
   state: () => undefined,
   context: callback,
   beforeTurn: hook,
@@ -170,6 +174,8 @@ const OPTIONS: Record<keyof AgentOptions, Rule> = {
 
 export function checkOptions(options: AgentOptions): void {
   check(fields(OPTIONS, ['model']), options, 'options');
+  for (const node of options.playbook ? allStates(options.playbook.machine.root) : [])
+    check(paramsRule, metaOf(node).params ?? {}, `In the playbook's ${nameOfState(node)}, meta.params`);
   const all = [options, ...[options.fallbackModel ?? []].flat().map(toSpec)];
   if (options.output !== undefined && all.some(({ params }) => params?.output_format ?? params?.output_config?.format))
     throw new ConfigurationError('output and a format in params both set the form of the answer. Keep one of them');

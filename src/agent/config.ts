@@ -6,6 +6,7 @@ import { DEFAULT_MAX_TOKENS, type ModelSpec, type RequestParams, toSpec } from '
 import { type ParsedSchema, parseSchema } from '../tools/schema.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
+import { checkToolNames } from '../playbook/tools.ts';
 import { toState } from '../tools/state.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import { checkOptions } from './check-options.ts';
@@ -51,6 +52,7 @@ export class AgentConfig {
     this.options = { ...options };
     this.#fallbacks = [options.fallbackModel ?? []].flat().map(toSpec);
     this.toolset = typeof options.tools === 'function' ? undefined : toToolset(options.tools ?? []);
+    if (options.playbook && this.toolset) checkToolNames(options.playbook, this.toolset);
     for (const { model } of [options, ...this.#fallbacks]) checkParams(this.specFor(model), this.toolset);
     if (options.compaction?.summaryModel)
       checkBudget(this.specFor(toSpec(options.compaction.summaryModel).model, true));

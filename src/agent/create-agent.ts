@@ -3,6 +3,7 @@ import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { checkOwner } from '../stores/owner.ts';
+import type { UnknownTypes } from '../playbook/types.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { NeededState, StateOf } from '../tools/infer-tools.ts';
 import type { Agent, AgentActor, AgentInput, AgentLogic, AgentSnapshot } from './agent.ts';
@@ -126,29 +127,31 @@ export function createAgent<
   const TOutputSchema extends object | undefined = object | undefined,
   TState = unknown,
   TTools = unknown,
+  TPlaybook extends UnknownTypes = UnknownTypes,
 >(
-  options: AgentOptions<TContext, TOutputSchema, TState, TTools> &
+  options: AgentOptions<TContext, TOutputSchema, TState, TTools, TPlaybook> &
     InitialState<NeededState<TTools>> & { context: object },
-): Agent<TContext | undefined, OutputOf<TOutputSchema>, StateOf<TState, TTools>>;
+): Agent<TContext | undefined, OutputOf<TOutputSchema>, StateOf<TState, TTools>, TPlaybook>;
 /** Actor logic for any number of sessions: `createActor` it, or invoke it from a machine. */
 export function createAgent<
   TContext = unknown,
   const TOutputSchema extends object | undefined = object | undefined,
   TState = unknown,
   TTools = unknown,
+  TPlaybook extends UnknownTypes = UnknownTypes,
 >(
-  options: AgentOptions<TContext, TOutputSchema, TState, TTools> & InitialState<NeededState<TTools>>,
-): Agent<TContext, OutputOf<TOutputSchema>, StateOf<TState, TTools>>;
+  options: AgentOptions<TContext, TOutputSchema, TState, TTools, TPlaybook> & InitialState<NeededState<TTools>>,
+): Agent<TContext, OutputOf<TOutputSchema>, StateOf<TState, TTools>, TPlaybook>;
 export function createAgent(options: AgentOptions): Agent {
   return agentFrom(new AgentConfig(options, { effects }));
 }
 
 /** The same agent, watched by `instrument`. */
-export function withInstrument<TContext, TOutput, TState>(
-  agent: Agent<TContext, TOutput, TState>,
+export function withInstrument<TContext, TOutput, TState, TPlaybook extends UnknownTypes>(
+  agent: Agent<TContext, TOutput, TState, TPlaybook>,
   instrument: Instrument,
   name?: string,
-): Agent<TContext, TOutput, TState>;
+): Agent<TContext, TOutput, TState, TPlaybook>;
 export function withInstrument(agent: Agent, instrument: Instrument, name?: string): Agent {
   return agentFrom(configOf(agent, 'agent').with({ instrument, name }));
 }

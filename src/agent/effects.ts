@@ -45,6 +45,11 @@ import { toVerdict } from '../tools/policy.ts';
 import { callInfo, startTool, type ToolWorld } from '../tools/run-tool.ts';
 import { toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
+import type { RewindInput, Rewinding } from '../../machines/agent/rewind.ts';
+import { governedTraits } from '../playbook/tools.ts';
+import { entriesOf } from '../stores/read-journal.ts';
+import { planRewind } from './rewind.ts';
+import { showPlaybook } from './show-playbook.ts';
 import { beforeTurn, parseOutput, reviewAnswer } from './hooks.ts';
 import { baseConfig, offeredTools, redirect, requestConfig, requestParams, summaryKeepsCache } from './request.ts';
 import { resourcesOf } from './resources.ts';
@@ -77,6 +82,7 @@ function contextWorld(input: HistoryInput, signal: AbortSignal, direction?: Dire
 async function prepare(input: HistoryInput, signal: AbortSignal): Promise<Preparation> {
   const resources = resourcesOf(input);
   await resources.journal.flush();
+  resources.checkPlaybook();
   resources.checkPrices(input.model);
   // A paused turn goes on with the tools that it began with.
   if (baseConfig(input).listings.size > 0 && input.wish && takesNotes(input.session))
@@ -124,11 +130,25 @@ const callerOf = (self: AnyActorRef): Caller => ({ self, stopChild: (child) => s
 
 /** The real implementation of every effect that the charts name. */
 export const effects = {
-  holdSession: fromCallback<AnswerCheck, Resources>(({ input: resources, sendBack, receive }) => {
-    const session = resourcesOf({ resources });
-    session.send = sendBack;
-    receive(({ command }) => session.answerChecks.take(command));
-    return () => session.release();
+  holdSession: withChildren(
+    fromCallback<AnswerCheck, Resources>(({ input: resources, self, sendBack, receive }) => {
+      const session = resourcesOf({ resources });
+      session.send = sendBack;
+      receive(({ command }) => session.answerChecks.take(command));
+      const { playbook } = session.config.options;
+      const stopShowing = playbook && showPlaybook(playbook, session.actor, callerOf(self));
+      return () => {
+        stopShowing?.();
+        session.release();
+      };
+    }),
+  ),
+  planRewind: fromPromise<Rewinding, RewindInput>(async ({ input }) => {
+    const resources = resourcesOf(input);
+    const { config, facts, journal } = resources;
+    await journal.claim();
+    const entries = config.options.store ? await entriesOf(config.options.store, facts.sessionId) : [];
+    return planRewind(entries, input.before, (name) => config.toolset?.get(name)?.tool?.effect === 'read');
   }),
   makeTools: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).makeTools()),
   loadSession: fromPromise<Restored, Resources>(({ input }) => resourcesOf({ resources: input }).load()),
@@ -137,6 +157,7 @@ export const effects = {
   finishRun: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).journal.flush()),
   startRun: fromPromise<void, HistoryInput>(async ({ input }) => {
     await resourcesOf(input).startRun(input.session);
+    resourcesOf(input).checkPlaybook();
     baseConfig(input);
   }),
 
@@ -186,8 +207,10 @@ export const effects = {
   }),
 
   validateInput: fromPromise<Validation, ValidationInput>(async ({ input }) => {
-    const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = resourcesOf(input).config.options;
-    return validateCall(input, offeredTools(input), toolTimeoutMs);
+    const { toolTimeoutMs = DEFAULT_TOOL_TIMEOUT_MS, playbook } = resourcesOf(input).config.options;
+    const checked = await validateCall(input, offeredTools(input), toolTimeoutMs);
+    if (!playbook || !checked.ok) return checked;
+    return { ...checked, traits: governedTraits(playbook, input.call, checked.traits, checked.parsed) };
   }),
   authorize: withChildren(
     fromPromise<Verdict, ValidCall>(async ({ input, signal, self }) => {
@@ -197,10 +220,11 @@ export const effects = {
       );
     }),
   ),
-  /** Answers whether a write has ended whose outcome the model has yet to see. */
-  awaitLingeringWrites: fromPromise<boolean | void, Resources>(async ({ input }) => {
-    const resources = resourcesOf({ resources: input });
-    await Promise.all(resources.lateWrites.running);
+  /** Answers whether a write has ended whose outcome the model has yet to see. A `concurrent` call waits for none. */
+  awaitLingeringWrites: fromPromise<boolean | void, ValidCall>(async ({ input }) => {
+    const resources = resourcesOf(input);
+    if (input.traits.effect === 'read') return false;
+    if (!toolWorld(input).tool?.concurrent) await Promise.all(resources.lateWrites.running);
     return resources.snapshot.context.session.mail.some((mail) => 'outcome' in mail && mail.outcome.wasGivenUp);
   }),
   runTool: withChildren(

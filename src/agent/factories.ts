@@ -6,6 +6,7 @@ import { isLoaded, type Prompt } from '../anthropic/cache-markers.ts';
 import type { Client } from '../anthropic/client.ts';
 import { estimate } from '../history/estimate.ts';
 import { type Listings, listingsOf, withListings } from '../tools/listing.ts';
+import { checkToolNames, withMoveTools } from '../playbook/tools.ts';
 import { type Toolset, toToolset } from '../tools/toolset.ts';
 import type { AgentConfig } from './config.ts';
 import { check, clientRule, systemRule } from './check-options.ts';
@@ -71,7 +72,9 @@ export class Factories {
     if (this.#last?.overrides === overrides) return this.#last.request;
     const { client = this.#config.defaultClient, system: ownSystem = '', toolset: ownTools = new Map() } = this.#made;
     try {
-      const given: Toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
+      const { playbook } = this.#config.options;
+      const chosen: Toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
+      const given = playbook ? withMoveTools(playbook, chosen) : chosen;
       const listings = listingsOf(given);
       const { toolset, gone } = withListings(given, listings);
       const tools = [...toolset].flatMap(([name, { definition }]) =>
@@ -130,5 +133,6 @@ export class Factories {
       made.system = check(systemRule, own, 'system') ?? own;
     }
     made.toolset ??= typeof tools === 'function' ? toToolset(await tools(this.#facts)) : toolset;
+    if (options.playbook && made.toolset && !toolset) checkToolNames(options.playbook, made.toolset);
   }
 }

@@ -6,6 +6,8 @@ import type { Client } from '../anthropic/client.ts';
 import type { ModelSpec, RequestParams } from '../anthropic/models.ts';
 import type { Prices } from '../anthropic/prices.ts';
 import type { CompactionOptions } from '../history/options.ts';
+import type { Playbook } from '../playbook/playbook.ts';
+import type { UnknownTypes } from '../playbook/types.ts';
 import type { SessionStore } from '../stores/store.ts';
 import type { Hook } from '../tools/hook.ts';
 import type { CallOf, StateOf } from '../tools/infer-tools.ts';
@@ -55,7 +57,13 @@ export interface Retry {
 
 export type OutputOf<TSchema> = TSchema extends object ? InferSchema<TSchema> : unknown;
 
-export interface AgentOptions<TContext = unknown, TOutputSchema = unknown, TState = unknown, TTools = unknown> {
+export interface AgentOptions<
+  TContext = unknown,
+  TOutputSchema = unknown,
+  TState = unknown,
+  TTools = unknown,
+  TPlaybook extends UnknownTypes = UnknownTypes,
+> {
   model: string;
   /** Takes over, for the rest of the run, from a model that stays overloaded or rate limited. */
   fallbackModel?: string | ModelSpec | readonly (string | ModelSpec)[] | undefined;
@@ -70,6 +78,8 @@ export interface AgentOptions<TContext = unknown, TOutputSchema = unknown, TStat
   /** A Standard Schema or JSON Schema for the final answer, which then comes as the result's `output`. */
   output?: TOutputSchema | undefined;
 
+  /** A statechart of what the agent may do when, from `definePlaybook`. */
+  playbook?: Playbook<TPlaybook> | undefined;
   /** The session's own JSON, to begin with. Tools change it with `setState`. */
   state?: TState | undefined;
   /** Makes the `context` of an actor whose input has none, as one that is restored from a host's snapshot has not. */

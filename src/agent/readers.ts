@@ -1,5 +1,8 @@
 import type { Run } from '../../machines/agent/contract.ts';
 import { stateOf } from '../../machines/agent/hooks.ts';
+import { standingOf } from '../../machines/agent/playbook.ts';
+import type { PlaybookState } from '../../machines/contract/playbook.ts';
+import type { UnknownTypes } from '../playbook/types.ts';
 import { chosenModel } from '../../machines/agent/run.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
@@ -43,6 +46,14 @@ export const getPendingRequests = /* @__PURE__ */ requestReader(({ kind }) => ki
 export function getState<TState>(snapshot: AgentSnapshot<TState>): TState;
 export function getState({ context }: AgentSnapshot): unknown {
   return stateOf(context);
+}
+
+/** Where the playbook is, or `undefined` for an agent that has none. */
+export function getPlaybookState<TPlaybook extends UnknownTypes>(
+  snapshot: AgentSnapshot<unknown, TPlaybook>,
+): UnknownTypes extends TPlaybook ? PlaybookState | undefined : TPlaybook['state'];
+export function getPlaybookState({ context }: AgentSnapshot): PlaybookState | undefined {
+  return standingOf(context)?.state;
 }
 
 export const getQueue = ({ context }: AgentSnapshot): readonly QueuedPrompt[] => context.session.queue;

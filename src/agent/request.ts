@@ -1,7 +1,9 @@
 import type { HistoryInput } from '../../machines/agent/contract.ts';
 import { takesNotes } from '../../machines/agent/hooks.ts';
+import type { TurnSettings } from '../../machines/contract/commands.ts';
 import type { RunInput } from '../../machines/contract/settings.ts';
 import type { Direction } from '../../machines/journal/entries.ts';
+import type { ValidationInput } from '../../machines/tool-call/contract.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
 import type { ModelCall } from '../anthropic/call-model.ts';
@@ -14,7 +16,8 @@ import { withToolChoice } from '../anthropic/tool-choice.ts';
 import { keyOfTool } from '../anthropic/tool-mentions.ts';
 import { estimate } from '../history/estimate.ts';
 import { withoutThinking } from '../history/rounds.ts';
-import type { Toolset } from '../tools/toolset.ts';
+import { governedWish } from '../playbook/tools.ts';
+import { type Toolset, toolFor } from '../tools/toolset.ts';
 import type { AgentConfig } from './config.ts';
 import type { RequestConfig } from './factories.ts';
 import { resourcesOf } from './resources.ts';
@@ -37,14 +40,16 @@ export function requestConfig(input: RunInput, model: string, direction = input.
   return { ...base, tools, system: [...base.system, ...added], overhead };
 }
 
-/** The model can still call a tool that is not offered. */
-export function offeredTools(input: RunInput): Toolset {
+/** The model can still call a tool that is not offered. A playbook may allow it by the time that it would start. */
+export function offeredTools(input: ValidationInput): Toolset {
   const { toolset } = baseConfig(input);
   const offered = input.settings.direction?.tools;
   const { session } = resourcesOf(input).snapshot.context;
   const removedTools = indexOf(session.messages).removedTools.union(new Set(session.removedTools));
   if (!offered && removedTools.size === 0) return toolset;
-  return new Map([...toolset].filter(([name]) => offered?.includes(name) ?? !removedTools.has(name)));
+  const called = input.resources.playbook && toolFor(toolset, input.call);
+  const isOffered = (name: string): boolean => offered?.includes(name) ?? !removedTools.has(name);
+  return new Map([...toolset].filter(([name, { tool }]) => isOffered(name) || (called && tool === called)));
 }
 
 export interface Redirection {
@@ -54,9 +59,16 @@ export interface Redirection {
   repairs: string[];
 }
 
+function wishOf(input: HistoryInput): Pick<TurnSettings, 'tools' | 'instructions'> | undefined {
+  const { playbook } = resourcesOf(input).config.options;
+  const { wish, session } = input;
+  return wish && playbook ? governedWish(playbook, session.playbook, wish, baseConfig(input).toolset) : wish;
+}
+
 /** The tools and instructions of the next request, if they or their message differ from what the session has. */
 export function redirect(input: HistoryInput): Redirection | undefined {
-  const { session, model, wish } = input;
+  const { session, model } = input;
+  const wish = wishOf(input);
   const before = session.direction;
   const { tools: declared, toolset, listings, followed, gone } = baseConfig(input);
   const isRelisted = listings.values().some(Boolean);
@@ -73,7 +85,7 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   const fits = takesNotes(session) && canWithhold(declared, chosen, model);
   const via = before?.via === 'refused' ? 'refused' : fits ? 'history' : 'request';
   const message = via === 'history' ? directionMessage(session.messages, declared, chosen, followed) : undefined;
-  const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, via, message }));
+  const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, planned: input.wish?.planned, via, message }));
   if (sameJson(direction, before)) return undefined;
   const prefixOf = (of: Direction | undefined): unknown[] => {
     const settings = { ...input.settings, direction: of?.via === 'history' ? undefined : of };

@@ -2,7 +2,11 @@ import type { AnyActorRef } from 'xstate';
 import type { Fate } from '../../machines/contract/fate.ts';
 import type { Restored, SessionEvent } from '../../machines/agent/contract.ts';
 import type { AgentEvent, WaitCause } from '../../machines/contract/events.ts';
-import { describeError } from '../../machines/contract/failure.ts';
+import { whyBarred } from '../../machines/agent/admission.ts';
+import { standingOf } from '../../machines/agent/playbook.ts';
+import type { Bar, Listing, PlaybookRules } from '../../machines/contract/playbook.ts';
+import type { ToolUseBlock } from '../../machines/messages/messages.ts';
+import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import type { Demand, Overrides, Resources } from '../../machines/contract/settings.ts';
 import type { Session } from '../../machines/journal/session.ts';
@@ -87,6 +91,10 @@ export class SessionResources implements Resources {
     return this.#facts;
   }
 
+  get actor(): AnyActorRef {
+    return this.#actor;
+  }
+
   get snapshot(): AgentSnapshot {
     return this.#actor.getSnapshot();
   }
@@ -166,6 +174,22 @@ export class SessionResources implements Resources {
   get state(): unknown {
     const state = stateOf(this.snapshot.context);
     return Object.isFrozen(state) ? state : toState(state);
+  }
+
+  get playbook(): PlaybookRules | undefined {
+    return this.#config.options.playbook?.rules;
+  }
+
+  whyBarred(call: ToolUseBlock, listing: Listing): Bar | undefined {
+    return whyBarred(this.snapshot.context, call, listing);
+  }
+
+  /** Nothing goes on under a playbook that has thrown, or that lacks the session's state. */
+  checkPlaybook(): void {
+    const { context } = this.snapshot;
+    const message = standingOf(context)?.problem;
+    const failure = context.run.fault ?? (message && ({ kind: 'playbook', message } as const));
+    if (failure) throw new FailureError(failure);
   }
 
   tell(uuid: string, fate: Fate): void {

@@ -28,7 +28,7 @@ function retraction({ message: { uuid, message } }: Extract<AgentEvent, { type: 
 function happeningsOf(event: AgentEvent, entries: readonly JournalEntry[]): Happening[] {
   switch (event.type) {
     case 'tombstone':
-      return entries.some(({ type }) => type === 'returned') ? [] : retraction(event);
+      return entries.some(({ type }) => type === 'returned' || type === 'rewound') ? [] : retraction(event);
     case 'retry':
     case 'fallback': {
       const { runId: _runId, error: _error, ...happening } = event;

@@ -57,6 +57,8 @@ const message = object({ role: oneOf('user', 'assistant', 'system'), content: bl
 const textOrBlocks: Check = (value) => (typeof value === 'string' ? undefined : blocks(value));
 const outcome = object({ toolUseId: string, name: string, content: textOrBlocks, isError: oneOf(true, false) });
 const anything: Check = () => undefined;
+const parts = listOf((part) => (Array.isArray(part) ? range : message)(part));
+const stateValue: Check = (value) => (isRecord(value) ? undefined : string(value));
 
 const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 'type'>, Check> } = {
   claimed: { owner: string },
@@ -94,6 +96,7 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
     direction: object({
       via: oneOf('history', 'request', 'refused'),
       tools: optional(listOf(string)),
+      planned: optional(listOf(string)),
       instructions: optional(string),
       message: optional(message),
     }),
@@ -150,9 +153,27 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
     uuid: string,
     result: object({ type: oneOf('tool_result'), tool_use_id: string, content: optional(textOrBlocks) }),
   },
+  admitted: { call: object({ toolUseId: string, name: string, isRead: oneOf(true, false) }) },
+  concluded: { toolUseId: string },
+  moved: {
+    from: stateValue,
+    state: object({ value: stateValue, history: optional(object({})) }),
+    cause: oneOf('model', 'tool', 'host', 'migration', 'rewind'),
+    event: optional(string),
+    toolUseId: optional(string),
+    byWrite: optional(oneOf(true)),
+    command: optional(object({ event: object({ type: string }) })),
+  },
+  rewound: {
+    uuid: optional(string),
+    before: string,
+    parts,
+    session: object({ request: listOf(is('an index', isIndex)), work: oneOf('cancelled', 'done') }),
+    freedIds: listOf(string),
+  },
   edited: {
     edit: object({
-      parts: listOf((part) => (Array.isArray(part) ? range : message)(part)),
+      parts,
       request: listOf(is('an index', isIndex)),
       tokens: optional(number),
       removedTools: optional(listOf(string)),

@@ -20,6 +20,8 @@ export interface ForkOptions {
 const OPEN_AT_FORK =
   'Outcome unknown: this conversation was forked before the call had a result, and the original may run it.';
 
+const PLAYBOOK_ENTRIES: JournalEntry['type'][] = ['admitted', 'concluded', 'moved'];
+
 /** Which of an entry's messages has this uuid, or -1. */
 function placeIn(entry: JournalEntry, uuid: string | undefined): number {
   if (entry.type === 'relayed') return entry.uuid === uuid ? 0 : -1;
@@ -34,8 +36,10 @@ function upTo(entries: readonly JournalEntry[], at: number): JournalEntry[] {
   const kept = entries.slice(0, at + 1);
   let session = applyEntries(EMPTY_SESSION, kept);
   for (const entry of entries.slice(at + 1)) {
-    if (!session.round) break;
-    if (entry.type !== 'settled' && !(entry.type === 'posted' && 'outcome' in entry.mail)) continue;
+    const isOfPlaybook = PLAYBOOK_ENTRIES.includes(entry.type);
+    // The move that the last result caused follows it.
+    if (!session.round && !(isOfPlaybook && 'toolUseId' in entry)) break;
+    if (!isOfPlaybook && entry.type !== 'settled' && !(entry.type === 'posted' && 'outcome' in entry.mail)) continue;
     kept.push(entry);
     session = applyEntries(session, [entry]);
   }
@@ -66,8 +70,8 @@ function seedUpTo(entry: JournalEntry, uuid: string | undefined): JournalEntry[]
   };
   if (entry.type !== 'checkpoint') return [seeded];
   // A checkpoint has only the state that its last message left.
-  const { config = {}, state } = entry.session;
-  return [{ type: 'checkpoint', session: { messages: [], config, state } }, seeded];
+  const { config = {}, state, playbook, admitted = [] } = entry.session;
+  return [{ type: 'checkpoint', session: { messages: [], config, state, playbook, admitted } }, seeded];
 }
 
 function entriesOfFork(all: readonly JournalEntry[], last: number, at: string | undefined): JournalEntry[] {
@@ -87,7 +91,8 @@ export async function forkSession(store: SessionStore, from: string, options: Fo
   const all = records.flatMap(({ entries }) => entries).filter(({ type }) => type !== 'labelled');
   const last = at === undefined ? all.length - 1 : all.findIndex((entry) => placeIn(entry, at) >= 0);
   const isRetracted = all.some((entry) => entry.type === 'returned' && entry.retracted.some((uuid) => uuid === at));
-  if (last < 0 || isRetracted)
+  const isRewound = readJournal(all).rewound.some(({ uuid }) => uuid === at);
+  if (last < 0 || isRetracted || isRewound)
     throw new Error(`Session ${JSON.stringify(from)} has no message with the uuid ${JSON.stringify(at)}.`);
   if ((await store.load(sessionId)).length > 0) throw new Error(`Session ${JSON.stringify(sessionId)} exists already.`);
   const { owner = ownerOf(from, listing) } = options;

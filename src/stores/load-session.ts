@@ -1,4 +1,5 @@
 import type { AgentEvent } from '../../machines/contract/events.ts';
+import type { PlaybookState } from '../../machines/contract/playbook.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
 import type { LateOutcome } from '../../machines/journal/mail.ts';
 import { hasUnfinishedWork } from '../../machines/journal/session.ts';
@@ -27,6 +28,8 @@ export interface StoredSession {
   pendingRequests: ApprovalRequest[];
   /** `undefined` until a tool has changed it: the initial value belongs to the agent, and is not stored. */
   state: unknown;
+  /** `undefined` until the playbook has moved. */
+  playbook: PlaybookState | undefined;
   usage: Usage;
   /** `continue` has something to go on with. */
   unfinished: boolean;
@@ -62,7 +65,7 @@ export async function loadSession(store: SessionStore, sessionId: string): Promi
   if (entries.length === 0) return undefined;
   const journal = readJournal(entries);
   const { session, pendingApprovals, pendingRequests } = journal;
-  const { messages, queue, state, usage } = session;
+  const { messages, queue, state, playbook, usage } = session;
   const unfinished = hasUnfinishedWork(session);
   return {
     messages,
@@ -71,6 +74,7 @@ export async function loadSession(store: SessionStore, sessionId: string): Promi
     pendingApprovals,
     pendingRequests,
     state,
+    playbook,
     usage,
     unfinished,
   };

@@ -1,8 +1,15 @@
-import type { AgentEvent, ResultEvent } from '../../machines/contract/events.ts';
+import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/contract/events.ts';
 import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
 import { type Mail, messagesOf } from '../../machines/journal/mail.ts';
+import { moveEvent } from '../../machines/journal/moves.ts';
 import { editIn, openRequests } from '../../machines/journal/round.ts';
-import { applyEntries, EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
+import {
+  applyEntries,
+  EMPTY_SESSION,
+  type Entry,
+  hasUnfinishedWork,
+  type Session,
+} from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend } from '../../machines/messages/usage.ts';
 import type { SessionStore } from './store.ts';
@@ -31,6 +38,8 @@ export interface Journal {
   pendingRequests: ApprovalRequest[];
   /** The prompts that were taken back while they waited. */
   withdrawn: QueuedPrompt[];
+  /** The messages that rewinds have taken out of `runs`. */
+  rewound: (AssistantEvent | UserEvent)[];
 }
 
 /** What has been stored for a later entry to deliver, by uuid. */
@@ -101,6 +110,28 @@ function retract(runs: readonly StoredRun[], uuids: readonly string[]): void {
   }
 }
 
+const messagesIn = (events: readonly AgentEvent[]): (AssistantEvent | UserEvent)[] =>
+  events.filter((event) => event.type === 'assistant' || event.type === 'user');
+
+/** Takes a prompt, and all that followed it, out of the runs. It gives their messages, or nothing if there is no such prompt. */
+export function cutAt(runs: StoredRun[], uuid: string): (AssistantEvent | UserEvent)[] | undefined {
+  const isPrompt = (event: AgentEvent): boolean => event.type === 'user' && event.uuid === uuid;
+  const at = runs.findLastIndex(({ events }) => events.some(isPrompt));
+  const run = runs[at];
+  if (!run) return undefined;
+  const own = run.events.splice(run.events.findLastIndex(isPrompt));
+  const later = runs.splice(at + 1).flatMap(({ events }) => events);
+  // A prompt that steered leaves the beginning of its run.
+  if (run.prompt?.uuid === uuid) runs.pop();
+  else Object.assign(run, { hasEnded: true, result: { ...run.result, reason: 'aborted_streaming', text: '' } });
+  return messagesIn([...own, ...later]);
+}
+
+/** A move can come between runs, and begins none. */
+function addMove(run: StoredRun | undefined, entry: Entry<'moved'>): void {
+  run?.events.push(moveEvent(entry, run.hasEnded ? '' : run.result.runId));
+}
+
 const RUN_ENTRIES: JournalEntry['type'][] = [
   'delivered',
   'noted',
@@ -114,12 +145,17 @@ const RUN_ENTRIES: JournalEntry['type'][] = [
   'ended',
 ];
 
-function runsOf(entries: readonly JournalEntry[]): StoredRun[] {
+function runsOf(entries: readonly JournalEntry[]): Pick<Journal, 'runs' | 'rewound'> {
   const runs: StoredRun[] = [];
+  const rewound: Journal['rewound'][] = [];
   const waiting: Waiting = { prompts: new Map(), mail: new Map() };
   let startsTurn = true;
   for (const entry of entries) {
     noteWaiting(waiting, entry);
+    if (entry.type === 'moved') addMove(runs.at(-1), entry);
+    // Where only the end of a journal is read, the prompt may lie before all of it.
+    if (entry.type === 'rewound')
+      rewound.push(cutAt(runs, entry.before) ?? messagesIn(runs.splice(0).flatMap(({ events }) => events)));
     if (!RUN_ENTRIES.includes(entry.type)) continue;
     const promptedId = entry.type === 'delivered' && !entry.steered ? entry.uuid : undefined;
     let run = runs.at(-1);
@@ -145,7 +181,7 @@ function runsOf(entries: readonly JournalEntry[]): StoredRun[] {
     }
     if (entry.type === 'replied' || entry.type === 'settled') startsTurn = entry.type === 'settled';
   }
-  return runs;
+  return { runs, rewound: rewound.flat() };
 }
 
 /** The history that an entry begins a session with. */
@@ -154,7 +190,7 @@ export const seedIn = (entry: JournalEntry): Message[] =>
 
 export function readJournal(entries: readonly JournalEntry[]): Journal {
   const session = applyEntries(EMPTY_SESSION, entries);
-  const runs = runsOf(entries);
+  const { runs, rewound } = runsOf(entries);
   const last = runs.at(-1);
   // The actor died between its last reply and the entry that ends the run.
   if (last && session.work === 'open' && !hasUnfinishedWork(session)) {
@@ -168,7 +204,15 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
   );
   const requests = openRequests(session.round);
   const pendingApprovals = requests.filter(({ kind }) => !kind);
-  return { session, seed, runs, pendingApprovals, pendingRequests: requests.filter(({ kind }) => kind), withdrawn };
+  return {
+    session,
+    seed,
+    runs,
+    pendingApprovals,
+    pendingRequests: requests.filter(({ kind }) => kind),
+    withdrawn,
+    rewound,
+  };
 }
 
 export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>

@@ -14,3 +14,7 @@ export { type ConformanceCase, storeConformance } from './store-conformance.ts';
 export { faultSweep, type SweepFinding, type SweepOptions, type SweepReport } from './sweep/fault-sweep.ts';
 export type { SweepFault } from './sweep/injections.ts';
 export type { SweepSubject } from './sweep/trial.ts';
+export type { PlaybookStep, Samples } from './playbook/cast.ts';
+export { type CheckOptions, checkPlaybook, type PlaybookFinding, type PlaybookReport } from './playbook/check.ts';
+export { type PlaybookReplay, replayPlaybook } from './playbook/replay.ts';
+export type { PlaybookRule } from './playbook/rules.ts';

@@ -13,10 +13,21 @@ import type { Tool, ToolBehaviour, ToolContext } from './tool.ts';
 
 export type { InferSchema };
 
-type ToolRun<TInput, TContext, TState> = { run(input: TInput, context: ToolContext<TContext, TState>): unknown }['run'];
+type ToolRun<TInput, TContext, TState, TReturn> = {
+  run(input: TInput, context: ToolContext<TContext, TState>): TReturn;
+}['run'];
 
-export interface ToolOptions<TSchema, TContext, TState = unknown, TName extends string = string>
-  extends ToolBehaviour<InferSchema<TSchema>> {
+/** What a playbook gets as a call's `output`. */
+type ToolOutput<TReturn, TSchema> = undefined extends TSchema ? Exclude<Awaited<TReturn>, Error> : InferSchema<TSchema>;
+
+export interface ToolOptions<
+  TSchema,
+  TContext,
+  TState = unknown,
+  TName extends string = string,
+  TReturn = unknown,
+  TOutputSchema extends object | undefined = object | undefined,
+> extends ToolBehaviour<InferSchema<TSchema>> {
   name: TName;
   description?: string | undefined;
   /** A Standard Schema or a JSON Schema. Either way, input is validated. */
@@ -26,9 +37,12 @@ export interface ToolOptions<TSchema, TContext, TState = unknown, TName extends 
   /** More fields of the API's tool definition, such as `strict` or `eager_input_streaming`. */
   params?: Omit<BetaTool, 'name' | 'description' | 'input_schema'> | undefined;
   /** Returns text, content blocks or JSON. A throw becomes an error result. With `host`, `respond` answers the call. */
-  run: ToolRun<InferSchema<TSchema>, TContext, TState> | HostLogic<NoInfer<InferSchema<TSchema>>, unknown> | 'host';
+  run:
+    | ToolRun<InferSchema<TSchema>, TContext, TState, TReturn>
+    | HostLogic<NoInfer<InferSchema<TSchema>>, TReturn>
+    | 'host';
   /** For `run: 'host'`: what `respond` must give as its `output`. */
-  outputSchema?: object | undefined;
+  outputSchema?: TOutputSchema | undefined;
   /** The model is told at once that the call runs, and gets its outcome before a later request. */
   background?: boolean | undefined;
   /** Called when the actor ends, if a `tools` factory made this tool. */
@@ -112,9 +126,16 @@ export function defineTool<
   TContext = unknown,
   TState = unknown,
   const TName extends string = string,
+  TReturn = unknown,
+  const TOutputSchema extends object | undefined = object | undefined,
 >(
-  options: ToolOptions<TSchema, TContext, TState, TName>,
-): Tool<TContext, NoInfer<TState>, { name: TName; input: InferSchema<TSchema> }>;
+  options: ToolOptions<TSchema, TContext, TState, TName, TReturn, TOutputSchema>,
+): Tool<
+  TContext,
+  NoInfer<TState>,
+  { name: TName; input: InferSchema<TSchema> },
+  NoInfer<ToolOutput<TReturn, TOutputSchema>>
+>;
 export function defineTool(
   options: Omit<ToolOptions<StandardSchemaV1, unknown>, 'inputSchema'> & { inputSchema: unknown },
 ): Tool {

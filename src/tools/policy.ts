@@ -41,9 +41,13 @@ export type AfterToolUse<TContext = unknown, TState = unknown, TCall = UnknownCa
 
 /** Only a clear `allow` or `ask` counts as one. */
 export function toVerdict(answer: unknown): Verdict {
-  const { decision, message } = isRecord(answer) ? answer : { decision: answer, message: undefined };
+  const { decision, message, assignee }: Record<string, unknown> = isRecord(answer) ? answer : { decision: answer };
   if (decision !== 'allow' && decision !== 'ask' && decision !== 'deny') {
     return { decision: 'deny', message: 'The permission check gave no answer of allow, deny or ask.' };
   }
-  return { decision, message: typeof message === 'string' ? message.toWellFormed() : undefined };
+  // Left out, it would hand the request to the person whom it was to be kept from.
+  if (assignee !== undefined && !(typeof assignee === 'string' && assignee)) {
+    return { decision: 'deny', message: 'The permission check gave an assignee that is no name.' };
+  }
+  return { decision, message: typeof message === 'string' ? message.toWellFormed() : undefined, assignee };
 }

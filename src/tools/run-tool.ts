@@ -2,7 +2,7 @@ import { isCalledFromCode, type ToolUseBlock } from '../../machines/messages/mes
 import { resultText } from '../../machines/messages/results.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { ApprovalAnswer } from '../../machines/journal/entries.ts';
-import type { RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
+import type { Returned, RunToolCommand, RunToolEvent, ValidCall } from '../../machines/tool-call/contract.ts';
 import type { LateEnd } from '../../machines/agent/contract.ts';
 import type { AnswerCommand } from '../../machines/contract/commands.ts';
 import type { Caller } from './host-code.ts';
@@ -51,11 +51,12 @@ export const callInfo = (
 const abortReason = (cause: string): Error =>
   Object.assign(new Error(`The call was stopped (${cause}).`, { cause }), { name: 'AbortError' });
 
-async function attempt(run: () => unknown, textOnly: boolean): Promise<ToolOutcome> {
+async function attempt(run: () => unknown, textOnly: boolean, onReturn: (own: Returned) => void): Promise<ToolOutcome> {
   let value: unknown;
   try {
     value = await run();
     if (value instanceof Error) throw value;
+    onReturn({ output: value });
   } catch (error) {
     return { content: toResultContent(thrownContent(error), true), isError: true };
   }
@@ -147,13 +148,15 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
     else if (command.type === 'answer') waiting.get(command.request.toolUseId)?.(command.answer);
   });
 
-  const ran = attempt(() => {
+  let returned: Returned | undefined;
+  const run = (): unknown => {
     // The call was put to the host before its tool got a `run` of its own. The answer stands, and nothing runs.
     if (response && tool?.answeredBy !== 'host')
       return response.approved ? response.output : new Error(response.message);
     const own = { signal, progress, toolUseId: call.id, sessionId, context, state: getState(), setState };
     return tool?.run(parsed, own, link);
-  }, textOnly);
+  };
+  const ran = attempt(run, textOnly, (own) => (returned = traits.forPlaybook && own));
   const reviewed = afterToolUse
     ? ran.then((own) => review(afterToolUse, callInfo(valid, world, signal), own, textOnly))
     : ran;
@@ -173,7 +176,7 @@ export function startTool(valid: ValidCall, world: ToolWorld, channel: Channel):
         return send({ type: 'tool.finished', content: 'Its update of the state was not kept.', isError: true });
     }
     // The charts are at rest here, and store the result before any other call's updates are applied.
-    if (!isOver) send({ type: 'tool.finished', ...withUpdates(outcome, updates, getState()) });
+    if (!isOver) send({ type: 'tool.finished', ...withUpdates(outcome, updates, getState()), returned });
   });
 
   return () => {

@@ -76,10 +76,10 @@ export interface UnknownCall {
 }
 
 /** A tool that the loop runs. `defineTool` makes one. */
-export interface Tool<TContext = unknown, TState = unknown, TCall extends UnknownCall = UnknownCall>
+export interface Tool<TContext = unknown, TState = unknown, TCall extends UnknownCall = UnknownCall, TOutput = unknown>
   extends ToolBehaviour<unknown> {
   /** For the compiler only. It is never set. */
-  readonly '~types'?: { call: TCall; needs: (state: TState) => void };
+  readonly '~types'?: { call: TCall; output: TOutput; needs: (state: TState) => void };
   readonly name: string;
   /** Set for a browser or computer toolset: the `toolset_name` of its calls. */
   readonly family?: string | undefined;

@@ -1,3 +1,4 @@
+import { toolKey } from '../../machines/agent/check-command.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { ToolUseBlock } from '../../machines/messages/messages.ts';
 import { standInProblems } from '../../machines/messages/stand-ins.ts';
@@ -40,6 +41,7 @@ export async function validateCall(
       exclusive: effect !== 'read' && !tool.concurrent,
       timeoutMs: tool.timeoutMs ?? defaultTimeoutMs,
       ...(tool.answeredBy && { answeredBy: tool.answeredBy }),
+      ...(tool.family && { listedAs: toolKey(tool.definition) }),
     };
     return { ok: true, cancelsSiblings, parsed: tool.answeredBy === 'host' ? plainCopy(parsed) : parsed, traits };
   } catch (error) {

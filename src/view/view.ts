@@ -149,6 +149,7 @@ export function reduceView(view: View, event: AgentEvent): View {
     const endsRun = !view.runId || view.runId === event.runId;
     return endsRun ? { ...view, live: undefined, runId: undefined, result: event } : view;
   }
+  if (!event.runId) return apply(event.type === 'rewound' ? { ...view, result: undefined } : view, event);
   return apply(view.runId === event.runId ? view : { ...view, runId: event.runId, result: undefined }, event);
 }
 

@@ -1,6 +1,6 @@
 import { type Attributes, type Span, SpanStatusCode } from '@opentelemetry/api';
-import type { AgentEvent, Failure, ResultEvent } from '../../index.ts';
-import { resultText } from '../../integration.ts';
+import { type AgentEvent, type AgentSnapshot, type Failure, getPlaybookState, type ResultEvent } from '../../index.ts';
+import { nameOfValue, resultText } from '../../integration.ts';
 
 /** The conventions count cached tokens as part of the input, and the API does not. */
 export const resultAttributes = (
@@ -47,6 +47,11 @@ export function hookAttributes(
   };
 }
 
+export function playbookAttributes(snapshot: AgentSnapshot): Attributes {
+  const state = getPlaybookState(snapshot);
+  return state ? { 'agentchart.playbook.state': nameOfValue(state.value) } : {};
+}
+
 /** The attributes of the span event that stands for `event`, if one does. */
 export function eventAttributes(event: AgentEvent, withContent: boolean): Attributes | undefined {
   switch (event.type) {
@@ -70,6 +75,14 @@ export function eventAttributes(event: AgentEvent, withContent: boolean): Attrib
         'agentchart.compaction.tokens_before': event.tokensBefore,
         'agentchart.compaction.tokens_after': event.tokensAfter,
         'agentchart.compaction.failed': event.error !== undefined,
+      };
+    case 'playbook_move':
+      return {
+        'agentchart.playbook.from': nameOfValue(event.from),
+        'agentchart.playbook.to': nameOfValue(event.to),
+        'agentchart.playbook.cause': event.cause,
+        'agentchart.playbook.event': event.event,
+        'gen_ai.tool.call.id': event.toolUseId,
       };
     case 'approval_request':
       return { 'gen_ai.tool.call.id': event.toolUseId, 'gen_ai.tool.name': event.name };

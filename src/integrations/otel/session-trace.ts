@@ -10,7 +10,7 @@ import {
   type ToolRequestEvent,
 } from '../../index.ts';
 import { describeError, getCall, getModel, getRun, getTurn, resultText } from '../../integration.ts';
-import { eventAttributes, hookAttributes, markFailed, resultAttributes } from './attributes.ts';
+import { eventAttributes, hookAttributes, markFailed, playbookAttributes, resultAttributes } from './attributes.ts';
 import { activeContext, harmless } from './harmless.ts';
 
 export interface TraceSettings {
@@ -78,6 +78,7 @@ export class SessionTrace {
       'gen_ai.request.model': model,
       'agentchart.turn.purpose': purpose,
       'agentchart.turn.number': getRun(this.#snapshot()).turnCount,
+      ...playbookAttributes(this.#snapshot()),
     };
     return this.#followActor(turn, 'turn', attributes, this.inRun(), (span) => {
       const { failure, reply, model: lastModel } = getTurn(turn.getSnapshot()) ?? {};
@@ -212,8 +213,10 @@ export class SessionTrace {
     if (event.type === 'tool_request') return this.#beginWait(event);
     if (event.type === 'tool_request_resolved') return this.#endWait(waitKey(event.toolUseId), event.outcome);
     const attributes = eventAttributes(event, this.#settings.recordContent);
-    if (!attributes) return;
+    // What happens between runs has no span to go on.
+    if (!attributes || !event.runId) return;
     const { span } = this.#innermost(event.runId);
+    if (event.type === 'playbook_move') harmless(() => span?.setAttributes(attributes));
     const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
     harmless(() => span?.addEvent(event.type === 'user' ? 'note' : event.type, Object.fromEntries(given)));
   }
@@ -222,7 +225,10 @@ export class SessionTrace {
     for (const [key, runId] of this.#waits) if (runId === result.runId) this.#endWait(key, 'left_open');
     this.#run(result.runId);
     this.#end(result.runId, (span) => {
-      span.setAttributes(resultAttributes(result, this.#settings.recordContent));
+      span.setAttributes({
+        ...resultAttributes(result, this.#settings.recordContent),
+        ...playbookAttributes(this.#snapshot()),
+      });
       if (result.error) markFailed(span, result.error, this.#settings.recordContent);
     });
     const snapshot = this.#snapshot();

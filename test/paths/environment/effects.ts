@@ -1,5 +1,5 @@
 import { FailureError } from '../../../machines/contract/failure.ts';
-import { applyEntries } from '../../../machines/journal/session.ts';
+import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { TOOL_TIMEOUT_MS, TOOLS } from './tools.ts';
 
 export const STORE_FAILURE = { kind: 'store', message: 'store' };
@@ -76,12 +76,25 @@ function validated({ call }, verdict) {
 const finishes =
   (isError, state) =>
   ({ call }) => ({
-    send: { type: 'tool.finished', content: `${call.name} ${isError ? 'failed' : 'ran'}`, isError, state },
+    send: {
+      type: 'tool.finished',
+      content: `${call.name} ${isError ? 'failed' : 'ran'}`,
+      isError,
+      state,
+      returned: isError ? undefined : {},
+    },
   });
 
 const gives = (output) => () => ({ output });
 const hookThrows = () => ({ error: new FailureError({ kind: 'hook', message: 'hook' }) });
 const PARSED = { json: 'json', output: 'parsed' };
+
+/** Back to an empty session. */
+function rewindsAll({ before, resources }) {
+  const freedIds = resources.snapshot.context.session.promptIds;
+  const entry = { type: 'rewound', before, parts: [], session: EMPTY_SESSION, freedIds };
+  return { output: { entry, gone: [], mail: [{ uuid: '', note: 'Writes ran.' }], playbook: undefined } };
+}
 
 const LATE_WRITE = { toolUseId: 'write_9', name: 'write', content: 'write ran late', isError: false, wasGivenUp: true };
 
@@ -97,6 +110,7 @@ export const EFFECTS = {
   },
   loadSession: { ok: (_, world) => ({ output: world.restored }), 'store fails': storeFails },
   makeTools: { ok, throws },
+  planRewind: { ok: rewindsAll, throws },
   startRun: { ok, throws, 'has made the tools': () => ({ goesOn: true }) },
   flushJournal: { ok, 'store fails': storeFails },
   closeSession: { ok, 'store fails': storeFails },

@@ -6,16 +6,26 @@ const queued = (uuid, id) => ({
   prompt: { uuid, ...(id && { id }), content: [{ type: 'text', text: 'Go.' }], delivery: 'queue' },
 });
 
-function entriesOfCall({ name, asked, answer, requested, response, started, settled }) {
+const moved = (value, more) => ({ type: 'moved', from: 'open', state: { value, context: {} }, cause: 'tool', ...more });
+
+function entriesOfCall({ name, admitted, asked, answer, requested, response, started, settled }) {
   const call = callTo(name, 0);
   const result = { type: 'tool_result', tool_use_id: call.id, content: `${name} ran` };
   const background = TOOLS[name].answeredBy === 'background';
   return [
     asked && { type: 'asked', request: requestFor(call) },
     answer && { type: 'answered', toolUseId: call.id, answer },
-    requested && { type: 'asked', request: { kind: 'tool', ...requestFor(call) } },
+    requested && {
+      type: 'asked',
+      request: { kind: 'tool', ...requestFor({ ...call, ...(answer?.input && { input: answer.input }) }) },
+    },
     response && { type: 'answered', kind: 'tool', toolUseId: call.id, answer: response },
     started && { type: 'started', toolUseId: call.id, effect: TOOLS[name].effect },
+    admitted && {
+      type: 'admitted',
+      call: { toolUseId: call.id, name, input: {}, isRead: TOOLS[name].effect === 'read' },
+    },
+    admitted && moved('busy', { toolUseId: call.id }),
     settled && { type: 'settled', uuid: `stored result of ${name}`, result, ...(background && { background }) },
   ];
 }
@@ -40,6 +50,7 @@ export function storedJournal(stored) {
       stopReason,
     },
     ...calls.flatMap(entriesOfCall),
+    stored.playbook && moved(stored.playbook),
     proposed && { type: 'proposed', text: 'Hallo.', answerFrom: 0 },
     ended && { type: 'ended', ...ended },
     waiting && queued('prompt 0'),

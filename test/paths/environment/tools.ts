@@ -1,6 +1,8 @@
 const read = { effect: 'read', exclusive: false };
 const write = { effect: 'write', exclusive: true };
 
+const moves = { exclusive: true, forPlaybook: { isMove: false, input: {} } };
+
 /** A reply calls each tool once at most, so within a reply a tool's name stands for its call. */
 export const TOOLS = {
   read,
@@ -15,6 +17,11 @@ export const TOOLS = {
   sign: { ...write, answeredBy: 'host' },
   scan: { ...read, answeredBy: 'background' },
   build: { ...write, answeredBy: 'background' },
+  check: { ...read, ...moves },
+  pay: { ...write, ...moves },
+  vouch: { ...write, ...moves, answeredBy: 'host' },
+  deploy: { ...write, ...moves, answeredBy: 'background' },
+  go: { ...read, exclusive: true, forPlaybook: { isMove: true, input: {} } },
 };
 
 export const TOOL_TIMEOUT_MS = 9000;

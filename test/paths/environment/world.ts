@@ -3,6 +3,7 @@ import { memoryStore } from '../../../src/stores/memory-store.ts';
 import { COMMANDS } from './commands.ts';
 import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';
 import { LIVE_STEPS, modelStep } from './model.ts';
+import { playbook } from './playbook.ts';
 import { storedJournal } from './stored.ts';
 import { TOOLS } from './tools.ts';
 
@@ -33,6 +34,7 @@ const SETTINGS = {
   hasBeforeTurn: false,
   hasOutput: false,
   hasReviewer: false,
+  hasPlaybook: false,
   maxReviews: 1,
 };
 
@@ -98,7 +100,7 @@ export class World {
   /** The options of `createAgent` that mean these settings. The store, the hooks and the schema are never reached. */
   get options() {
     const { fallbackModels, background, hasPolicy, hasStore, hasToolsFactory: _, ...rest } = this.settings;
-    const { hasBeforeTurn, hasOutput, hasReviewer, crowded: _crowded, ...same } = rest;
+    const { hasBeforeTurn, hasOutput, hasReviewer, hasPlaybook, crowded: _crowded, ...same } = rest;
     return {
       ...same,
       fallbackModel: fallbackModels,
@@ -107,6 +109,8 @@ export class World {
       beforeTurn: hasBeforeTurn ? () => undefined : undefined,
       reviewAnswer: hasReviewer ? () => undefined : undefined,
       output: hasOutput ? { type: 'object', properties: { answer: { type: 'string' } } } : undefined,
+      // A factory's tools are checked against the playbook only by an effect.
+      ...(hasPlaybook && { playbook, tools: () => [] }),
       store: hasStore ? memoryStore() : undefined,
     };
   }

@@ -4,12 +4,14 @@ import { ExpectedRun } from './run.ts';
 import { ExpectedSession } from './session.ts';
 
 const AT_REST = ['idle', 'aborted', 'failed'];
-const PHASES = { unreadable: 'failed', makingTools: 'preparing', recalling: 'restoring' };
-const BUSY = ['restoring', 'makingTools', 'recalling'];
+const PHASES = { unreadable: 'failed', makingTools: 'preparing', recalling: 'restoring', rewinding: 'restoring' };
+const BUSY = ['restoring', 'makingTools', 'recalling', 'rewinding'];
 /** What the host has to tell is stored for the next actor, even after `close`. */
-const TAKEN_WHILE_CLOSING = ['approve', 'deny', 'respond', 'accepted', 'note'];
+const TAKEN_WHILE_CLOSING = ['approve', 'deny', 'respond', 'accepted', 'note', 'playbook'];
 const ENDS_THAT_HOLD_NOTHING = ['completed', 'stopped', 'max_turns', 'max_budget', 'max_requests'];
 
+const isRewind = ({ type }) => type === 'rewind';
+const outlastsStop = ({ type }) => ['configure', 'playbook', 'rewind'].includes(type);
 const isConfigure = ({ type }) => type === 'configure';
 
 /**
@@ -18,7 +20,6 @@ const isConfigure = ({ type }) => type === 'configure';
  */
 export class ExpectedAgent {
   #stored;
-  session = new ExpectedSession();
   state = 'idle';
   waits = {};
   deferred = [];
@@ -32,6 +33,7 @@ export class ExpectedAgent {
   constructor(settings, stored, restore) {
     if (restore) this.deferred.push({ type: 'restore', ...restore });
     this.settings = settings;
+    this.session = new ExpectedSession(settings);
     this.#stored = stored;
     this.knowsTools = !settings.hasToolsFactory;
     if (settings.hasStore) this.#load();
@@ -138,6 +140,8 @@ export class ExpectedAgent {
 
   #obey(command) {
     const { session, run } = this;
+    const waitsForRewind = run && this.deferred.some(isRewind) && ['prompt', 'playbook'].includes(command.type);
+    if (waitsForRewind && (command.type === 'playbook' || !command.invalid)) return this.deferred.push(command);
     if (command.invalid) return this.#refuse(command.invalid, command.uuid);
     switch (command.type) {
       case 'prompt':
@@ -157,6 +161,12 @@ export class ExpectedAgent {
         return this.#answerRequest(command.answer);
       case 'note':
         return session.postNote(command.content);
+      case 'playbook':
+        session.playbook.send(command.event.type, 'host');
+        return run?.followPlaybook();
+      case 'rewind':
+        this.deferred.push(command);
+        return run ? this.#halt('user-cancel') : this.#rewind(command);
       case 'restore':
         return this.state === 'idle' && this.#restore(command);
       case 'compact':
@@ -180,8 +190,23 @@ export class ExpectedAgent {
       return this.run || this.#makeTools();
     }
     this.session.chosenModel = model;
+    this.session.chosenTools = tools ?? this.session.chosenTools;
     this.session.store(`configured ${model}`);
     this.run?.reconfigure();
+  }
+
+  #rewind(command) {
+    this.restingState = this.state;
+    this.state = 'rewinding';
+    const next = ({ error }) => {
+      this.waits = {};
+      this.deferred.splice(this.deferred.findIndex(isRewind), 1);
+      this.state = error ? this.restingState : 'idle';
+      if (error) this.#refuse('internal');
+      else this.session.rewind();
+      this.#replayDeferred();
+    };
+    this.waits = { planRewind: [command.before, next] };
   }
 
   #makeTools() {
@@ -289,7 +314,7 @@ export class ExpectedAgent {
   #halt(reason, closes) {
     this.willClose ||= closes;
     // What waits for the end of a run that was stopped already is left to the closed actor, which ignores it.
-    for (const { type, uuid } of closes && this.run.stop ? [] : this.#takeDeferred((it) => !isConfigure(it))) {
+    for (const { type, uuid } of closes && this.run.stop ? [] : this.#takeDeferred((it) => !outlastsStop(it))) {
       if (type === 'follow') this.session.tell(uuid, 'withdrawn');
     }
     this.isHeld = reason !== 'interrupt';

@@ -32,7 +32,7 @@ export class ExpectedCall {
 
   /** Whether it may take its next step while its reply can still be taken back. */
   get mayGoEarly() {
-    return this.tool.effect === 'read' && !this.tool.answeredBy && !this.isQueuedToAsk && !this.isUpdating;
+    return this.#startsUnrecorded && !this.tool.answeredBy && !this.isQueuedToAsk && !this.isUpdating;
   }
 
   /** An imported call is not known to be a write until its input has been checked. */
@@ -40,8 +40,16 @@ export class ExpectedCall {
     return this.startedEarlier && this.tool.effect === 'write' && !this.record.isImported;
   }
 
+  get #startsUnrecorded() {
+    return this.tool.effect === 'read' && !this.tool.forPlaybook;
+  }
+
   get #path() {
     return this.editedPath ?? this.name;
+  }
+
+  get #bar() {
+    return !this.wasRequested && this.#session.playbook.whyBarred(this.record);
   }
 
   #wait(waits) {
@@ -88,7 +96,7 @@ export class ExpectedCall {
     if (this.isUpdating) return this.#session.due('signals', `runTool(${this.name}) cleared to update`);
     this.earlierResult = earlierResult;
     // Once the host has the call, it is too late for the policy to refuse it.
-    if (!this.#settings.hasPolicy || this.isAuthorised || this.wasRequested) return this.#proceed();
+    if (!this.#settings.hasPolicy || this.isAuthorised || this.wasRequested || this.#bar) return this.#proceed();
     const next = ({ output = { decision: 'deny', message: 'The permission check failed.' } }) => {
       if (output.decision === 'deny') return this.#refuse(told.denied(output.message));
       this.isAuthorised = true;
@@ -100,12 +108,13 @@ export class ExpectedCall {
 
   #proceed() {
     const { earlierResult } = this;
+    if (this.#bar) return this.#refuse(this.#bar);
     this.isQueuedToAsk = this.mustAsk && !this.isQueuedToAsk;
     if (this.isQueuedToAsk) return this.#queue();
     if (this.mustAsk) return this.#request('approval');
     if (this.wasRequested) return this.#request('tool');
     if (earlierResult && !this.editedPath) return this.#finish(earlierResult, false);
-    if (!this.tool.exclusive) return this.#start();
+    if (this.#startsUnrecorded) return this.#start();
     this.#wait({
       awaitLingeringWrites: this.#orFail((hasMissed) => (hasMissed ? this.#holdBack(told.overtaken) : this.#start())),
       'after lingeringWriteWait': [this.#settings.lingeringWriteWaitMs, () => this.#block()],
@@ -113,9 +122,15 @@ export class ExpectedCall {
   }
 
   #start() {
+    if (this.#bar) return this.#refuse(this.#bar);
+    if (this.tool.forPlaybook?.isMove) {
+      this.record.ending = 'move';
+      return this.end('Done.', false);
+    }
     if (this.tool.answeredBy === 'host') this.#request('tool');
-    else if (this.tool.effect === 'read') this.#launch();
+    else if (this.#startsUnrecorded) this.#launch();
     else this.#storeStart();
+    this.#session.playbook.admit(this.record);
   }
 
   #request(kind) {
@@ -165,8 +180,9 @@ export class ExpectedCall {
   }
 
   #storeStart() {
-    this.#session.store(`started ${this.name} ${this.tool.effect}`);
-    this.record.started = true;
+    this.hasStoredStart = true;
+    this.record.started = this.tool.effect !== 'read';
+    if (this.record.started) this.#session.store(`started ${this.name} ${this.tool.effect}`);
     this.#wait({ flushJournal: this.#orFail(() => this.#launch()) });
   }
 
@@ -206,6 +222,7 @@ export class ExpectedCall {
   #finish(text, isError) {
     const note = this.editedPath ? `The user changed this call's input to {"path":"${this.editedPath}"}\n\n` : '';
     this.end(note + text, isError);
+    this.record.ending = isError ? 'error' : 'done';
     if (isError && this.tool.cancelsSiblings) this.cancels = 'all';
     if (!isError && !note) this.ownResult = text;
   }
@@ -224,10 +241,11 @@ export class ExpectedCall {
       return this.#waitForTool({ 'after cancelGrace': [this.#settings.cancelGraceMs, () => this.#stop()] });
     }
     // What an earlier actor started may have taken effect, so only this actor's own start is taken back.
-    if (this.record.started && !this.startedEarlier) {
+    if (this.hasStoredStart && !this.startedEarlier) {
       this.#session.store(`unstarted ${this.name}`);
       this.record.started = false;
     }
+    if (!this.wasRequested && !this.startedEarlier) this.record.ending = 'error';
     if (this.staysOpen) this.end();
     else if (this.wasRequested) this.end(told.unanswered(cause));
     else if (!this.startedEarlier) this.end(told.neverStarted(cause));

@@ -31,6 +31,11 @@ export function differences(oracle, due, seen, waits, [agent, ...children]) {
     ),
     ...difference('state', oracle.state, typeof agent.value === 'string' ? agent.value : Object.keys(agent.value)[0]),
     ...difference("the session's state", oracle.session.state, agent.context.session.state),
+    ...difference(
+      'playbook',
+      oracle.session.playbook.state,
+      agent.context.session.playbook?.value ?? (oracle.settings.hasPlaybook ? 'open' : undefined),
+    ),
     ...difference('phase', [oracle.phase], [...agent.tags]),
     ...difference(
       'error on reading',

@@ -54,6 +54,7 @@ const EVENTS = {
   approval_resolved: ({ toolUseId, outcome }) => `${outcome} ${toolOf(toolUseId)}`,
   tool_request: ({ toolUseId, input }) => `requests ${toolOf(toolUseId)} ${input.path}`,
   tool_request_resolved: ({ toolUseId, outcome }) => `${outcome} request of ${toolOf(toolUseId)}`,
+  playbook_move: ({ runId, cause, from, to }) => `${cause} moves ${from} to ${to} ${runId ? 'in a run' : 'at rest'}`,
   late_outcome: (outcome) => `late ${outcomeLine(outcome)}`,
   result: (event) => resultEventLine({ ...event, tokens: event.usage.output_tokens, error: event.error?.kind }),
 };
@@ -74,6 +75,9 @@ const ENTRIES = {
   settled: ({ result, state, background }) =>
     withState(`${background ? 'detached' : 'settled'} ${blockLine(result)}`, state),
   posted: ({ mail, state }) => withState(`posted ${mail.note ?? outcomeLine(mail.outcome)}`, state),
+  admitted: ({ call }) => `admitted ${call.name}`,
+  concluded: ({ toolUseId }) => `concluded ${toolOf(toolUseId)}`,
+  moved: ({ state, byWrite }) => `moved to ${state.value}${byWrite ? ' by a write' : ''}`,
   proposed: ({ text, answerFrom }) => `proposed "${text}" with the answer "${text.slice(answerFrom)}"`,
   returned: ({ retracted }) => `returned, retracting ${retracted.length}`,
   edited: ({ edit }) => `edited ${edit.parts.some(Array.isArray) ? edit.parts[0].content[0].text : 'back'}`,
@@ -106,6 +110,7 @@ const INPUTS = {
   compactHistory: ({ step, compaction: { trigger, target, overflows, summary = '' } }) =>
     `${step} ${trigger} ${target} ${overflows} ${summary}`,
   mendHistory: ({ failure, verdicts }) => [failure, ...verdicts].map((it) => it?.kind ?? 'accepted').join(),
+  planRewind: ({ before }) => before,
   checkAnswer: ({ type }) => type,
   beforeTurn: ({ turnCount, usage }) => `turn ${turnCount}, tokens ${usage.output_tokens}`,
   parseOutput: ({ answer }) => answer,

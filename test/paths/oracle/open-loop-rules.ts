@@ -32,7 +32,7 @@ export class OpenLoopRules {
       this.#followCalls(entry);
       this.#followReview(entry);
     }
-    const stored = entries.filter(({ state }) => state !== undefined);
+    const stored = entries.filter(({ type, state }) => type !== 'moved' && state !== undefined);
     const isWithResult = ({ state, result, mail }) =>
       state === this.#update?.state && (result ?? mail.outcome).content === this.#update.content;
     this.#require(

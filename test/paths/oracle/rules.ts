@@ -63,6 +63,7 @@ export class Rules {
   /** The last probe or retry that was planned, until its edit is stored or something else is sent. */
   #trial;
   #unchecked = [];
+  #isRewinding = false;
   #problems = [];
 
   constructor(settings, journal, hasParent) {
@@ -84,13 +85,15 @@ export class Rules {
     if (wait?.name === 'mendHistory') this.#trial = answer.output?.messages && { ...answer.output };
     if (wait?.name === 'prepareRequest') this.#trial = undefined;
     if (wait?.name === 'model' && this.#trial) this.#trial.isAccepted ||= showsContent(answer.send);
+    this.#isRewinding = wait?.name === 'planRewind';
     if (answer.type === 'prompt') this.#prompts.add(answer.uuid);
     if (answer.type === 'withdraw') this.#prompts.delete(answer.uuid);
   }
 
   follow({ events, entries, fates, toParent, started }, waits) {
     for (const { fate } of fates) if (fate.type === 'taken') this.#promisedRuns.add(fate.runId);
-    for (const { uuid, fate } of fates) if (fate.type === 'repeated') this.#prompts.delete(uuid);
+    for (const { uuid, fate } of fates)
+      if (fate.type === 'repeated' || (fate.type === 'withdrawn' && this.#isRewinding)) this.#prompts.delete(uuid);
     if (this.#hasParent) this.#checkParent(events, toParent);
     this.#journal.push(...entries);
     this.#openLoop.follow(entries, events, waits);
@@ -135,9 +138,12 @@ export class Rules {
 
   #hear(event) {
     const { type, runId } = event;
-    this.#require(runId, 'every event names its run');
+    const isBetweenRuns = runId === '' && !this.#openRun && (type === 'playbook_move' || this.#isRewinding);
+    this.#require(runId || isBetweenRuns, 'every event but those of a rewind, or of a move at rest, names its run');
     this.#require(!this.#endedRuns.has(runId), 'a run has one result, and it is the last event');
-    this.#require(type === 'result' || runId === (this.#openRun ??= runId), 'a run ends before the next begins');
+    const isOfOpenRun = type === 'result' || isBetweenRuns || runId === (this.#openRun ??= runId);
+    this.#require(isOfOpenRun, 'a run ends before the next begins');
+    if (type === 'rewound') this.#transcript = [];
     if (type === 'assistant' || type === 'user') this.#announce(event);
     if (type === 'late_outcome') this.#transcript.push(...blocksOfOutcome(event).map((block) => ({ block })));
     if (type === 'tombstone') {

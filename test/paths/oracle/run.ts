@@ -66,6 +66,7 @@ export class ExpectedRun {
 
   start() {
     this.isStarting = true;
+    this.#session.playbook.migrate();
     this.postLostCalls();
     this.#wait('preparing', 'startRun', '', () => {
       if (this.#session.round.length > 0) this.#wait('resuming', 'after nextTick', 0, () => this.#beginTurn());
@@ -183,7 +184,10 @@ export class ExpectedRun {
 
   #followBackground() {
     const session = this.#session;
-    for (const { record, isOpen } of session.background) if (!isOpen) session.postOutcome(record.result, record.state);
+    for (const { record } of session.background.filter(({ isOpen }) => !isOpen)) {
+      session.postOutcome(record.result, record.state);
+      session.playbook.conclude(record, record.ending);
+    }
     session.background = session.background.filter(({ isOpen }) => isOpen);
     if (this.awaits === 'an outcome') this.#conclude();
     if (this.awaits === 'the last outcome' && session.background.length === 0) this.#storeEnd();
@@ -246,7 +250,8 @@ export class ExpectedRun {
     const isWaiting = session.background.length > 0;
     if (session.hasOutcomes || (isWaiting && this.#steering.length > 0)) return this.#sendBack();
     if (isWaiting) return Object.assign(this, { awaits: 'an outcome', activity: 'toolExecuting' });
-    if (!this.#settings.hasOutput && !this.#settings.hasReviewer) return this.#finish('completed');
+    if (!this.#settings.hasOutput && !this.#settings.hasReviewer && session.playbook.mayFinish)
+      return this.#finish('completed');
     session.proposal = { text: this.text, answer: this.answer };
     session.store(`proposed "${this.text}" with the answer "${this.answer}"`);
     this.#review();
@@ -260,12 +265,25 @@ export class ExpectedRun {
   #review() {
     const { proposal, reviews } = this.#session;
     this.text = proposal.text;
+    if (!this.#session.playbook.mayFinish) return this.#rejectAsEarly();
     this.#wait('reviewing', 'parseOutput', proposal.answer, (parsed) => {
       const judge = (review) => (review?.retry ? this.#reject(review) : this.#finish('completed', parsed));
       if (parsed.retry || !this.#settings.hasReviewer) return judge(parsed);
       const detail = `"${this.text}", output ${parsed.output ?? 'none'}, attempt ${reviews + 1}`;
-      this.#wait('reviewing', 'reviewAnswer', detail, judge);
+      this.#wait('reviewing', 'reviewAnswer', detail, (review) =>
+        !review?.retry && this.#session.hasOutcomes ? this.#sendBack() : judge(review),
+      );
     });
+  }
+
+  #rejectAsEarly() {
+    this.#reject({ retry: `The work is not at a point where you may finish. ${this.#session.playbook.offer}` });
+  }
+
+  /** The host has moved the playbook. */
+  followPlaybook() {
+    if (this.isPreparing) this.prepare();
+    else if (this.phase === 'reviewing' && !this.#session.playbook.mayFinish) this.#rejectAsEarly();
   }
 
   #reject(review) {

@@ -1,5 +1,6 @@
 import { PROMPT_ID } from '../environment/commands.ts';
 import { callTo, TOOLS, toolOf } from '../environment/tools.ts';
+import { ExpectedPlaybook } from './playbook.ts';
 import { aside, resultLine, told, withState } from './texts.ts';
 
 const nothingDue = () => ({ events: [], approvals: [], entries: [], signals: [], fates: [] });
@@ -39,6 +40,10 @@ export class ExpectedSession {
   proposal = undefined;
   reviews = 0;
 
+  constructor({ hasPlaybook }) {
+    this.playbook = new ExpectedPlaybook(this, hasPlaybook);
+  }
+
   load({ stopReason, waiting, imported, proposed, ended, ...stored }) {
     if (stored.isEmpty) return;
     const calls = stored.calls ?? [];
@@ -56,6 +61,8 @@ export class ExpectedSession {
       result: settled && resultLine(name, `${name} ran`),
       isStored: settled,
     }));
+    this.playbook.admitted = this.round.filter((_, at) => calls[at].admitted);
+    this.playbook.state = stored.playbook ?? (this.playbook.admitted.length > 0 ? 'busy' : this.playbook.state);
     const firstOpen = calls.findIndex(({ settled }) => !settled);
     for (const call of this.round.slice(0, firstOpen)) call.isAnnounced = true;
     this.approvals = calls.flatMap(({ name, asked, answer, requested, response }) => {
@@ -254,7 +261,8 @@ export class ExpectedSession {
 
   /** Calls that nobody will run any more. */
   abandonRound() {
-    for (const call of this.round) {
+    const { round } = this;
+    for (const call of round) {
       const approval = this.approval(call.id);
       const unstarted = approval && !approval.answer?.approved ? told.notApproved : told.notCompleted;
       const mayHaveRun = call.started || this.approval(call.id, 'tool');
@@ -262,5 +270,22 @@ export class ExpectedSession {
       if (!call.isStored) this.storeResult(call);
       if (!call.isAnnounced) this.announceResult(call);
     }
+    for (const call of round) this.playbook.conclude(call);
+  }
+
+  /** To before the first prompt. What it has had to answer on the way is taken back too. */
+  rewind() {
+    const answered = this.round.filter(({ isAnnounced }) => !isAnnounced);
+    this.playbook.floor = undefined;
+    this.abandonRound();
+    for (const { uuid } of this.queue) this.withdraw(uuid);
+    this.store('rewound');
+    this.postNote('Writes ran.');
+    if (this.playbook.state) this.playbook.moveTo(this.playbook.floor ?? 'open', 'rewind');
+    for (const { result } of answered) this.emit(`tombstone ${result}`);
+    this.emit('rewound');
+    const { promptIds, latestIds, endings, lastReason, lastText, owes, hasReply, work, answerBlocks } =
+      new ExpectedSession({});
+    Object.assign(this, { promptIds, latestIds, endings, lastReason, lastText, owes, hasReply, work, answerBlocks });
   }
 }

@@ -17,6 +17,7 @@ export const told = {
   stillRunning: (cause) =>
     `Outcome unknown: this call was interrupted because ${WHY[cause]}, but did not stop and may still take effect. ${CHECK}`,
   denied: (why) => `Permission denied: this call did not run. ${why}`,
+  barred: (name, offer) => `Not allowed: "${name}" did not run, because it is not offered now. ${offer}`,
   ranBefore: 'It had been started once before the session stopped, and that run may have taken effect.',
   blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
   overtaken:

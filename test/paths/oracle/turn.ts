@@ -296,12 +296,19 @@ export class ExpectedTurn {
 
   #publish() {
     let isNext = true;
+    // A move follows the results that were waiting behind its call's, and comes before the next call's end.
+    const ended = [];
+    const conclude = () => ended.splice(0).forEach((record) => this.#session.playbook.conclude(record, record.ending));
     for (const { record, isRetracted } of this.calls) {
-      if (record.result && this.reply && !record.isStored && !isRetracted) this.#session.storeResult(record);
+      if (record.result && !record.isStored) conclude();
+      const isStoredNow = record.result && this.reply && !record.isStored && !isRetracted;
+      if (isStoredNow) this.#session.storeResult(record);
       isNext &&= Boolean(record.result);
       const isDue = isNext || (isRetracted && this.openCalls.length === 0);
       if (isDue && !record.isAnnounced) this.#session.announceResult(record);
+      if (isStoredNow && !record.isDetached) ended.push(record);
     }
+    conclude();
     const gone = this.calls.filter(({ isRetracted, record }) => isRetracted && record.isAnnounced);
     for (const { name, record } of gone) {
       this.#show(`tombstone assistant call ${name}`);

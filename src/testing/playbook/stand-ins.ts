@@ -1,0 +1,51 @@
+import { type AfterToolUse, definePlaybook, defineTool, type Playbook, type Tool } from '../../index.ts';
+import { isRead } from './cast.ts';
+
+const ANY_INPUT = { type: 'object' };
+
+/** A stand-in's call, which ends when it is told to. */
+export interface HeldCall extends PromiseWithResolvers<unknown> {
+  toolUseId: string;
+  name: string;
+  input: unknown;
+  /** A crash would leave its outcome unknown. Any other call would run again. */
+  isWrite: boolean;
+  /** Its result is turned into an error, though it ran. */
+  isWithheld?: boolean;
+}
+
+/** A playbook's tools with no effects, so that a replay runs none of the user's. Inputs have been checked before. */
+export class StandIns {
+  readonly playbook: Playbook;
+  readonly tools: Tool[];
+  onCall: (call: HeldCall) => void = () => {};
+  readonly #calls = new Map<string, HeldCall>();
+
+  constructor({ machine, moveTools }: Playbook, tools: ReadonlyMap<string, Tool>) {
+    const modelEvents = moveTools.map(({ name }) => [name, { description: name, inputSchema: ANY_INPUT }]);
+    this.playbook = definePlaybook({ machine, modelEvents: Object.fromEntries(modelEvents) });
+    this.tools = [...tools].map(([name, tool]) => this.#standInFor(name, tool));
+  }
+
+  readonly afterToolUse: AfterToolUse = ({ toolUseId }) =>
+    this.#calls.get(toolUseId)?.isWithheld ? { isError: true } : undefined;
+
+  #standInFor(name: string, tool: Tool): Tool {
+    const background = tool.answeredBy === 'background';
+    const effectOf = (input: unknown): 'read' | 'write' => (isRead(tool, input) ? 'read' : 'write');
+    return defineTool({
+      name,
+      inputSchema: ANY_INPUT,
+      effect: effectOf,
+      background,
+      polls: true,
+      run: (input, { toolUseId }) => {
+        const isWrite = effectOf(input) === 'write' && !background;
+        const call = { toolUseId, name, input, isWrite, ...Promise.withResolvers() };
+        this.#calls.set(toolUseId, call);
+        this.onCall(call);
+        return call.promise;
+      },
+    });
+  }
+}
