@@ -62,6 +62,7 @@ export { type ForkOptions, forkSession } from './stores/fork.ts';
 export { type ListOptions, listSessions, type SessionPage } from './stores/list-sessions.ts';
 export { loadSession, type StoredSession, type TranscriptItem } from './stores/load-session.ts';
 export { memoryStore } from './stores/memory-store.ts';
+export type { PageOptions } from './stores/pages.ts';
 export { renameSession } from './stores/rename.ts';
 export {
   type JournalRecord,

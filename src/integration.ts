@@ -24,7 +24,7 @@ export {
   isUnused,
   onlyCompacts,
 } from './agent/readers.ts';
-export { flushSession, getStore, wasDeleted, withSomeStore } from './agent/stored.ts';
+export { flushSession, getStore, startFrom, wasDeleted, withSomeStore } from './agent/stored.ts';
 export { SUMMARY_QUESTION } from './history/summary.ts';
 export { type PriceList, priceList } from './anthropic/prices.ts';
 export { checkRecord } from './stores/check-record.ts';
@@ -32,7 +32,10 @@ export { emptyResult } from '../machines/contract/empty-result.ts';
 export { isListed, isQuiet, type Listing, nextListing, ownerOf, stirsListing, summaryOf } from './stores/listing.ts';
 export { DamagedRecordError, recordsFromRows, recordToJson } from './stores/record-rows.ts';
 export type { PageQuery, PlacedSession } from './stores/store.ts';
-export { type Journal, loadJournal, type StoredRun } from './stores/read-journal.ts';
+export { type JournalOptions, type JournalPage, loadJournal } from './stores/load-journal.ts';
+export { type OpenedJournal, openJournal } from './stores/open-journal.ts';
+export { type Journal, journalOf, type StoredRun } from './stores/read-journal.ts';
+export { checkpointIn } from './stores/stretches.ts';
 export { type Deletion, deleteWithSubAgents } from './stores/sub-sessions.ts';
 export { refusedInputNames } from './tools/input-schema.ts';
 export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';

@@ -1,8 +1,8 @@
 import type { Deferred } from '../../machines/agent/contract.ts';
 import type { AbortReason, AgentCommand } from '../../machines/contract/commands.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import type { Entry } from '../../machines/journal/session.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
+import { latestPrompt } from '../stores/checkpoints.ts';
 import { FORMAT_VERSION, type JournalRecord } from '../stores/store.ts';
 import type { AgentSnapshot } from './create-agent.ts';
 import type { SessionResources } from './resources.ts';
@@ -33,7 +33,7 @@ export interface SpareJournals {
   appends: [sessionId: string, position: number, record: JournalRecord][];
 }
 
-function asCommand(entry: JournalEntry): AgentCommand[] {
+export function asCommand(entry: JournalEntry): AgentCommand[] {
   if (entry.type === 'queued') return [{ type: 'prompt', ...entry.prompt }];
   if (entry.type === 'configured') return [{ type: 'configure', uuid: entry.uuid, ...entry.config }];
   return entry.type === 'posted' && 'note' in entry.mail
@@ -101,7 +101,3 @@ export function toResend({ commands, cancel }: Unsent, entries: readonly Journal
 }
 
 const uuidOf = (command: AgentCommand): string | undefined => ('uuid' in command ? command.uuid : undefined);
-
-/** The uuid of the last prompt that began a run. */
-export const latestPrompt = (entries: readonly JournalEntry[]): string | undefined =>
-  entries.findLast((entry): entry is Entry<'delivered'> => entry.type === 'delivered' && !entry.steered)?.uuid;

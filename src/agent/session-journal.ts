@@ -2,13 +2,15 @@ import type { Restored } from '../../machines/agent/contract.ts';
 import { type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { Checkpoints, latestPrompt } from '../stores/checkpoints.ts';
 import { noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';
 import { type Listing, listingOf } from '../stores/listing.ts';
 import { memoryStore } from '../stores/memory-store.ts';
-import { openJournal, type ParentCall } from '../stores/open-journal.ts';
+import { type OpenedJournal, openJournal, type ParentCall } from '../stores/open-journal.ts';
 import type { SessionStore } from '../stores/store.ts';
-import { latestPrompt, type PersistedAgent, type SpareJournals, toResend, type Unsent } from './persistence.ts';
+import { entriesIn, pickFrom } from '../stores/stretches.ts';
+import { asCommand, type PersistedAgent, type SpareJournals, toResend, type Unsent } from './persistence.ts';
 
 /** What a session begins with if the store has nothing. */
 export interface Seed {
@@ -22,6 +24,7 @@ function openSpare(journals: SpareJournals): SessionStore {
   for (const append of journals.appends) void store.append(...append);
   return {
     ...store,
+    lastCheckpoint: undefined,
     async append(sessionId, position, record, generation) {
       await store.append(sessionId, position, record, generation);
       journals.appends.push([sessionId, position, record]);
@@ -41,6 +44,8 @@ export class SessionJournal {
   /** The host waits for a run that only the store knows of. */
   #mustExist: boolean;
   #latestPrompt: string | undefined;
+  /** What the host has read for this actor, until it loads. */
+  #opened: OpenedJournal | undefined;
   #writer: JournalWriter | undefined;
   #parentCall: ParentCall | undefined;
   #spare: { journals: SpareJournals; store?: SessionStore } | undefined;
@@ -68,20 +73,38 @@ export class SessionJournal {
   async load(onFailure: (failure: Failure) => void): Promise<Restored> {
     if (!this.#store) return this.#begin([]);
     try {
-      const { records, generation } = await openJournal(this.#store, this.#sessionId, this.#parentCall);
-      const labels = this.#labelsFor(listingOf(records));
+      const opened = this.#opened ?? (await openJournal(this.#store, this.#sessionId, this.#parentCall));
+      this.#opened = undefined;
+      const { from, records } = opened;
+      const listing = listingOf(records);
+      const labels = this.#labelsFor(listing);
       const seed = records.length > 0 ? [] : this.#seed.entries;
       if (this.#mustExist && records.length + seed.length === 0) {
         this.#mustExist = false;
         throw new Error('the snapshot was taken during a run, but the store has no such session');
       }
-      const restored = this.#begin(records.flatMap(({ entries }) => entries));
+      // A host's snapshot can be older than the checkpoint, and its commands stored before that.
+      const isOpen = from > 0 && this.#unsent.commands.length > 0;
+      const commands = isOpen
+        ? await pickFrom(this.#store, this.#sessionId, (entry) => (asCommand(entry).length > 0 ? [entry] : []))
+        : [];
+      const restored = this.#begin(entriesIn(records), commands);
+      const kept = { owner: this.owner ?? listing?.owner, ...(this.#parentCall && { subAgent: true as const }) };
+      const checkpoints =
+        this.#store.lastCheckpoint &&
+        new Checkpoints(opened, records.length > 0 ? restored.session : EMPTY_SESSION, kept);
       const preamble: JournalEntry[] = [{ type: 'claimed', owner: crypto.randomUUID() }, ...labels, ...seed];
-      this.#writer = new JournalWriter(this.#store, this.#sessionId, { records, generation, preamble }, onFailure);
+      this.#writer = new JournalWriter(this.#store, this.#sessionId, { ...opened, preamble, checkpoints }, onFailure);
       return restored;
     } catch (error) {
       throw new FailureError(storeFailure('The session could not be read', error));
     }
+  }
+
+  startFrom(opened: OpenedJournal): void {
+    if (opened.sessionId !== this.#sessionId) throw new Error('startFrom was given the journal of another session.');
+    if (this.#writer) throw new Error('Call startFrom before the actor starts.');
+    this.#opened = opened;
   }
 
   write(entries: readonly JournalEntry[]): void {
@@ -149,9 +172,13 @@ export class SessionJournal {
     return [{ type: 'labelled', owner }];
   }
 
-  #begin(stored: readonly JournalEntry[]): Restored {
+  #begin(stored: readonly JournalEntry[], commands: readonly JournalEntry[] = []): Restored {
     const { entries, repairs } = stored.length > 0 ? { entries: stored, repairs: [] } : this.#seed;
-    const restored = { session: applyEntries(EMPTY_SESSION, entries), repairs, inbox: toResend(this.#unsent, stored) };
+    const restored = {
+      session: applyEntries(EMPTY_SESSION, entries),
+      repairs,
+      inbox: toResend(this.#unsent, [...commands, ...stored]),
+    };
     this.#seed = { entries: [], repairs: [] };
     this.#unsent = { commands: [] };
     this.#latestPrompt = latestPrompt(stored);

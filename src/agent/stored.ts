@@ -1,4 +1,5 @@
 import { memoryStore } from '../stores/memory-store.ts';
+import type { OpenedJournal } from '../stores/open-journal.ts';
 import type { SessionStore } from '../stores/store.ts';
 import { type Agent, type AgentActor, agentFrom, configOf } from './create-agent.ts';
 import { resourcesOf } from './resources.ts';
@@ -13,6 +14,10 @@ export function withSomeStore(agent: Agent): { agent: Agent; store: SessionStore
   const { store = memoryStore() } = config.options;
   return { store, agent: config.options.store ? agent : agentFrom(config.with({}, { ...config.options, store })) };
 }
+
+/** Gives an actor that has not started what `openJournal` read, so that it does not read it again. */
+export const startFrom = (actor: AgentActor, opened: OpenedJournal): void =>
+  resourcesOf(actor.getSnapshot().context).journal.startFrom(opened);
 
 /** Resolves once all that the actor has recorded so far is durable. Rejects if the store has failed. */
 export async function flushSession(actor: AgentActor): Promise<void> {

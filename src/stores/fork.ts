@@ -3,10 +3,12 @@ import { isToolUse } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
 import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
 import { transcriptOf } from './load-session.ts';
+import { Checkpoints } from './checkpoints.ts';
 import { listingOf, ownerOf } from './listing.ts';
 import { checkOwner } from './owner.ts';
 import { readJournal, seedIn } from './read-journal.ts';
-import { type SessionStore, UnknownSessionError } from './store.ts';
+import { isConflict, newRecord, type SessionStore, UnknownSessionError } from './store.ts';
+import { entriesIn } from './stretches.ts';
 
 export interface ForkOptions {
   /** The `uuid` of the last message to keep. Default: all of the session. */
@@ -88,7 +90,7 @@ export async function forkSession(store: SessionStore, from: string, options: Fo
   const records = await store.load(from);
   const listing = listingOf(records);
   if (!listing) throw new UnknownSessionError(from, 'fork');
-  const all = records.flatMap(({ entries }) => entries).filter(({ type }) => type !== 'labelled');
+  const all = entriesIn(records).filter(({ type }) => type !== 'labelled');
   const last = at === undefined ? all.length - 1 : all.findIndex((entry) => placeIn(entry, at) >= 0);
   const isRetracted = all.some((entry) => entry.type === 'returned' && entry.retracted.some((uuid) => uuid === at));
   const isRewound = readJournal(all).rewound.some(({ uuid }) => uuid === at);
@@ -98,10 +100,16 @@ export async function forkSession(store: SessionStore, from: string, options: Fo
   const { owner = ownerOf(from, listing) } = options;
   const { title } = listing;
   const labels: JournalEntry[] = (owner ?? title) ? [{ type: 'labelled', owner, title }] : [];
-  await store.append(sessionId, 0, {
-    id: crypto.randomUUID(),
-    time: Date.now(),
-    entries: [...labels, ...entriesOfFork(all, last, at)],
-  });
+  const record = newRecord([...labels, ...entriesOfFork(all, last, at)]);
+  const generation = await store.generation?.(sessionId);
+  await store.append(sessionId, 0, record, generation);
+  const checkpoint =
+    store.lastCheckpoint && new Checkpoints({ from: 0, records: [] }, EMPTY_SESSION, { owner }).after(record, 0);
+  try {
+    if (checkpoint) await store.append(sessionId, 1, checkpoint, generation);
+  } catch (error) {
+    // An actor has taken the fork up already, and stores its own.
+    if (!isConflict(error)) throw error;
+  }
   return sessionId;
 }

@@ -1,6 +1,8 @@
 import { describeError, type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import { isConflict, type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
+import type { Checkpoints } from './checkpoints.ts';
+import { isConflict, type JournalRecord, newRecord, SessionConflictError, type SessionStore } from './store.ts';
+import type { Stretch } from './stretches.ts';
 
 export function storeFailure(what: string, error: unknown): Failure {
   return { kind: 'store', message: `${what}: ${describeError(error)}`, ...(isConflict(error) && { code: 'conflict' }) };
@@ -18,6 +20,7 @@ export class JournalWriter {
   readonly #store: SessionStore;
   readonly #generation: number | undefined;
   readonly #onFailure: (failure: Failure) => void;
+  readonly #checkpoints: Checkpoints | undefined;
   #position: number;
   /** The id of the record before `#position`. */
   #lastId: string | undefined;
@@ -32,13 +35,14 @@ export class JournalWriter {
   constructor(
     store: SessionStore,
     sessionId: string,
-    start: { records: readonly JournalRecord[]; generation: number | undefined; preamble: JournalEntry[] },
+    start: Stretch & { generation: number | undefined; preamble: JournalEntry[]; checkpoints: Checkpoints | undefined },
     onFailure: (failure: Failure) => void,
   ) {
     this.#store = store;
     this.sessionId = sessionId;
     this.#generation = start.generation;
-    this.#position = start.records.length;
+    this.#position = start.from + start.records.length;
+    this.#checkpoints = start.checkpoints;
     this.#lastId = start.records.at(-1)?.id;
     this.#preamble = start.preamble;
     this.#onFailure = onFailure;
@@ -89,11 +93,12 @@ export class JournalWriter {
 
   async #send(): Promise<void> {
     if (this.#failure) return;
-    if (this.#waiting.length > 0)
-      this.#unsent.push({ id: crypto.randomUUID(), time: Date.now(), entries: this.#waiting.splice(0) });
+    if (this.#waiting.length > 0) this.#unsent.push(newRecord(this.#waiting.splice(0)));
     try {
       for (let record = this.#unsent[0]; record; record = this.#unsent[0]) {
-        if (await this.#append(record)) this.#unsent.shift();
+        if (!(await this.#append(record))) continue;
+        const checkpoint = this.#checkpoints?.after(record, this.#position - 1);
+        this.#unsent.splice(0, 1, ...(checkpoint ? [checkpoint] : []));
       }
     } catch (error) {
       this.#failure = storeFailure('The session could not be stored', error);

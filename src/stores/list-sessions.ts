@@ -1,6 +1,7 @@
 import { isRecord } from '../../machines/messages/messages.ts';
 import { isListed, listingOf, ownerOf, summaryOf } from './listing.ts';
 import { checkOwner } from './owner.ts';
+import { checkLimit } from './pages.ts';
 import type { PageQuery, Place, PlacedSession, SessionStore, SessionSummary } from './store.ts';
 
 export interface ListOptions {
@@ -60,9 +61,7 @@ export async function listSessions(store: SessionStore, options: ListOptions = {
   const { owner, limit = 20, cursor } = options;
   if (!isRecord(options)) throw new TypeError('The options of listSessions must be an object, such as { owner }.');
   if ('owner' in options) checkOwner(owner, 'owner');
-  if (!Number.isInteger(limit) || limit < 1 || limit > LONGEST_PAGE) {
-    throw new TypeError(`limit must be a whole number from 1 to ${LONGEST_PAGE}.`);
-  }
+  checkLimit(limit, 1, LONGEST_PAGE);
   const query = { owner, limit: limit + 1, after: cursor === undefined ? undefined : await placeOf(cursor, owner) };
   const found = await (store.page ? store.page(query) : scanPage(store, query));
   const last = found.length > limit ? found[limit - 1] : undefined;

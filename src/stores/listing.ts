@@ -59,6 +59,8 @@ function apply(listing: Listing, entry: JournalEntry): Listing {
     }
     case 'withdrawn':
       return listing.opening?.uuid === entry.uuid ? { ...listing, opening: undefined } : listing;
+    case 'rewound':
+      return listing.opening?.uuid === entry.before ? { ...listing, opening: undefined } : listing;
     case 'asked':
       if (requests.some((request) => isSameRequest(request, entry.request))) return listing;
       return { ...listing, requests: [...requests, waitFor(entry.request)] };
@@ -88,7 +90,7 @@ export const listingOf = (records: readonly JournalRecord[], before?: Listing): 
 /** Most records leave such a listing as it is, so a store need not read it to append them. */
 export const isQuiet = ({ opening, requests }: Listing): boolean => opening !== undefined && requests.length === 0;
 
-const STIRRING: JournalEntry['type'][] = ['labelled', 'checkpoint', 'withdrawn', 'asked'];
+const STIRRING: JournalEntry['type'][] = ['labelled', 'checkpoint', 'withdrawn', 'rewound', 'asked'];
 
 /** Whether a record can change a listing that is quiet. */
 export const stirsListing = ({ entries }: JournalRecord): boolean =>

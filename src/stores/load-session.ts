@@ -5,7 +5,10 @@ import type { LateOutcome } from '../../machines/journal/mail.ts';
 import { hasUnfinishedWork } from '../../machines/journal/session.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import type { Usage } from '../../machines/messages/usage.ts';
-import { entriesOf, type Journal, readJournal } from './read-journal.ts';
+import { listingOf } from './listing.ts';
+import { readFor } from './load-journal.ts';
+import { type PageOptions, readPage } from './pages.ts';
+import { type Journal, journalOf } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
 
 /** A prompt, a block of a reply, a result, a note or a late outcome, under the `uuid` of its event. */
@@ -22,6 +25,9 @@ export interface StoredSession {
   messages: Message[];
   /** All that was said, as it was before any compaction, without the answers that a review retracted. */
   transcript: TranscriptItem[];
+  /** Gives the page of the transcript before this one. The first page has none. */
+  cursor: string | undefined;
+  owner: string | undefined;
   queue: QueuedPrompt[];
   pendingApprovals: ApprovalRequest[];
   /** The calls of the host's own tools that wait for `respond`. */
@@ -59,17 +65,29 @@ export const transcriptOf = ({ seed, runs }: Journal): TranscriptItem[] => [
   ...runs.flatMap(({ events }) => events.flatMap(itemsOf)),
 ];
 
-/** Reads a session without claiming it. Resolves to `undefined` if the store has none by that id. */
-export async function loadSession(store: SessionStore, sessionId: string): Promise<StoredSession | undefined> {
-  const entries = await entriesOf(store, sessionId);
-  if (entries.length === 0) return undefined;
-  const journal = readJournal(entries);
-  const { session, pendingApprovals, pendingRequests } = journal;
+const uuidsOf = (journal: Journal): string[] => transcriptOf(journal).map(({ uuid }) => uuid);
+
+/**
+ * Reads a session without claiming it. Resolves to `undefined` if the store has none by that id. With `limit`, it gives
+ * a page of the transcript, the latest first, and costs what that page and the live context cost.
+ */
+export async function loadSession(
+  store: SessionStore,
+  sessionId: string,
+  page: PageOptions = {},
+): Promise<StoredSession | undefined> {
+  const latest = await readFor(store, sessionId, page);
+  if (latest.records.every(({ entries }) => entries.length === 0)) return undefined;
+  const { journal, start, end, cursor } = await readPage({ store, sessionId, latest }, page, uuidsOf);
+  const { session, pendingApprovals, pendingRequests } =
+    page.cursor === undefined ? journal : journalOf(latest.records);
   const { messages, queue, state, playbook, usage } = session;
   const unfinished = hasUnfinishedWork(session);
   return {
     messages,
-    transcript: transcriptOf(journal),
+    transcript: transcriptOf(journal).slice(start, end),
+    cursor,
+    owner: listingOf(latest.records)?.owner,
     queue,
     pendingApprovals,
     pendingRequests,

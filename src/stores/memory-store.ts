@@ -1,5 +1,6 @@
 import { isListed, type Listing, nextListing, ownerOf, summaryOf } from './listing.ts';
 import { type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
+import { checkpointIn } from './stretches.ts';
 import { deleteWithSubAgents } from './sub-sessions.ts';
 
 interface Journal {
@@ -7,6 +8,7 @@ interface Journal {
   /** Kept as JSON text, which no caller can change and which comes back as it would from a durable store. */
   records: { id: string; json: string }[];
   listing: Listing;
+  checkpoint: number;
   updatedAt: number;
   /** Counts the store's changes, because the clock gives ties. */
   change: number;
@@ -36,19 +38,20 @@ export function memoryStore(): SessionStore {
   }
 
   const store: SessionStore = {
-    async load(sessionId, from = 0) {
+    async load(sessionId, from = 0, to) {
       const records = journals.get(sessionId)?.records ?? [];
-      return records.slice(from).map(({ json }): JournalRecord => JSON.parse(json));
+      return records.slice(from, to).map(({ json }): JournalRecord => JSON.parse(json));
     },
     async append(sessionId, position, record, generation = generationOf(sessionId)) {
       if (generation !== generationOf(sessionId)) throw new SessionConflictError(sessionId);
-      const { records = [], listing: before } = journals.get(sessionId) ?? {};
+      const { records = [], listing: before, checkpoint: last = 0 } = journals.get(sessionId) ?? {};
       if (records[position]?.id === record.id) return;
       if (records.length !== position) throw new SessionConflictError(sessionId);
       const listing = nextListing(before, record);
       records.push({ id: record.id, json: JSON.stringify(record) });
       remove(sessionId);
-      add({ sessionId, records, listing, updatedAt: Date.now(), change: ++changes });
+      const checkpoint = checkpointIn(record) ? position : last;
+      add({ sessionId, records, listing, checkpoint, updatedAt: Date.now(), change: ++changes });
     },
     async list() {
       return Array.from(journals.values(), ({ sessionId, updatedAt }) => ({ sessionId, updatedAt })).reverse();
@@ -71,6 +74,7 @@ export function memoryStore(): SessionStore {
         fence: async (id) => void generations.set(id, generationOf(id) + 1),
         remove: async (id) => remove(id),
       }),
+    lastCheckpoint: async (sessionId) => journals.get(sessionId)?.checkpoint ?? 0,
     generation: async (sessionId) => generationOf(sessionId),
   };
   return store;

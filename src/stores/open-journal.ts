@@ -1,8 +1,8 @@
 import { lastAppends } from './handover.ts';
 import type { JournalWriter } from './journal-writer.ts';
-import { entriesOf } from './read-journal.ts';
-import { type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
-import { idempotentStarts, isSubAgentJournal } from './sub-sessions.ts';
+import { SessionConflictError, type SessionStore } from './store.ts';
+import { latestStretch, type Stretch } from './stretches.ts';
+import { idempotentStarts, isSubAgentJournal, outlineOf } from './sub-sessions.ts';
 
 /** The call that a sub-agent answers, and the journal that holds it. */
 export interface ParentCall {
@@ -10,19 +10,20 @@ export interface ParentCall {
   toolUseId: string;
 }
 
-export interface OpenedJournal {
-  records: JournalRecord[];
+/** The records from the last checkpoint on, and the generation that they belong to. */
+export interface OpenedJournal extends Stretch {
+  sessionId: string;
   generation: number | undefined;
 }
 
 /** In this order, a deletion between the two readings leaves the actor with a generation that is out of date. */
 async function read(store: SessionStore, sessionId: string): Promise<OpenedJournal> {
-  const generation = await store.generation?.(sessionId);
-  return { generation, records: await store.load(sessionId) };
+  const [generation, from = 0] = await Promise.all([store.generation?.(sessionId), store.lastCheckpoint?.(sessionId)]);
+  return { sessionId, generation, ...(await latestStretch(store, sessionId, from)) };
 }
 
 async function isFirstStart(store: SessionStore, { journal, toolUseId }: ParentCall): Promise<boolean> {
-  return idempotentStarts(await entriesOf(store, journal.sessionId)).filter((id) => id === toolUseId).length === 1;
+  return idempotentStarts(await outlineOf(store, journal.sessionId)).filter((id) => id === toolUseId).length === 1;
 }
 
 /** Deletion fences a parent before its children. So if the parent stands, the child has read its generation in time. */
@@ -37,7 +38,7 @@ export async function openJournal(store: SessionStore, sessionId: string, parent
   if (!parent) return opened;
   const isLeftOver = opened.records.length > 0 && (await isFirstStart(store, parent));
   await checkStands(parent);
-  if (opened.records.length > 0 && !isSubAgentJournal(opened.records.flatMap(({ entries }) => entries))) {
+  if (opened.records.length > 0 && !isSubAgentJournal(await outlineOf(store, sessionId))) {
     throw new Error(`the id ${JSON.stringify(sessionId)} is taken by a session that is no sub-agent's`);
   }
   if (!isLeftOver) return opened;

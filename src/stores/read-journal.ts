@@ -12,7 +12,8 @@ import {
 } from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend } from '../../machines/messages/usage.ts';
-import type { SessionStore } from './store.ts';
+import type { JournalRecord, SessionStore } from './store.ts';
+import { entriesIn } from './stretches.ts';
 import { emptyResult } from '../../machines/contract/empty-result.ts';
 
 /** A run as the journal has it, however many actors took part. */
@@ -185,8 +186,10 @@ function runsOf(entries: readonly JournalEntry[]): Pick<Journal, 'runs' | 'rewou
 }
 
 /** The history that an entry begins a session with. */
-export const seedIn = (entry: JournalEntry): Message[] =>
-  entry.type === 'seeded' ? entry.messages : entry.type === 'checkpoint' ? (entry.session.messages ?? []) : [];
+export function seedIn(entry: JournalEntry): Message[] {
+  if (entry.type === 'seeded') return entry.messages;
+  return entry.type === 'checkpoint' && entry.previous === undefined ? (entry.session.messages ?? []) : [];
+}
 
 export function readJournal(entries: readonly JournalEntry[]): Journal {
   const session = applyEntries(EMPTY_SESSION, entries);
@@ -215,9 +218,8 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
   };
 }
 
-export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>
-  (await store.load(sessionId)).flatMap(({ entries }) => entries);
+/** Of records that begin at a checkpoint, the first run may lack its beginning, and then has no `prompt`. */
+export const journalOf = (records: readonly JournalRecord[]): Journal => readJournal(entriesIn(records));
 
-/** Reads a session, without claiming it, as the events that its actors announced. An unknown session is empty. */
-export const loadJournal = async (store: SessionStore, sessionId: string): Promise<Journal> =>
-  readJournal(await entriesOf(store, sessionId));
+export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>
+  entriesIn(await store.load(sessionId));

@@ -1,5 +1,5 @@
 import { openJournal } from './open-journal.ts';
-import { isConflict, type JournalRecord, type SessionStore, UnknownSessionError } from './store.ts';
+import { isConflict, newRecord, type SessionStore, UnknownSessionError } from './store.ts';
 
 const LONGEST_TITLE = 200;
 
@@ -9,13 +9,9 @@ export async function renameSession(store: SessionStore, sessionId: string, titl
   if (text === '' || text.length > LONGEST_TITLE) {
     throw new TypeError(`title must be a string of 1 to ${LONGEST_TITLE} characters, not all of them spaces.`);
   }
-  const record: JournalRecord = {
-    id: crypto.randomUUID(),
-    time: Date.now(),
-    entries: [{ type: 'labelled', title: text }],
-  };
-  const { generation, records } = await openJournal(store, sessionId);
-  let position = 0;
+  const record = newRecord([{ type: 'labelled', title: text }]);
+  const { generation, from, records } = await openJournal(store, sessionId);
+  let position = from;
   // After a conflict, a journal that has not grown was deleted.
   for (let passed = records.length; passed > 0; passed = (await store.load(sessionId, position)).length) {
     position += passed;

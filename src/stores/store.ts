@@ -12,6 +12,12 @@ export interface JournalRecord {
   entries: JournalEntry[];
 }
 
+export const newRecord = (entries: JournalEntry[]): JournalRecord => ({
+  id: crypto.randomUUID(),
+  time: Date.now(),
+  entries,
+});
+
 export interface SessionInfo {
   sessionId: string;
   /** The time of the last append, in milliseconds since the epoch. */
@@ -47,8 +53,11 @@ export interface PageQuery {
 
 /** Where journals are kept. Any string is a valid session id. */
 export interface SessionStore {
-  /** The session's records in order, without the first `from`. An unknown session has none. Changes nothing. */
-  load(sessionId: string, from?: number): Promise<JournalRecord[]>;
+  /**
+   * The session's records in order, without the first `from`. Those from the position `to` on are not needed, and may be
+   * left out. An unknown session has none. Changes nothing.
+   */
+  load(sessionId: string, from?: number, to?: number): Promise<JournalRecord[]>;
   /**
    * Resolves once `record` is durable as number `position`, counted from 0. If a record with the same id is there
    * already, it does nothing. If the journal's length is otherwise not `position`, it rejects with a
@@ -64,6 +73,11 @@ export interface SessionStore {
    * with each append. Without it, an actor that had stored nothing when its session was deleted can still create it.
    */
   generation?(sessionId: string): Promise<number>;
+  /**
+   * The position of the last record that is a checkpoint, or 0. With it, actors store checkpoints and read from the last.
+   * Without it, they read the whole journal.
+   */
+  lastCheckpoint?(sessionId: string): Promise<number>;
   /** The index behind `listSessions`, which otherwise reads journals until its page is full. It leaves out sub-agents. */
   page?(query: PageQuery): Promise<PlacedSession[]>;
 }

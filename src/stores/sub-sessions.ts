@@ -1,6 +1,6 @@
 import type { JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
-import { entriesOf } from './read-journal.ts';
 import type { SessionStore } from './store.ts';
+import { pickFrom } from './stretches.ts';
 
 /** A call's id has no `/`, so the last one always parts the two. */
 export const subSessionId = (sessionId: string, toolUseId: string): string => `${sessionId}/${toolUseId}`;
@@ -12,17 +12,28 @@ export const isSubAgentPrompt = (prompt: QueuedPrompt | undefined): boolean => R
 
 /** The shape of a session's id proves nothing, since a host may choose any. */
 export const isSubAgentJournal = (entries: readonly JournalEntry[]): boolean =>
+  entries.some((entry) => entry.type === 'labelled' && entry.subAgent) ||
   isSubAgentPrompt(entries.find((entry) => entry.type === 'queued')?.prompt);
 
 /** A sub-agent runs as an idempotent call, whose start is durable before the child exists. One id for each start. */
 export const idempotentStarts = (entries: readonly JournalEntry[]): string[] =>
   entries.flatMap((entry) => (entry.type === 'started' && entry.effect === 'idempotent' ? entry.toolUseId : []));
 
-type Reader = Pick<SessionStore, 'load' | 'list'>;
+type Reader = Pick<SessionStore, 'load' | 'list' | 'lastCheckpoint'>;
+
+/** As much of an entry as tells of sub-agents, without the content that makes a journal large. */
+function outline(entry: JournalEntry): JournalEntry[] {
+  if (entry.type === 'settled') return [{ ...entry, state: undefined, result: { ...entry.result, content: '' } }];
+  if (entry.type === 'queued') return [{ ...entry, prompt: { ...entry.prompt, content: [] } }];
+  return entry.type === 'started' || entry.type === 'labelled' || entry.type === 'claimed' ? [entry] : [];
+}
+
+export const outlineOf = (store: Reader, sessionId: string): Promise<JournalEntry[]> =>
+  pickFrom(store, sessionId, outline);
 
 /** A damaged journal can still be deleted. */
 const readable = (store: Reader, sessionId: string): Promise<JournalEntry[] | undefined> =>
-  entriesOf(store, sessionId).catch(() => undefined);
+  outlineOf(store, sessionId).catch(() => undefined);
 
 async function childrenByCall(store: Reader, sessionId: string, entries: JournalEntry[]): Promise<string[]> {
   const succeeded = new Set<string>();

@@ -1,5 +1,12 @@
 import { type JournalRecord, SessionConflictError, type SessionStore } from '../../index.ts';
-import { deleteWithSubAgents, nextListing, recordsFromRows, recordToJson, stirsListing } from '../../integration.ts';
+import {
+  checkpointIn,
+  deleteWithSubAgents,
+  nextListing,
+  recordsFromRows,
+  recordToJson,
+  stirsListing,
+} from '../../integration.ts';
 import { type Database, keyOf } from './database.ts';
 import { columnsOf, Listings } from './listings.ts';
 
@@ -19,7 +26,9 @@ export function journalStore(db: Database): SessionStore {
     WHERE key = $1 AND length = $2 AND coalesce(${GENERATION} = $4, true) ${condition} RETURNING key
   )`;
   const EXTEND_QUIET_SESSION = extend('', 'AND is_quiet');
-  const EXTEND_SESSION = extend(', listing = $5, owner_key = $6, is_listed = $7, is_quiet = $8', '');
+  const LISTING = ', listing = $5, owner_key = $6, is_listed = $7, is_quiet = $8';
+  const EXTEND_SESSION = extend(LISTING, '');
+  const RESTATE_SESSION = extend(`${LISTING}, checkpoint = $2`, '');
   const listings = new Listings(db, read);
 
   async function read(sessionId: string, from: number, to?: number): Promise<JournalRecord[]> {
@@ -47,7 +56,8 @@ export function journalStore(db: Database): SessionStore {
     }
     if (!stirsListing(record) && (await run(EXTEND_QUIET_SESSION))) return true;
     const before = await listings.at(sessionId, position);
-    return before !== undefined && run(EXTEND_SESSION, ...columnsOf(sessionId, nextListing(before, record)));
+    const statement = checkpointIn(record) ? RESTATE_SESSION : EXTEND_SESSION;
+    return before !== undefined && run(statement, ...columnsOf(sessionId, nextListing(before, record)));
   }
 
   async function generationOf(sessionId: string): Promise<number> {
@@ -72,7 +82,7 @@ export function journalStore(db: Database): SessionStore {
   }
 
   const store: SessionStore = {
-    load: (sessionId, from = 0) => read(sessionId, from),
+    load: (sessionId, from = 0, to) => read(sessionId, from, to),
 
     async append(sessionId, position, record, generation) {
       if (await insert(sessionId, position, record, generation)) return;
@@ -92,6 +102,13 @@ export function journalStore(db: Database): SessionStore {
     page: (query) => listings.page(query),
 
     delete: (sessionId) => deleteWithSubAgents(store, sessionId, { fence, remove }),
+
+    async lastCheckpoint(sessionId) {
+      const [row] = await db.query<{ checkpoint: number }>(`SELECT checkpoint FROM ${schema}.sessions WHERE key = $1`, [
+        keyOf(sessionId),
+      ]);
+      return row?.checkpoint ?? 0;
+    },
 
     generation: generationOf,
   };

@@ -1,8 +1,9 @@
 import { dirname } from 'node:path';
 import { FORMAT_VERSION, type JournalRecord, SessionConflictError } from '../store.ts';
+import { anchored, readNear } from './anchors.ts';
 import { syncDirectory } from './disk.ts';
 import { headerLine, SEAL } from './format.ts';
-import { type Cursor, type OpenFile, START, scan, stateOf } from './scan.ts';
+import { type Cursor, type OpenFile, scan, stateOf } from './scan.ts';
 
 /** What a store remembers of a file between calls. */
 export interface Known {
@@ -18,6 +19,7 @@ export interface Append {
   position: number;
   id: string;
   line: string;
+  isCheckpoint: boolean;
 }
 
 /**
@@ -35,13 +37,13 @@ export async function appendTo(file: OpenFile, append: Append, known: Known | un
   let cursor =
     known?.stamp === state.stamp && known.cursor.length <= position
       ? known.cursor
-      : await scan(file, START, state.size, findHolder);
+      : await readNear(file, state.size, position, (start) => scan(file, start, state.size, findHolder));
   const sameJournal = known?.cursor.journal !== undefined && known.cursor.journal === cursor.journal;
   const recreated = position > 0 && known?.cursor.journal !== undefined && !sameJournal;
   if (recreated || position > cursor.length) throw new SessionConflictError(sessionId);
 
   if (position === cursor.length) {
-    await writeOnce(file, cursor, append);
+    await writeOnce(file, cursor, state.size, append);
     state = await stateOf(file);
     cursor = await scan(file, cursor, state.size, findHolder);
   }
@@ -53,10 +55,16 @@ export async function appendTo(file: OpenFile, append: Append, known: Known | un
   return { cursor, stamp: state.stamp, nameIsDurable: true };
 }
 
-async function writeOnce({ handle, path }: OpenFile, cursor: Cursor, { sessionId, line }: Append): Promise<void> {
+async function writeOnce(
+  { handle, path }: OpenFile,
+  cursor: Cursor,
+  size: number,
+  { sessionId, line, isCheckpoint }: Append,
+): Promise<void> {
   // A file of an earlier format gets a second header, at which a reader of that format stops.
   const header = cursor.version === FORMAT_VERSION ? '' : headerLine(sessionId, cursor.journal);
-  const bytes = Buffer.from((cursor.unfinished ? SEAL : '') + header + line);
+  const lead = (cursor.unfinished ? SEAL : '') + header;
+  const bytes = Buffer.from(lead + (isCheckpoint ? anchored(line, size + Buffer.byteLength(lead)) : line));
   const { bytesWritten } = await handle.write(bytes);
   if (bytesWritten < bytes.length) {
     throw new Error(

@@ -9,7 +9,7 @@ import { placed, SESSION_TABLE, type SessionRow, SessionTable } from '../sqlite/
 import type { PageQuery, PlacedSession } from '../store.ts';
 import { ignoring, inTurn, withFile } from './disk.ts';
 import { fileNameOf, hashIn, isJournalName } from './format.ts';
-import { type Cursor, type OpenFile, START, scan, sessionIdIn, skipUnreadable, stateOf } from './scan.ts';
+import { type Cursor, type OpenFile, START, scan, headerIn, skipUnreadable, stateOf } from './scan.ts';
 
 /** How far a file has been read, and what it was like then. */
 interface End {
@@ -30,7 +30,7 @@ async function readRow(file: OpenFile, key: string, known: Row | undefined): Pro
   const cursor = await scan(file, before?.end.cursor ?? START, size, (record) => {
     listing = nextListing(listing, record);
   });
-  const sessionId = before?.sessionId ?? (await sessionIdIn(file, size));
+  const sessionId = before?.sessionId ?? (await headerIn(file, size))?.sessionId;
   if (!listing || sessionId === undefined) return undefined;
   return { key, sessionId, time: timeOf({ mtimeMs }), listing, end: { cursor, head, size } };
 }

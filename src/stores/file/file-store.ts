@@ -2,13 +2,15 @@ import { constants } from 'node:fs';
 import { readdir, stat, unlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type JournalRecord, SessionConflictError, type SessionInfo, type SessionStore } from '../store.ts';
+import { checkpointIn } from '../stretches.ts';
 import { deleteWithSubAgents } from '../sub-sessions.ts';
+import { lastAnchor, readNear } from './anchors.ts';
 import { appendTo, type Known } from './append.ts';
 import { ignoring, inTurn, makeDirectory, syncDirectory, withFile } from './disk.ts';
 import { FileIndex } from './file-index.ts';
 import { fileNameOf, isJournalName, recordLine } from './format.ts';
 import { generationOf, raiseGeneration } from './generations.ts';
-import { START, scan, sessionIdIn, skipUnreadable, stateOf } from './scan.ts';
+import { headerIn, scan, skipUnreadable, stateOf } from './scan.ts';
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR } = constants;
 
@@ -49,24 +51,31 @@ export function fileStore(directory: string): SessionStore {
   }
 
   const store: SessionStore = {
-    load: (sessionId, from = 0) =>
+    load: (sessionId, from = 0, to) =>
       inTurn(async () => {
         const name = fileNameOf(sessionId);
         const records: JournalRecord[] = [];
         const read = await withFile(join(root, name), O_RDONLY, async (file) => {
           const { size, stamp } = await stateOf(file);
-          const cursor = await scan(file, START, size, (record, position) => {
-            if (position >= from) records.push(record);
-          });
+          const keep = (record: JournalRecord, position: number): void => {
+            if (position >= from) records[position - from] = record;
+          };
+          const cursor = await readNear(file, size, from, (start) => scan(file, start, size, keep, to));
           return { cursor, stamp, nameIsDurable: false };
         });
-        remember(name, read);
+        if (to === undefined) remember(name, read);
         return records;
       }),
 
     async append(sessionId, position, record, generation) {
       const name = fileNameOf(sessionId);
-      const append = { sessionId, position, id: record.id, line: recordLine(position, record) };
+      const append = {
+        sessionId,
+        position,
+        id: record.id,
+        line: recordLine(position, record),
+        isCheckpoint: Boolean(checkpointIn(record)),
+      };
       await inTurn(async () => {
         if (position === 0) {
           // A stale actor must not leave so much as an empty file.
@@ -104,6 +113,15 @@ export function fileStore(directory: string): SessionStore {
         remove: (id) => inTurn(() => remove(id)),
       }),
 
+    lastCheckpoint: (sessionId) =>
+      inTurn(async () => {
+        const path = join(root, fileNameOf(sessionId));
+        const anchor = await withFile(path, O_RDONLY, async (file) =>
+          lastAnchor(file, (await file.handle.stat()).size, Infinity),
+        );
+        return anchor?.position ?? 0;
+      }),
+
     generation: (sessionId) => generationOf(root, sessionId),
   };
   return store;
@@ -112,6 +130,6 @@ export function fileStore(directory: string): SessionStore {
 async function describe(path: string): Promise<SessionInfo | undefined> {
   const stats = await stat(path);
   if (!stats.isFile()) return undefined;
-  const sessionId = await withFile(path, O_RDONLY, (file) => sessionIdIn(file, stats.size));
-  return sessionId === undefined ? undefined : { sessionId, updatedAt: Math.floor(stats.mtimeMs) };
+  const header = await withFile(path, O_RDONLY, (file) => headerIn(file, stats.size));
+  return header && { sessionId: header.sessionId, updatedAt: Math.floor(stats.mtimeMs) };
 }

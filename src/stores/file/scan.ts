@@ -65,16 +65,18 @@ export async function stateOf({ handle }: OpenFile): Promise<FileState> {
   return { size, mtimeMs, deleted: nlink === 0, head, stamp: [ino, size, ctimeMs, head].join() };
 }
 
-/** Reads on to `size`, and gives `visit` the first record for each position. The later ones lost a race. */
+/** Reads on to `size`, and gives `visit` the first record for each position. The later ones lost a race. It stops before the position `to`. */
 export async function scan(
   file: OpenFile,
   from: Cursor,
   size: number,
   visit: (record: JournalRecord, position: number) => void,
+  to = Infinity,
 ): Promise<Cursor> {
   const cursor = { ...from };
   const torn: Piece[] = [];
   for await (const piece of readPieces(file.handle, from.offset, size)) {
+    if (cursor.length >= to) break;
     const line = readLine(file.path, cursor, piece, torn);
     if (line.kind === 'torn') torn.push(piece);
     if (line.kind === 'header')
@@ -89,10 +91,10 @@ export async function scan(
 }
 
 /** Reads no further than the header. */
-export async function sessionIdIn(file: OpenFile, size: number): Promise<string | undefined> {
+export async function headerIn(file: OpenFile, size: number): Promise<Extract<Line, { kind: 'header' }> | undefined> {
   for await (const piece of readPieces(file.handle, 0, size)) {
     const line = readLine(file.path, START, piece, []);
-    if (line.kind === 'header') return line.sessionId;
+    if (line.kind === 'header') return line;
   }
   return undefined;
 }

@@ -4,6 +4,7 @@ import { hashOf } from '../file/format.ts';
 import { nextListing } from '../listing.ts';
 import { recordsFromRows, recordToJson } from '../record-rows.ts';
 import { type JournalRecord, SessionConflictError, type SessionStore } from '../store.ts';
+import { checkpointIn } from '../stretches.ts';
 import { deleteWithSubAgents } from '../sub-sessions.ts';
 import { Database } from './database.ts';
 import { setUpSchema } from './schema.ts';
@@ -41,7 +42,7 @@ export function sqliteStore(file: string): SqliteStore {
   }
   const path = resolve(file);
   const db = open(path);
-  const sessions = new SessionTable<{ length: number }>(db);
+  const sessions = new SessionTable<{ length: number; checkpoint: number }>(db);
   let latest = 0;
 
   function read(sessionId: string, from: number, to = Number.MAX_SAFE_INTEGER): JournalRecord[] {
@@ -60,7 +61,7 @@ export function sqliteStore(file: string): SqliteStore {
   }
 
   const store: SqliteStore = {
-    load: async (sessionId, from = 0) => read(sessionId, from),
+    load: async (sessionId, from = 0, to) => read(sessionId, from, to),
 
     async append(sessionId, position, record, generation) {
       const key = hashOf(sessionId);
@@ -76,7 +77,8 @@ export function sqliteStore(file: string): SqliteStore {
         // The microseconds only count, so that appends of one millisecond keep their order.
         latest = Math.max(Date.now() * 1_000, latest + 1, before?.time ?? 0);
         const listing = nextListing(before?.listing, record);
-        sessions.put({ key, sessionId, time: latest, listing, end: { length: position + 1 } });
+        const checkpoint = checkpointIn(record) ? position : (before?.end.checkpoint ?? 0);
+        sessions.put({ key, sessionId, time: latest, listing, end: { length: position + 1, checkpoint } });
       });
     },
 
@@ -98,6 +100,8 @@ export function sqliteStore(file: string): SqliteStore {
             sessions.remove(hashOf(id));
           }),
       }),
+
+    lastCheckpoint: async (sessionId) => sessions.get(hashOf(sessionId))?.end.checkpoint ?? 0,
 
     generation: async (sessionId) => generationOf(hashOf(sessionId)),
 
