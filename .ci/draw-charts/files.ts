@@ -1,10 +1,13 @@
+import Elk from 'elkjs/lib/elk.bundled.js';
 import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { queryMachine } from '../../machines/query/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
-import { bundle } from './assets.ts';
-import type { Subject } from './picture.ts';
-import { drawSvg } from './svg.ts';
+import { pictureOf, type Subject } from '../../src/inspect/viewer/charts/picture.ts';
+import { drawSvg } from '../../src/inspect/viewer/charts/svg.ts';
+import { bundle, pageFile } from './assets.ts';
+
+export const elk = new Elk.default();
 
 const running = agentMachine.getStateNodeById('agent.running');
 const work = agentMachine.getStateNodeById('agent.running.work');
@@ -12,7 +15,7 @@ const compacting = agentMachine.getStateNodeById('compacting');
 const recovering = agentMachine.getStateNodeById('agent.running.work.recovering');
 const { turn, reviewing, finishing } = work.states;
 
-export const SUBJECTS: Subject[] = [
+export const SUBJECTS: (Subject & { name: string })[] = [
   { name: 'agent', title: 'agent', root: agentMachine.root, folded: [running] },
   { name: 'agent-running', title: 'running', root: running, folded: [work] },
   { name: 'agent-work', title: 'work', root: work, folded: [compacting, turn, reviewing, recovering, finishing] },
@@ -27,9 +30,9 @@ export const SUBJECTS: Subject[] = [
 
 /** Each picture of the docs, by its path from the project's root. */
 export async function generateFiles(): Promise<Map<string, string>> {
-  const css = await bundle('chart.css');
+  const css = await bundle(pageFile('styles/chart.css'));
   const files = new Map<string, string>();
   for (const subject of [...SUBJECTS, { name: 'query', title: 'query', root: queryMachine.root }])
-    files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(subject, 'full', css));
+    files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(elk, pictureOf(subject), 'full', css));
   return files;
 }

@@ -1,27 +1,37 @@
 import { readFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { brotliCompressSync, constants } from 'node:zlib';
+import { pictureOf } from '../../src/inspect/viewer/charts/picture.ts';
+import { drawSvg } from '../../src/inspect/viewer/charts/svg.ts';
 import { bundle, pageFile } from './assets.ts';
-import { SUBJECTS } from './files.ts';
-import type { Subject } from './picture.ts';
-import { drawSvg } from './svg.ts';
+import { elk, SUBJECTS } from './files.ts';
 
-const FIRST_TAB = 'turn';
+const NOTICE = {
+  page: '/*! Includes Preact and Preact Signals, under the MIT licence: https://github.com/preactjs */',
+  elk: '/*! elkjs, under the Eclipse Public License 2.0. Its source is at https://github.com/kieler/elkjs */',
+};
 
-const tab = ({ name, title }: Subject): string =>
-  `<button role="tab" value="chart-${name}" aria-selected="${name === FIRST_TAB}"><b>${title}</b><span>–</span></button>`;
+async function ownChart(subject: (typeof SUBJECTS)[number]) {
+  const picture = pictureOf(subject);
+  return { name: subject.name, picture, svg: await drawSvg(elk, picture, 'brief') };
+}
 
-const figure = async (subject: Subject): Promise<string> =>
-  `<figure id="chart-${subject.name}"${subject.name === FIRST_TAB ? '' : ' hidden'}>${await drawSvg(subject, 'brief')}</figure>`;
+const pack = (text: string): string =>
+  brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } }).toString('base64');
 
 /** The viewer's page as a module, so that it needs no file beside it and survives bundling. */
 export async function pageModule(): Promise<string> {
-  const figures = await Promise.all(SUBJECTS.map(figure));
-  const html = (await readFile(pageFile('page.html'), 'utf8'))
-    .replaceAll('\r\n', '\n')
-    .replace('<!-- tabs -->', () => SUBJECTS.map(tab).join(''))
-    .replace('<!-- charts -->', () => figures.join(''));
-  const page = { html, css: await bundle('page.css'), js: await bundle('main.ts') };
+  const OWN_CHARTS = JSON.stringify(await Promise.all(SUBJECTS.map(ownChart)));
+  const engine = fileURLToPath(import.meta.resolve('elkjs/lib/elk.bundled.js'));
+  const files = {
+    '/': pack((await readFile(pageFile('page.html'), 'utf8')).replaceAll('\r\n', '\n')),
+    '/page.css': pack(await bundle(pageFile('styles/page.css'))),
+    '/page.js': pack(`${NOTICE.page}\n${await bundle(pageFile('main.tsx'), { OWN_CHARTS })}`),
+    // It is most of the size, and only a page with a machine of the user's asks for it.
+    '/elk.js': pack(`${NOTICE.elk}\n${await bundle(engine)}`),
+  };
   return [
     '// `npm run build` writes this file from ./page and the machines.',
-    `export const PAGE: Record<'html' | 'css' | 'js', string> = ${JSON.stringify(page, null, 2)};\n`,
+    `export const PAGE: Record<string, string> = ${JSON.stringify(files, null, 2)};\n`,
   ].join('\n');
 }

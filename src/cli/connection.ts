@@ -1,12 +1,12 @@
 import { Console } from 'node:console';
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
-import { type Client, createClient } from '../index.ts';
+import { type AgentOptions, createClient } from '../index.ts';
 import type { Arguments } from './arguments.ts';
 import { asUsageError, UsageError } from './exit.ts';
 import { credentialsIn } from './secrets.ts';
 
 export interface Connection {
-  client: Client;
+  client: AgentOptions['client'];
   /** Writes the cassette, when recording. */
   save?: () => Promise<void>;
 }
@@ -33,8 +33,16 @@ function checkEnvironment(env: NodeJS.ProcessEnv): void {
   }
 }
 
-export async function connect({ record: recordTo, replay: replayFrom }: Arguments): Promise<Connection> {
+/** `own` is the client of the user's agent, if it has one. */
+export async function connect(
+  { record: recordTo, replay: replayFrom }: Arguments,
+  own: AgentOptions['client'],
+): Promise<Connection> {
   if (replayFrom) return replaying(replayFrom).catch(asUsageError(`Cannot replay ${replayFrom}`));
+  if (own && recordTo) {
+    throw new UsageError("--record cannot see the traffic of the agent's own client. Give that client record().fetch.");
+  }
+  if (own) return { client: own };
   checkEnvironment(process.env);
   // The SDK's default logger would put ANTHROPIC_LOG's lines on stdout, among the result.
   const logger = new Console(process.stderr);

@@ -3,7 +3,7 @@ import { resultText } from '../integration.ts';
 
 const OUTCOME_LENGTH = 200;
 
-/** One line on a recovery, a late outcome or a request that goes unanswered, for the events that tell of one. */
+/** One line on a recovery or a late outcome, for the events that tell of one. */
 export function noticeOf(event: AgentEvent): string | undefined {
   switch (event.type) {
     case 'retry':
@@ -16,8 +16,6 @@ export function noticeOf(event: AgentEvent): string | undefined {
       return event.error
         ? `Could not shorten the history (${event.step}): ${event.error}`
         : `Shortened the history from ${event.tokensBefore} to ${event.tokensAfter} tokens (${event.step})`;
-    case 'tool_request':
-      return `A call of ${event.name} waits for an answer that this command cannot give. The model is told so`;
     case 'late_outcome': {
       const [line = ''] = resultText(event.content).trim().slice(0, OUTCOME_LENGTH).toWellFormed().split('\n');
       return `An earlier ${event.name} call has ${event.isError ? 'failed' : 'ended'}: ${line || '(no output)'}`;

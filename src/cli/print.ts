@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { type AgentEvent, query } from '../index.ts';
-import type { Arguments } from './arguments.ts';
+import { type Arguments, isAllowed } from './arguments.ts';
 import { EXIT, endingOf, exitCodeOfSignal, onStopSignal, UsageError } from './exit.ts';
 import { noticeOf } from './notices.ts';
 import { openSession, type Session } from './session.ts';
@@ -61,11 +61,12 @@ async function answer({ actor, sessionId }: Session, prompt: string | undefined,
     if (error?.code === 'EPIPE') return exitCodeOfSignal('SIGPIPE');
     if (error) throw new Error(`Cannot write the output: ${error.message}`);
 
-    // A resumed chat may have left a question open.
-    if (event.type === 'approval_request') {
-      const { toolUseId, name } = event;
-      if (args.allowed.includes(name)) actor.send({ type: 'approve', toolUseId });
-      else actor.send({ type: 'deny', toolUseId, message: denial(name).message });
+    if (event.type === 'approval_request' && !isAllowed(args, event.name)) {
+      actor.send({ type: 'deny', toolUseId: event.toolUseId, message: denial(event.name).message });
+    }
+    if (event.type === 'tool_request') {
+      warn(`A call of ${event.name} waits for an answer, which only a chat can give. The model is told so`);
+      actor.send({ type: 'respond', toolUseId: event.toolUseId, error: 'Nobody is there to answer this call.' });
     }
     const ending = event.type === 'result' ? endingOf(event) : undefined;
     const notice = ending?.words ?? noticeOf(event);
@@ -79,6 +80,6 @@ async function answer({ actor, sessionId }: Session, prompt: string | undefined,
 export async function print(args: Arguments): Promise<number> {
   const prompt = await readPrompt(args);
   const session = await openSession(args, denial);
-  if (session.viewerUrl) warn(`The live charts are at ${session.viewerUrl}`);
+  if (session.viewerUrl) warn(`The viewer is at ${session.viewerUrl}`);
   return answer(session, prompt, args).finally(() => session.close());
 }

@@ -1,4 +1,4 @@
-import type { AfterToolUse } from '../index.ts';
+import type { ToolOutcome } from '../index.ts';
 
 /** A shorter one is a placeholder for a gateway, and would match ordinary text. */
 const SHORTEST_SECRET = 8;
@@ -20,7 +20,7 @@ export function shellEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 }
 
 /** A tool can still come across the key, in a `.env` file for one. */
-export function redactSecrets(env: NodeJS.ProcessEnv): AfterToolUse {
+export function redactSecrets(env: NodeJS.ProcessEnv): (outcome: ToolOutcome) => Pick<ToolOutcome, 'content'> {
   const secrets = secretsIn(env);
   const redact = (text: string): string =>
     secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);

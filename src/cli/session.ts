@@ -1,55 +1,41 @@
 import { createActor, toPromise } from 'xstate';
-import { type AgentActor, createAgent, type Decision, type ModelSpec, type StoredSession } from '../index.ts';
-import type { Arguments } from './arguments.ts';
+import type { AgentActor, Decision, StoredSession } from '../index.ts';
+import { describeError } from '../integration.ts';
+import { adopt, codingAgent } from './agent.ts';
+import { type Arguments, DEFAULT_MODEL, isAllowed } from './arguments.ts';
 import { connect } from './connection.ts';
-import { redactSecrets } from './secrets.ts';
+import { UsageError } from './exit.ts';
 import { chooseSession } from './stored-session.ts';
-import { workspaceTools } from './tools.ts';
-
-/** It names no date or path: a change would cost a resumed session its cache and thinking, and break a replay. */
-const SYSTEM = `You are a coding assistant in a terminal, working in the user's current directory.
-Use relative paths. Prefer read, glob and grep to bash: they need no approval.
-After a bash command is interrupted, or a session is resumed, the next command runs in a new shell in the original directory.
-Your replies are shown as plain text, so keep them short and use little Markdown.`;
-
-const THINKS_ADAPTIVELY = /claude-[a-z]+-(4-[6-9]|[5-9])(?!\d)/;
-
-/** Thinking has no text unless a summary is asked for, and older models refuse the request. */
-const specOf = (model: string): ModelSpec => ({
-  model,
-  params: { thinking: THINKS_ADAPTIVELY.test(model) ? { type: 'adaptive', display: 'summarized' } : undefined },
-});
+import { loadAgent } from './user-module.ts';
 
 export interface Session {
   actor: AgentActor;
   sessionId: string;
+  model: string;
   stored: StoredSession | undefined;
   viewerUrl: string | undefined;
   /** Stops the run, leaving its unfinished work in the store, and frees everything. */
   close(): Promise<void>;
 }
 
-/** `onWrite` decides on each write that `--allow` does not cover. */
+/** `onWrite` decides on each write of the command's own tools that `--allow` does not cover. */
 export async function openSession(args: Arguments, onWrite: (name: string) => Decision): Promise<Session> {
-  const workdir = process.cwd();
-  const { store, sessionId, stored } = await chooseSession(args, workdir);
-  const { client, save } = await connect(args);
-  const agent = createAgent({
-    ...specOf(args.model),
-    fallbackModel: args.fallbackModels.map(specOf),
-    maxTurns: args.maxTurns,
-    system: SYSTEM,
-    client,
-    store,
-    tools: () => workspaceTools(workdir, process.env),
-    canUseTool: ({ name, effect }) => (effect === 'read' || args.allowed.includes(name) ? 'allow' : onWrite(name)),
-    afterToolUse: redactSecrets(process.env),
+  const own = args.agent === undefined ? undefined : await loadAgent(args.agent);
+  const { store, sessionId, stored } = await chooseSession(args, process.cwd());
+  const { client, save } = await connect(args, own?.options.client);
+  const agent = await Promise.try(() =>
+    own ? adopt(own, args, { client, store }) : codingAgent(args, { client, store }, onWrite),
+  ).catch((error: unknown) => {
+    throw new UsageError(describeError(error));
   });
-  const viewer = args.inspect ? await (await import('../inspect/viewer/index.ts')).startViewer() : undefined;
+  const viewer = args.inspect
+    ? await (await import('../inspect/viewer/index.ts')).startViewer({ port: args.port, store })
+    : undefined;
   const actor = createActor(agent, { input: { sessionId }, inspect: viewer?.inspect }).start();
-  // None of its tools asks, but a session that another program began can have such a request open.
-  actor.on('tool_request', ({ toolUseId }) =>
-    actor.send({ type: 'respond', toolUseId, error: 'Nobody is there to answer this call.' }),
+  // The policy of the user's agent may ask, and a resumed session may have left a question open.
+  actor.on(
+    'approval_request',
+    ({ name, toolUseId }) => isAllowed(args, name) && actor.send({ type: 'approve', toolUseId }),
   );
 
   async function close(): Promise<void> {
@@ -59,5 +45,6 @@ export async function openSession(args: Arguments, onWrite: (name: string) => De
     const failure = actor.getSnapshot().output?.error;
     if (failure) throw new Error(failure.message);
   }
-  return { actor, sessionId, stored, viewerUrl: viewer?.url, close };
+  const model = args.model ?? own?.options.model ?? DEFAULT_MODEL;
+  return { actor, sessionId, model, stored, viewerUrl: viewer?.url, close };
 }

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { access, constants } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
-import { loadSession, type SessionStore, type StoredSession } from '../index.ts';
+import { basename, dirname, join, resolve } from 'node:path';
+import { listSessions, loadSession, type SessionStore, type StoredSession } from '../index.ts';
 import { fileStore } from '../node.ts';
 import type { Arguments } from './arguments.ts';
 import { asUsageError, UsageError } from './exit.ts';
@@ -13,10 +13,11 @@ export interface ChosenSession {
   stored?: StoredSession;
 }
 
-/** Each working directory has its own sessions, so that a stored call never runs among other files than it was meant for. */
-function folderFor(workdir: string): string {
+/** Each working directory and agent has its own, so that a stored call never runs among other files or tools than it was meant for. */
+export function sessionFolder({ sessionDir, agent }: Arguments, workdir: string): string {
   const name = basename(workdir).replace(/\W+/g, '-').slice(0, 40);
-  return `${name}-${createHash('sha256').update(workdir).digest('hex').slice(0, 12)}`;
+  const place = agent === undefined ? workdir : `${workdir}\0${resolve(agent)}`;
+  return join(sessionDir, `${name}-${createHash('sha256').update(place).digest('hex').slice(0, 12)}`);
 }
 
 /** The store makes missing folders when it first writes, so the nearest one that exists decides. */
@@ -26,19 +27,23 @@ const checkWritable = (path: string): Promise<void> =>
     return checkWritable(dirname(path));
   });
 
-export async function chooseSession({ sessionDir, resume }: Arguments, workdir: string): Promise<ChosenSession> {
-  const folder = join(sessionDir, folderFor(workdir));
+export async function chooseSession(args: Arguments, workdir: string): Promise<ChosenSession> {
+  const { sessionDir, resume } = args;
+  const folder = sessionFolder(args, workdir);
   // Found out only in a run, this would cost the prompt that the user has typed.
   await checkWritable(folder).catch(
     asUsageError(`Cannot store sessions in ${sessionDir}. Choose another place with --session-dir`),
   );
   const store = fileStore(folder);
   if (resume === undefined) return { store, sessionId: randomBytes(6).toString('hex') };
-  const sessionId = resume === true ? (await store.list())[0]?.sessionId : resume;
+  // A sub-agent's session is none to resume.
+  const latest = async (): Promise<string[]> =>
+    (await listSessions(store, { limit: 5 })).sessions.map(({ sessionId }) => sessionId);
+  const sessionId = resume === true ? (await latest())[0] : resume;
   if (sessionId === undefined) throw new UsageError(`There is no session to resume for ${workdir}.`);
   const stored = await loadSession(store, sessionId);
   if (stored) return { store, sessionId, stored };
-  const latest = (await store.list()).slice(0, 5).map((session) => session.sessionId);
-  const hint = latest.length > 0 ? `The latest are ${latest.join(', ')}.` : 'Run this where the session began.';
+  const ids = await latest();
+  const hint = ids.length > 0 ? `The latest are ${ids.join(', ')}.` : 'Run this where the session began.';
   throw new UsageError(`There is no session "${sessionId}" for ${workdir}. ${hint}`);
 }

@@ -66,7 +66,7 @@ it('shows every chart in the viewer with clear labels, at no less than 70% of th
   onTestFinished(viewer.close);
   const page = await openPage(browser, viewer.url);
   for (const { name, root } of SUBJECTS) {
-    await page.locator(`[value="chart-${name}"]`).click();
+    await page.locator(`#tab-${name}`).click();
     const chart = page.locator(`#chart-${name} svg`);
     expect(await chart.evaluate((svg: SVGSVGElement) => svg.getScreenCTM().a), name).toBeGreaterThan(0.7);
     expect(await clashesIn(chart, root), name).toEqual([]);

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { faults, pause, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
 import { never } from '../wire/cli/workspace.ts';
@@ -195,4 +196,30 @@ it('serves the live charts with --inspect until the chat ends', async () => {
   t.press('C-d');
   await t.see(/--resume \w+\s+shell>/);
   await expect(fetch(url)).rejects.toThrow();
+});
+
+it("answers the host's tools and a sub-agent's question for the user's own agent", async () => {
+  const question = { question: 'Which order?' };
+  const t = await terminal([
+    [toolUse('ask_text', question), toolUse('ask_count', question)],
+    [toolUse('helper', { prompt: 'Ship it' })],
+    [toolUse('ship')],
+    'It is on its way',
+    'All done',
+  ]);
+  const answer = async (asked, line) => {
+    await t.see(asked);
+    t.enter(line);
+  };
+  t.enter(`agentchart --agent ${join(import.meta.dirname, '../wire/cli/own-agent.ts')} go`);
+  await answer(/question: Which order\?[^]*Answer this ask_text call[^]*text or JSON/, '42');
+  await answer(/Answer this ask_count call[^]*text or JSON/, 'many');
+  await answer(/not accepted[^]*Answer this ask_count call[^]*text or JSON/, '3');
+  await answer(/● helper Ship it[^]*Allow this ship call[^]*y or n/, 'y');
+  const screen = await t.see(/It is on its way\s+All done[^]*idle/);
+
+  expect(t.model.requests[1].messages.at(-1).content.map(({ content }) => content)).toEqual(['42', '3']);
+  expect(screen.match(/not accepted/g)).toHaveLength(1);
+  t.press('C-d');
+  await t.see(/agentchart --agent[^]*shell>/);
 });

@@ -17,6 +17,7 @@ const FRAME_MS = 25;
 /** Joins a session to the terminal. */
 class Chat {
   readonly #session: Session;
+  readonly #resumeCommand: string;
   readonly #screen = new Screen(process.stdout);
   readonly #transcript: Transcript;
   readonly #input: Input;
@@ -25,7 +26,9 @@ class Chat {
   #nextFrame: NodeJS.Timeout | undefined;
   #isAboutToLeave = false;
 
-  constructor(session: Session) {
+  constructor(session: Session, agentPath: string | undefined) {
+    const path = agentPath && (/^[\w./-]+$/.test(agentPath) ? agentPath : JSON.stringify(agentPath));
+    this.#resumeCommand = `agentchart ${path ? `--agent ${path} ` : ''}--resume ${session.sessionId}`;
     this.#session = session;
     this.#transcript = new Transcript(viewOf(session.stored?.transcript ?? []), this.#screen.width);
     this.#input = new Input((command) => session.actor.send(command), this.#redraw);
@@ -39,7 +42,10 @@ class Chat {
     const { actor, stored } = this.#session;
     const { promise: left, resolve: leave, reject } = Promise.withResolvers<number>();
     this.#leave = leave;
-    observe(actor).subscribe({ next: (event) => this.#show(() => this.#transcript.apply(event)), error: reject });
+    observe(actor).subscribe({
+      next: (event) => this.#input.answers.triesAgainAfter(event) || this.#show(() => this.#transcript.apply(event)),
+      error: reject,
+    });
     actor.subscribe({ next: this.#redraw, error: reject });
     onStopSignal((signal) => leave(exitCodeOfSignal(signal)));
     // The terminal has gone.
@@ -62,7 +68,7 @@ class Chat {
     await this.#session.close().finally(() => this.#screen.draw(this.#transcript.takeLasting(), NO_FRAME));
     const snapshot = this.#session.actor.getSnapshot();
     if (getMessages(snapshot).length + getQueue(snapshot).length === 0) return;
-    this.#screen.draw(['', dim(`To go on: agentchart --resume ${prose(this.#session.sessionId)}`)], NO_FRAME);
+    this.#screen.draw(['', dim(`To go on: ${prose(this.#resumeCommand)}`)], NO_FRAME);
   }
 
   #show(change: () => void): void {
@@ -124,7 +130,7 @@ class Chat {
       rows: [...passing, ...rows],
       cursor: { ...cursor, row: passing.length + cursor.row },
     });
-    this.#input.ask(question?.toolUseId);
+    this.#input.ask(question);
   }
 }
 
@@ -134,7 +140,9 @@ export async function chat(args: Arguments): Promise<number> {
     throw new UsageError('A chat needs a terminal that can move its cursor. Use -p with pipes and files.');
   }
   const session = await openSession(args, () => 'ask');
-  console.log(`${styleText(['bold', 'cyan'], 'agentchart')} ${dim(prose(`${args.model} · ${process.cwd()}`))}`);
-  if (session.viewerUrl) console.log(`${dim('Live charts:')} ${session.viewerUrl}`);
-  return new Chat(session).run(args.prompt);
+  console.log(
+    `${styleText(['bold', 'cyan'], 'agentchart')} ${dim(prose(`${session.model} · ${args.agent ?? process.cwd()}`))}`,
+  );
+  if (session.viewerUrl) console.log(`${dim('Viewer:')} ${session.viewerUrl}`);
+  return new Chat(session, args.agent).run(args.prompt);
 }

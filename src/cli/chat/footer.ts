@@ -23,6 +23,7 @@ const count = new Intl.NumberFormat('en', { notation: 'compact', maximumFraction
 
 function keysFor({ snapshot, input, question, isAboutToLeave }: FooterState): string {
   if (isAboutToLeave) return 'Ctrl-C again leaves';
+  if (input.isAnswering && question?.kind) return 'text or JSON, or !reason to fail it · Esc stops';
   if (input.isAnswering) return 'y or n, or say what to do instead · Esc stops';
   if (question) return 'pause, then answer';
   if (snapshot.matches('running')) return 'Enter steers · Esc stops';
@@ -41,7 +42,10 @@ function statusRow(state: FooterState, width: number): string {
 function questionRows({ question, input }: FooterState, width: number, height: number): string[] {
   if (!question) return [];
   const hidden = question.rows + QUESTION_ROWS > height ? ` Scroll up to read all ${question.rows} rows.` : '';
-  const text = clip(`? Allow this ${exact(question.name)} call?${hidden}`, width);
+  const text = clip(
+    `? ${question.kind ? 'Answer' : 'Allow'} this ${exact(question.name)} call${question.kind ? '.' : '?'}${hidden}`,
+    width,
+  );
   return [input.isAnswering ? styleText(['yellow', 'bold'], text) : dim(text)];
 }
 

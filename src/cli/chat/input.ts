@@ -1,38 +1,35 @@
 import type { AgentCommand } from '../../index.ts';
 import { LineEditor } from '../terminal/line-editor.ts';
+import { Answers, type Question } from './answers.ts';
 
 /** Longer than the gap between the keys of someone typing, and than it takes to notice a question. */
 export const QUIET_MS = 600;
-
-function answerTo(toolUseId: string, line: string): AgentCommand {
-  if (/^y(es)?$/i.test(line)) return { type: 'approve', toolUseId };
-  const message = /^no?$/i.test(line) ? 'The user said no.' : `The user said no, and wrote: ${line}`;
-  return { type: 'deny', toolUseId, message };
-}
 
 /**
  * Turns typed lines into prompts and answers. An answer has a line of its own, which opens only when the keyboard has
  * been quiet with the question on the screen. Until then keys go on into the draft, and the draft is kept for later.
  */
 export class Input {
+  readonly answers: Answers;
   readonly #draft: LineEditor;
   readonly #answer: LineEditor;
   readonly #onOpen: () => void;
-  #question: string | undefined;
+  #question: Question | undefined;
   #isAnswering = false;
   #quiet: NodeJS.Timeout | undefined;
 
   constructor(send: (command: AgentCommand) => void, onOpen: () => void) {
     this.#onOpen = onOpen;
+    this.answers = new Answers(send);
     this.#draft = new LineEditor((line) => {
       if (line.trim()) send({ type: 'prompt', content: line, delivery: 'steer' });
       else if (this.#question === undefined) send({ type: 'continue' });
     });
     this.#answer = new LineEditor((line) => {
-      const toolUseId = this.#question;
-      if (toolUseId === undefined || !line.trim()) return;
+      const question = this.#question;
+      if (!question || !line.trim()) return;
       this.ask(undefined);
-      send(answerTo(toolUseId, line.trim()));
+      this.answers.give(question, line.trim());
     });
   }
 
@@ -45,9 +42,9 @@ export class Input {
   }
 
   /** Says which call's question is on the screen, if any. */
-  ask(toolUseId: string | undefined): void {
-    if (toolUseId === this.#question) return;
-    this.#question = toolUseId;
+  ask(question: Question | undefined): void {
+    if (question?.toolUseId === this.#question?.toolUseId && question?.kind === this.#question?.kind) return;
+    this.#question = question;
     this.#isAnswering = false;
     this.#answer.clear();
     this.noteTyping();

@@ -29,7 +29,7 @@ const shown = (value: unknown): string => (typeof value === 'string' ? value : J
 
 const SUBJECTS = ['command', 'file_path', 'pattern'];
 const subjectOf = (input: unknown): [string, unknown] | undefined =>
-  fieldsOf(input).find(([field]) => SUBJECTS.includes(field));
+  fieldsOf(input).find(([field]) => SUBJECTS.includes(field)) ?? fieldsOf(input)[0];
 
 export function callRow({ name, input }: Call, style: InspectColor, width: number): string {
   const title = clip(exact(name), Math.floor(width / 2));

@@ -1,10 +1,22 @@
 import type { InspectColor } from 'node:util';
-import { type AgentEvent, type LiveTool, reduceView, type View, type ViewMessage, type ViewTool } from '../../index.ts';
+import {
+  type AgentEvent,
+  type ApprovalRequestEvent,
+  type LiveTool,
+  reduceView,
+  type ToolRequestEvent,
+  type View,
+  type ViewMessage,
+  type ViewTool,
+} from '../../index.ts';
 import { endingOf } from '../exit.ts';
 import { noticeOf } from '../notices.ts';
 import { prose } from '../terminal/escape.ts';
 import { Wrapper } from '../terminal/wrap.ts';
+import type { Question } from './answers.ts';
 import { callRow, dim, inputRows, itemRows, MARGIN, noticeRows, resultRows, speechRows } from './rows.ts';
+
+type Request = ApprovalRequestEvent | ToolRequestEvent;
 
 const LIVE_INPUT_ROWS = 8;
 
@@ -27,8 +39,10 @@ export class Transcript {
   readonly #accepted = new Set<string>();
   #width: number;
   #lasting: string[] = [];
-  /** The call whose whole input is among the lasting rows, and is waiting for its result. */
-  #shownCall: { toolUseId: string; rows: number } | undefined;
+  /** The call that is among the lasting rows already, and is waiting for its result. */
+  #shownCall: string | undefined;
+  /** The request whose whole input is the last of the lasting rows. */
+  #shownRequest: { request: Request; rows: number } | undefined;
   #rowsByItem = new WeakMap<ViewMessage, string[]>();
   #liveSpeech: Wrapper | undefined;
   #liveInput: { input: unknown; rows: string[] } | undefined;
@@ -40,10 +54,11 @@ export class Transcript {
   }
 
   /** The call to ask about. One is asked at a time, once all before it have ended and its input has been shown. */
-  get question(): { toolUseId: string; name: string; rows: number } | undefined {
-    const [first] = this.#view.messages;
-    if (first?.kind !== 'tool' || first.status !== 'awaitingApproval' || !this.#shownCall) return undefined;
-    return { ...this.#shownCall, name: first.name };
+  get question(): (Question & { name: string; rows: number }) | undefined {
+    const { request, rows = 0 } = this.#shownRequest ?? {};
+    if (!request || request !== this.#requestOf(this.#view.messages[0])) return undefined;
+    const { toolUseId, name, type } = request;
+    return { toolUseId, name, rows, ...(type === 'tool_request' && { kind: 'tool' }) };
   }
 
   resize(width: number): void {
@@ -58,6 +73,8 @@ export class Transcript {
     if (startsBlock || !this.#view.live) this.#liveSpeech = this.#liveInput = undefined;
     this.#liveSpeech?.push(prose(speechIn(event)));
     if (event.type === 'stream_event') return;
+    if (event.type === 'result' && event.error?.kind === 'invalid_answer')
+      return this.#note(event.error.message, 'red');
 
     const endsAttempt = event.type === 'reply' || event.type === 'result' || event.type === 'stream_request_start';
     if (endsAttempt || this.#view.messages.at(-1)?.kind === 'prompt') this.#acceptAll();
@@ -117,7 +134,7 @@ export class Transcript {
     for (const item of messages) {
       if (!this.#accepted.has(item.uuid)) break;
       if (item.kind === 'tool' && isOpenCall(item)) {
-        if (item.status === 'awaitingApproval') this.#showCall(item);
+        this.#showRequest(item);
         break;
       }
       this.#keep(item.kind === 'tool' && this.#shownCall ? resultRows(item, this.#width) : itemRows(item, this.#width));
@@ -128,11 +145,22 @@ export class Transcript {
     if (done > 0) this.#view = { ...this.#view, messages: messages.slice(done) };
   }
 
-  #showCall(call: ViewTool): void {
-    if (this.#shownCall) return;
-    const rows = inputRows(call.input, this.#width);
-    this.#keep(['', callRow({ name: call.name, input: {} }, 'yellow', this.#width), ...rows]);
-    this.#shownCall = { toolUseId: call.toolUseId, rows: rows.length };
+  /** What the call asks, or a sub-agent that it runs. */
+  #requestOf(item: ViewMessage | undefined): Request | undefined {
+    return [...this.#view.approvals, ...this.#view.requests].find(
+      ({ toolUseId, parentToolUseId }) => item?.kind === 'tool' && (parentToolUseId ?? toolUseId) === item.toolUseId,
+    );
+  }
+
+  #showRequest(call: ViewTool): void {
+    const request = this.#requestOf(call);
+    if (!request || request === this.#shownRequest?.request) return;
+    const { name, input, parentToolUseId } = request;
+    if (parentToolUseId && !this.#shownCall) this.#keep(['', callRow(call, 'cyan', this.#width)]);
+    const rows = inputRows(input, this.#width);
+    this.#keep(['', callRow({ name, input: {} }, 'yellow', this.#width), ...rows]);
+    this.#shownCall = call.toolUseId;
+    this.#shownRequest = { request, rows: rows.length };
   }
 
   #note(text: string | undefined, style: InspectColor): void {

@@ -1,47 +1,83 @@
 import type { ServerResponse } from 'node:http';
-import { Board } from './board.ts';
-import type { Row } from './rows.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LiveSessions } from './live/live-sessions.ts';
+import { Reader, type Wish } from './reader.ts';
+import type { Listing } from './rows.ts';
+import type { StoredSessions } from './stored-sessions.ts';
 
 const FLUSH_MS = 40;
+const POLL_MS = 500;
+/** A store that is slow to list is asked less often, so that the viewer takes at most this share of its time. */
+const SHARE_OF_STORE = 0.2;
 
-/** Sends rows to the open pages as server-sent events, and keeps them for pages that open later. */
+/** Keeps the open pages up to date. With none open, it does nothing and leaves the store alone. */
 export class Feed {
-  /** As JSON, which also copies: a slice of a long string would keep all of it alive. */
-  readonly #kept = new Board<string>();
-  /** What each page has yet to get. It is bounded too, so a page that stops reading costs nothing more. */
-  readonly #unsent = new Map<ServerResponse, Board<string>>();
+  readonly #live: LiveSessions;
+  readonly #stored: StoredSessions | undefined;
+  readonly #readers = new Set<Reader>();
   #timer: NodeJS.Timeout | undefined;
+  #isPolling = false;
+  #hasListed = false;
 
-  put(row: Row): void {
-    const json = JSON.stringify(row);
-    this.#kept.put(row, json);
-    for (const unsent of this.#unsent.values()) unsent.put(row, json);
-    if (this.#unsent.size > 0) this.#timer ??= setTimeout(() => this.#flush(), FLUSH_MS);
+  constructor(live: LiveSessions, stored: StoredSessions | undefined) {
+    this.#live = live;
+    this.#stored = stored;
   }
 
-  join(page: ServerResponse): void {
-    page.on('close', () => this.#unsent.delete(page));
-    page.on('drain', () => this.#flush());
-    this.#send(page, this.#kept);
+  join(page: ServerResponse, wish: Wish): void {
+    const reader = new Reader(page, wish);
+    this.#readers.add(reader);
+    page.on('drain', () => this.#update(reader));
+    page.on('close', () => {
+      this.#readers.delete(reader);
+      reader.leave();
+    });
+    this.#timer ??= setInterval(() => this.#readers.forEach((open) => this.#update(open)), FLUSH_MS);
+    if (this.#stored && !this.#isPolling) void this.#poll(this.#stored);
+    page.flushHeaders();
+    this.#update(reader);
   }
 
   /** Sends what is left, so that an open page shows how the run ended. */
   end(): void {
-    this.#flush();
-    for (const page of this.#unsent.keys()) page.end();
-    this.#unsent.clear();
-  }
-
-  #flush(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    for (const [page, unsent] of this.#unsent) {
-      if (unsent.sessions.size > 0 && !page.writableNeedDrain) this.#send(page, unsent);
+    clearInterval(this.#timer);
+    for (const reader of this.#readers) {
+      this.#update(reader);
+      reader.page.end();
     }
+    this.#readers.clear();
   }
 
-  #send(page: ServerResponse, rows: Board<string>): void {
-    page.write(`data: {"now":${Date.now()},"rows":[${rows.all().join(',')}]}\n\n`);
-    this.#unsent.set(page, new Board());
+  #update(reader: Reader): void {
+    if (this.#stored && !this.#hasListed) return;
+    const listing = this.#listing(reader.wish);
+    const id = reader.wish.session ?? listing.heads.find(({ parent }) => parent === undefined)?.id;
+    const sheet = id === undefined ? undefined : (this.#live.byId.get(id)?.story.sheet ?? this.#stored?.sheetOf(id));
+    reader.update(listing, id, sheet);
+  }
+
+  /** A live session tells more than its journal, and takes its place. */
+  #listing({ limit, session }: Wish): Listing {
+    const { byId, dropped } = this.#live;
+    const stored = this.#stored?.listing(limit, session) ?? { heads: [], more: 0 };
+    const live = [...byId.values()].map(({ head }) => head).reverse();
+    const heads = [...live, ...stored.heads.filter(({ id }) => !byId.has(id))];
+    return { ...stored, dropped, heads: heads.sort((a, b) => b.time - a.time) };
+  }
+
+  async #poll(stored: StoredSessions): Promise<void> {
+    this.#isPolling = true;
+    while (this.#readers.size > 0) {
+      const began = Date.now();
+      await stored.list();
+      const listMs = Date.now() - began;
+      const pause = Math.max(POLL_MS, listMs / SHARE_OF_STORE);
+      this.#hasListed = true;
+      // What a page shows is read before the rest of the list.
+      this.#readers.forEach((reader) => this.#update(reader));
+      const limit = Math.max(0, ...this.#readers.values().map(({ wish }) => wish.limit));
+      if (!(await stored.catchUp(limit, pause))) await sleep(pause, undefined, { ref: false });
+    }
+    this.#isPolling = false;
   }
 }

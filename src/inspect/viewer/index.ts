@@ -3,13 +3,19 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import type { InspectionEvent } from 'xstate';
+import { priceList } from '../../integration.ts';
 import { Feed } from './feed.ts';
+import { LiveSessions } from './live/live-sessions.ts';
+import { watchAgents } from './live/watch.ts';
 import { serve } from './serve.ts';
-import { watchAgents } from './watch.ts';
+import { StoredSessions, type StoreReader } from './stored-sessions.ts';
+import { Story } from './story/story.ts';
 
 export interface ViewerOptions {
   /** Default: any free one. */
   port?: number | undefined;
+  /** Also shows the sessions of this store, and follows those that are running. It is only read. */
+  store?: StoreReader | undefined;
 }
 
 export interface Viewer {
@@ -21,13 +27,18 @@ export interface Viewer {
   close(this: void): Promise<void>;
 }
 
-/** Serves a live view of agents on 127.0.0.1. */
-export async function startViewer({ port = 0 }: ViewerOptions = {}): Promise<Viewer> {
+/** Serves a view of running agents and stored sessions on 127.0.0.1. */
+export async function startViewer({ port = 0, store }: ViewerOptions = {}): Promise<Viewer> {
   // Node would take a string for the path of a socket.
   if (!Number.isInteger(port) || port < 0 || port > 65_535) {
     throw new RangeError(`The viewer's port must be a whole number from 0 to 65535, not ${JSON.stringify(port)}.`);
   }
-  const feed = new Feed();
+  if (store !== undefined && (typeof store?.load !== 'function' || typeof store.list !== 'function')) {
+    throw new TypeError("The viewer's store must be a SessionStore, such as fileStore(folder).");
+  }
+  const price = priceList();
+  const live = new LiveSessions(price);
+  const feed = new Feed(live, store && new StoredSessions(store, () => new Story(price)));
   const key = randomBytes(12).toString('hex');
   const server = createServer(serve(feed, key)).listen(port, '127.0.0.1');
   await once(server, 'listening').catch((cause: Error) => {
@@ -43,7 +54,7 @@ export async function startViewer({ port = 0 }: ViewerOptions = {}): Promise<Vie
 
   let closing: Promise<void> | undefined;
   return {
-    inspect: watchAgents((row) => (closing ? undefined : feed.put(row))),
+    inspect: watchAgents(live, () => !closing),
     url: `http://127.0.0.1:${typeof address === 'object' ? address?.port : port}/#${key}`,
     close: () => (closing ??= close()),
   };

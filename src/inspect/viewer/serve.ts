@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { extname } from 'node:path';
+import { brotliDecompressSync } from 'node:zlib';
 import type { Feed } from './feed.ts';
 // `npm run build` writes this module, from ./page and the machines.
 import { PAGE } from './page.generated.ts';
+import { SESSIONS_A_PAGE } from './rows.ts';
 
 const HEADERS = {
   'content-security-policy':
@@ -13,11 +16,11 @@ const HEADERS = {
   'cache-control': 'no-store',
 };
 
-const FILES = new Map([
-  ['/', { type: 'text/html', body: PAGE.html }],
-  ['/page.css', { type: 'text/css', body: PAGE.css }],
-  ['/page.js', { type: 'text/javascript', body: PAGE.js }],
-]);
+/** By path, compressed and in base64. */
+const FILES = new Map<string, string>(Object.entries(PAGE));
+
+const typeOf = (path: string): string =>
+  ({ '.css': 'text/css', '.js': 'text/javascript' })[extname(path)] ?? 'text/html';
 
 /** Any port will do, so that the viewer works through a forwarded one. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
@@ -41,9 +44,11 @@ export const serve =
     if (request.method !== 'GET') return refuse(405, 'The viewer answers only GET.');
     const [path = '', query] = (request.url ?? '').split('?');
     const file = FILES.get(path);
-    if (file) return void head(response, 200, file.type).end(file.body);
+    if (file) return void head(response, 200, typeOf(path)).end(brotliDecompressSync(Buffer.from(file, 'base64')));
     if (path !== '/events') return refuse(404, 'There is no such page.');
-    const given = new URLSearchParams(query).get('key') ?? '';
-    if (digest(given) !== digest(key)) return refuse(403, 'Open the whole of viewer.url, with the part after the #.');
-    feed.join(head(response, 200, 'text/event-stream'));
+    const asked = new URLSearchParams(query);
+    if (digest(asked.get('key') ?? '') !== digest(key))
+      return refuse(403, 'Open the whole of viewer.url, with the part after the #.');
+    const wish = { session: asked.get('session') ?? undefined, limit: Number(asked.get('limit')) || SESSIONS_A_PAGE };
+    feed.join(head(response, 200, 'text/event-stream'), wish);
   };

@@ -9,6 +9,9 @@ it.each([
   [['--', '--resume'], { resume: undefined, prompt: '--resume' }],
   [['--allow', 'write, edit'], { allowed: ['write', 'edit'] }],
   [['--allow', 'all'], { allowed: ['write', 'edit', 'bash'] }],
+  [['--agent', 'a.ts', '--allow', 'ship,all'], { agent: 'a.ts', allowed: ['ship', 'all'], model: undefined }],
+  [['view', '.sessions', '--port', '4000'], { view: true, source: '.sessions', port: 4000 }],
+  [['--', 'view', 'the', 'diff'], { view: false, prompt: 'view the diff' }],
   [[], { allowed: [], format: 'text' }],
 ])('reads %j', (argv, expected) => {
   expect(parseArguments(argv, {})).toMatchObject(expected);
@@ -22,6 +25,10 @@ it.each([
   [['-p', '--output-format', 'xml'], 'but got "xml"'],
   [['--allow', 'rm'], 'but got "rm"'],
   [['--max-turns', '0'], 'above 0'],
+  [['view', 'the', 'diff'], 'put -- before it'],
+  [['view', '-p'], 'view does not take --print'],
+  [['view', '--port', '70000'], '0 to 65535'],
+  [['--port', '4000'], 'needs --inspect'],
   [['--record', 'a', '--replay', 'b'], 'together'],
 ])('refuses %j, naming the cause', (argv, message) => {
   expect(() => parseArguments(argv, {})).toThrow(message);

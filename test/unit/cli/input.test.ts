@@ -21,7 +21,7 @@ const beQuiet = () => vi.advanceTimersByTime(QUIET_MS + 10);
 
 it('takes no answer from someone who types on while the question appears', () => {
   const { sent, input, type } = setUp();
-  input.ask('call');
+  input.ask({ toolUseId: 'call' });
   for (const key of 'yes\r') {
     vi.advanceTimersByTime(QUIET_MS - 10);
     type(key);
@@ -32,7 +32,7 @@ it('takes no answer from someone who types on while the question appears', () =>
 it('keeps a draft out of the answer, and gives it back afterwards', () => {
   const { sent, input, type } = setUp();
   type('y');
-  input.ask('call');
+  input.ask({ toolUseId: 'call' });
   beQuiet();
   type('\r');
   expect(sent).toEqual([]);
@@ -42,10 +42,10 @@ it('keeps a draft out of the answer, and gives it back afterwards', () => {
 
 it('carries no half-typed answer over to the next question', () => {
   const { sent, input, type } = setUp();
-  input.ask('first');
+  input.ask({ toolUseId: 'first' });
   beQuiet();
   type('y');
-  input.ask('second');
+  input.ask({ toolUseId: 'second' });
   beQuiet();
   type('\ryes, but in /tmp\r');
   expect(sent).toEqual([{ type: 'deny', toolUseId: 'second', message: expect.stringContaining('yes, but in /tmp') }]);

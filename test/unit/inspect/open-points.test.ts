@@ -3,8 +3,8 @@ import { inspectWith } from 'agentchart/inspect';
 import { pause, scriptedModel, toolUse } from 'agentchart/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { createActor, createMachine, sendTo, setup, toPromise } from 'xstate';
-import { watchAgents } from '../../../src/inspect/viewer/watch.ts';
 import { latch } from '../../support/session.ts';
+import { ofKind, open } from './feed.ts';
 
 /** It keeps all of its input in its context, as a user's machine may. */
 const machine = (output) =>
@@ -92,21 +92,19 @@ it('sends no context, state or instructions even with text', async () => {
 });
 
 it('gives the viewer lines and lanes for waits, background calls and retracted answers', async () => {
-  const byKey = new Map();
-  await run(watchAgents((row) => byKey.set(row.key, structuredClone(row))));
-  const rows = (kind) => [...byKey.values()].filter((row) => row.kind === kind);
-  const lines = rows('entry').map(({ type, text }) => `${type} ${text}`);
-  expect(lines).toEqual(
-    expect.arrayContaining(['host ask {"q":"SECRET_question"}', 'host answered', 'late_outcome build: SECRET_outcome']),
+  const { viewer, rows } = await open();
+  await run(viewer.inspect);
+  const all = await rows();
+  const lines = ofKind(all, 'line');
+  expect(lines.map(({ type, text }) => `${type} ${text}`)).toEqual(
+    expect.arrayContaining([
+      "host ask waits for the host's answer",
+      'host ask was answered',
+      'late_outcome SECRET_outcome',
+    ]),
   );
-  const struck = rows('entry').filter(({ subject }) => rows('retraction').some((row) => row.subject === subject));
-  expect(struck.map(({ text }) => text)).toEqual(['Wrong']);
-  const lanes = rows('lane').filter(({ of }) => of === 'call');
-  expect(lanes.map(({ label, outcome }) => `${label} ${outcome}`)).toEqual([
-    'plan done',
-    'ask done',
-    'build detached',
-    'build done',
-  ]);
-  expect(lanes[1].segments.map(({ name }) => name)).toContain('awaitingHost');
+  expect(lines.filter(({ isRetracted }) => isRetracted).map(({ text }) => text)).toEqual(['Wrong']);
+  const lanes = all.filter(({ of }) => of === 'call');
+  expect(lanes.map(({ label, outcome }) => `${label} ${outcome}`)).toEqual(['plan done', 'ask done', 'build done']);
+  expect(lanes[1].segments.map(({ name }) => name)).toContain('host');
 });

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
 import { createMachine } from 'xstate';
-import { pictureOf } from '../../../.ci/draw-charts/picture.ts';
+import { SUBJECTS } from '../../../.ci/draw-charts/files.ts';
+import { pictureOf } from '../../../src/inspect/viewer/charts/picture.ts';
+import { STATE_OF_ASIDE, STATES_DURING } from '../../../src/inspect/viewer/page/activities.ts';
 
 const fails = { invoke: { src: 'work', onError: 'failed' } };
 
@@ -16,22 +18,38 @@ const { root } = createMachine({
   },
 });
 
-const arrowsOf = ({ arrows }) => arrows.map(({ from, to, labels }) => `${from} > ${to}: ${labels.join(', ')}`);
+const arrowsOf = ({ arrows }) =>
+  arrows.map(({ from, to, labels }) => `${from} > ${to}: ${labels.map(({ text }) => text).join(', ')}`);
 
 it('merges parallel transitions, folds a child, and moves common transitions to footnotes', () => {
-  const picture = pictureOf({ name: 'job', title: 'job', root, folded: [root.states.inner] });
+  const picture = pictureOf({ title: 'job', root, folded: [root.states.inner] });
   expect(arrowsOf(picture)).toEqual([
     'job.first > job.second: next, skip [maySkip]',
     'job.second > job.inner: [isDone]',
     'job.second > job.first: else',
     'job.inner > job.failed: after wait',
   ]);
-  expect(picture.notes).toEqual(['* error → failed', 'Unless a state handles it: reset → first']);
+  expect(picture.notes.map(({ text }) => text)).toEqual([
+    '* error → failed',
+    'Unless a state handles it: reset → first',
+  ]);
   expect(picture.boxes.map(({ signs }) => signs)).toEqual(['*', '*', '*', '']);
 });
 
 it('shows where the arrows of a folded child lead', () => {
-  const picture = pictureOf({ name: 'inner', title: 'inner', root: root.states.inner });
+  const picture = pictureOf({ title: 'inner', root: root.states.inner });
   expect(arrowsOf(picture)).toEqual(['job.inner.a > job.inner.b: next', 'job.inner.b > job.failed: after wait']);
-  expect(picture.boxes.filter(({ isOutside }) => isOutside).map(({ key }) => key)).toEqual(['job.failed']);
+  expect(picture.boxes.filter(({ look }) => look === 'outside').map(({ key }) => key)).toEqual(['job.failed']);
+});
+
+it('gives each transition a key of its own, though another has the same source and target', () => {
+  const [{ labels }] = pictureOf({ title: 'job', root }).arrows;
+  expect(new Set(labels.flatMap(({ keys }) => keys)).size).toBe(2);
+});
+
+it('infers for a stored session only states that the charts have', () => {
+  const keysOf = (boxes) => boxes.flatMap(({ key, children }) => [key, ...keysOf(children)]);
+  const drawn = SUBJECTS.flatMap((subject) => keysOf(pictureOf(subject).boxes));
+  const inferred = [...Object.values(STATES_DURING).flat(), ...Object.values(STATE_OF_ASIDE)];
+  expect(inferred.filter((key) => !drawn.includes(key))).toEqual([]);
 });

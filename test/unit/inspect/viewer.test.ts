@@ -1,46 +1,19 @@
-import { once } from 'node:events';
-import { request } from 'node:http';
-import { createInterface } from 'node:readline';
-import { agentTool, createAgent, defineTool } from 'agentchart';
+import { agentTool, createAgent, memoryStore } from 'agentchart';
 import { faults, pause, reply, scriptedModel, toolUse } from 'agentchart/testing';
 import { startViewer } from 'agentchart/viewer';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { createActor } from 'xstate';
-import { MAX_ROWS, MAX_SESSIONS } from '../../../src/inspect/viewer/board.ts';
+import { describe, expect, it, vi } from 'vitest';
+import { createActor, createMachine } from 'xstate';
+import { MAX_SESSION_BYTES } from '../../../src/inspect/viewer/live/live-session.ts';
+import { MAX_SESSIONS } from '../../../src/inspect/viewer/live/live-sessions.ts';
+import { tool } from './bad-day.ts';
+import { model, ofKind, open, until } from './feed.ts';
 import { finish, story } from './story.ts';
 
-const model = 'claude-sonnet-5-6';
-
-async function open() {
-  const viewer = await startViewer();
-  onTestFinished(viewer.close);
-  const { origin, hash, port } = new URL(viewer.url);
-  const feed = `/events?key=${hash.slice(1)}`;
-  const ask = async (path, options = {}) => (await once(request(origin + path, options).end(), 'response'))[0];
-  const batches = async () => createInterface(await ask(feed))[Symbol.asyncIterator]();
-  return {
-    viewer,
-    port,
-    feed,
-    ask,
-    batches,
-    rows: async () => JSON.parse((await (await batches()).next()).value.slice('data: '.length)).rows,
-    start: (script, options = {}, input = {}) =>
-      createActor(createAgent({ model, client: scriptedModel(script).client, ...options }), {
-        inspect: viewer.inspect,
-        input,
-      }).start(),
-  };
-}
-
-const ofKind = (rows, kind) => rows.filter((row) => row.kind === kind);
-const struck = (rows, isWanted) =>
-  rows
-    .filter(isWanted)
-    .sort((a, b) => a.order - b.order)
-    .map((row) => ofKind(rows, 'retraction').some(({ subject }) => subject === row.subject));
-const read = (run) =>
-  defineTool({ name: 'read', description: 'Read', inputSchema: { type: 'object' }, effect: 'read', run });
+const struck = (rows, isWanted) => rows.filter(isWanted).map(({ isRetracted }) => isRetracted === true);
+const textsOf = (rows, wanted) => rows.filter(({ type }) => type === wanted).map(({ text }) => text);
+const read = (run) => tool('read', run);
+const litAtEnd = (rows) =>
+  [...new Map(ofKind(rows, 'step').map(({ actor, active }) => [actor, active])).values()].flat();
 
 describe('the server', () => {
   it('serves its page on 127.0.0.1 under a policy that allows nothing from elsewhere', async () => {
@@ -78,65 +51,67 @@ describe('the server', () => {
   });
 
   it('sends the last rows on closing, frees its port, and lets the agent go on', async () => {
-    const { viewer, port, batches, start } = await open();
-    const lines = await batches();
+    const { viewer, port, page, start } = await open();
+    const seen = await page();
     const actor = start(['One', 'Two']);
     await finish(actor);
     await viewer.close();
 
-    let received = '';
-    for await (const line of lines) received += line;
-    expect(received).toContain('completed after 1 turn');
+    await until(() => textsOf(seen.rows, 'result').includes('completed'));
     expect(await finish(actor)).toMatchObject({ text: 'Two' });
     await (await startViewer({ port: Number(port) })).close();
   });
 });
 
-describe('the feed', () => {
+describe('a live session', () => {
   it('tells of states that last an instant, and of a read that starts while its reply streams', async () => {
     const { viewer, rows } = await open();
     const warn = vi.spyOn(console, 'warn');
     await finish(createActor(story(), { inspect: viewer.inspect }).start());
 
     const all = await rows();
-    const [session] = ofKind(all, 'session');
-    expect(session.active).toEqual(['agent', 'agent.idle']);
-    expect(Object.keys(session.visits)).toEqual(
-      expect.arrayContaining(['turn.discarding', 'turn.modelFallback', 'turn.discarding:turn.modelFallback']),
+    expect(litAtEnd(all)).toEqual(['agent.idle']);
+    expect(ofKind(all, 'step').flatMap(({ active }) => active)).toEqual(
+      expect.arrayContaining(['turn.discarding', 'turn.modelFallback']),
     );
-    const lanes = ofKind(all, 'lane').sort((a, b) => a.order - b.order);
+    const lanes = ofKind(all, 'lane');
     const [asked, call] = lanes.slice(-3);
-    expect(asked.segments.map(({ name }) => name)).toEqual(['waiting', 'thinking', 'tool_use', 'text']);
-    expect(call.segments.map(({ name }) => name)).toEqual(expect.arrayContaining(['validating', 'active']));
-    expect(call.segments[0].from).toBeLessThanOrEqual(asked.endedAt);
+    expect(asked.segments.map(({ name }) => name)).toEqual(['waiting', 'thinking', 'input', 'text']);
+    expect(call.segments.map(({ name }) => name)).toEqual(['queued', 'running']);
+    expect(call.at).toBeLessThan(asked.endedAt);
     expect(lanes.filter(({ endedAt }) => !endedAt)).toEqual([]);
     expect(warn).not.toHaveBeenCalled();
   });
 
-  it('shows a sub-agent as a session of its own, and never input.context', async () => {
-    const { start, rows } = await open();
-    const agent = createAgent({ model, client: scriptedModel(['Found it']).client });
-    const tools = [agentTool({ name: 'helper', description: 'Helps', agent })];
-    await finish(start([[toolUse('helper', { prompt: 'Look' })], 'Done'], { tools }, { context: { token: 'SECRET' } }));
+  it('shows a sub-agent under its parent, and never the context of an agent or a host', async () => {
+    const { viewer, rows, page } = await open();
+    const helper = createAgent({ model, client: scriptedModel(['Found it']).client });
+    const tools = [agentTool({ name: 'helper', description: 'Helps', agent: helper })];
+    const { client } = scriptedModel([[toolUse('helper', { prompt: 'Look' })], 'Done']);
+    const input = { sessionId: 'top', context: { token: 'SECRET' } };
+    const invoke = { id: 'agent', src: createAgent({ model, client, tools }), input };
+    const machine = createMachine({ context: input, initial: 'on', states: { on: { invoke, meta: input } } });
+    await finish(createActor(machine, { inspect: viewer.inspect }).start().getSnapshot().children.agent);
 
-    const all = await rows();
-    const child = ofKind(all, 'session').find(({ isSubagent }) => isSubagent);
-    const texts = ofKind(all, 'entry').filter(({ session, type }) => session === child.session && type === 'text');
-    expect(ofKind(all, 'session')).toHaveLength(2);
-    expect(texts.map(({ text }) => text)).toEqual(['Found it']);
-    expect(JSON.stringify(all)).not.toContain('SECRET');
+    const { heads } = (await page()).listing;
+    expect(heads).toMatchObject([{ parent: 'top', title: 'Look', state: 'completed' }, { id: 'top' }]);
+    const [child, parent] = [await rows(heads[0].id), await rows('top')];
+    expect(textsOf(child, 'text')).toEqual(['Found it']);
+    expect(ofKind(parent, 'chart')).toHaveLength(1);
+    expect(JSON.stringify([heads, child, parent])).not.toContain('SECRET');
   });
 
   it('leaves nothing lit or running when the host stops an actor in a call', async () => {
     const { start, rows } = await open();
-    const tools = [read(() => new Promise(() => queueMicrotask(() => actor.stop())))];
+    const tools = [read(() => new Promise(() => setTimeout(() => actor.stop(), 5)))];
     const actor = start([[toolUse('read', {})]], { tools });
     await finish(actor);
 
     const all = await rows();
-    expect(ofKind(all, 'session')[0].active).toEqual([]);
+    expect(litAtEnd(all)).toEqual([]);
     expect(ofKind(all, 'lane').filter(({ endedAt }) => !endedAt)).toEqual([]);
-    expect(ofKind(all, 'lane').find(({ of }) => of === 'call').outcome).toBe('stopped');
+    expect(all.find(({ of }) => of === 'call').outcome).toBe('unknown');
+    expect(ofKind(all, 'run')).toMatchObject([{ outcome: 'unfinished' }]);
   });
 
   it.each([
@@ -146,12 +121,6 @@ describe('the feed', () => {
     const { start, rows } = await open();
     await finish(start(script(toolUse('read', {}, { id: 'call_0' })), { tools: [read(() => 'ok')], retryDelayMs: 1 }));
     expect(struck(await rows(), ({ of }) => of === 'call')).toEqual([true, false]);
-  });
-
-  it('strikes the lane of a refused reply', async () => {
-    const { start, rows } = await open();
-    await finish(start([reply(['No'], { stopReason: 'refusal' })]));
-    expect(struck(await rows(), ({ of }) => of === 'request')).toEqual([true]);
   });
 
   it('leaves the block that is streaming alone when a command is refused', async () => {
@@ -166,28 +135,52 @@ describe('the feed', () => {
     expect(struck(await rows(), ({ type }) => type === 'text')).toEqual([false]);
   });
 
-  it('keeps only the latest sessions', async () => {
+  it('begins with what earlier actors stored, and tells each line once', async () => {
+    const store = memoryStore();
+    const earlier = createAgent({ model, client: scriptedModel(['One']).client, store });
+    await finish(createActor(earlier, { input: { sessionId: 's' } }).start());
     const { start, rows } = await open();
-    const ids = Array.from({ length: MAX_SESSIONS + 3 }, (_, at) => `session-${at}`);
-    for (const sessionId of ids) start([], {}, { sessionId });
-    expect(ofKind(await rows(), 'session').map(({ label }) => label)).toEqual(ids.slice(3));
+    for (const answer of ['Two', 'Three']) {
+      const actor = start([answer], { store }, { sessionId: 's' });
+      await finish(actor);
+      actor.stop();
+    }
+    expect(textsOf(await rows(), 'text')).toEqual(['One', 'Two', 'Three']);
   });
 
-  it('keeps the latest rows of a long session, cuts long text, and gives progress one line', async () => {
-    const { start, rows } = await open();
-    const blocks = Array.from({ length: MAX_ROWS + 50 }, (_, at) => `Block ${at}`);
+  it('drops the oldest sessions that are at rest and not shown, says so, and takes one back whole', async () => {
+    const { start, page, rows } = await open();
+    const [old, shown] = ['old', 'shown'].map((sessionId) => start(['One', 'Two'], {}, { sessionId }));
+    await Promise.all([finish(old), finish(shown)]);
+    const options = { tools: [read(() => 'ok')], canUseTool: () => 'ask' };
+    start([[toolUse('read', {})]], options, { sessionId: 'waits' }).send({ type: 'prompt', content: 'Go' });
+    const seen = await page({ session: 'shown' });
+    await until(() => seen.listing.heads.some(({ state }) => state === 'waiting'));
+    for (let at = 0; at < MAX_SESSIONS; at++) start([], {}, { sessionId: `${at}` });
+
+    await until(() => seen.listing.dropped === 3);
+    expect(seen.listing.heads.map(({ id }) => id).filter((id) => !/^\d/.test(id))).toEqual(['waits', 'shown']);
+    await finish(old);
+    expect(textsOf(await rows('old'), 'text')).toEqual(['One', 'Two']);
+  });
+
+  it('keeps whole texts up to a bound, says where it has dropped rows, and gives progress one line', async () => {
+    const { start, page } = await open();
+    const large = 'x'.repeat(MAX_SESSION_BYTES / 4);
     const chatty = read((_, { progress }) => {
       for (let step = 1; step <= 100; step++) progress(step);
-      return 'x'.repeat(10_000);
+      return 'y'.repeat(10_000);
     });
-    await finish(start([[...blocks, toolUse('read', {})], 'Done'], { tools: [chatty] }));
+    const actor = start([[toolUse('read', {})], 'Done'], { tools: [chatty] });
+    for (let count = 0; count < 5; count++) actor.send({ type: 'configure', instructions: large });
+    actor.send({ type: 'configure', instructions: 'Be brief' });
+    await finish(actor);
 
-    const all = await rows();
-    const texts = (wanted) => all.filter(({ type }) => type === wanted).map(({ text }) => text);
-    expect(all).toHaveLength(MAX_ROWS);
-    expect(ofKind(all, 'session')).toHaveLength(1);
-    expect(texts('text').at(-1)).toBe('Done');
-    expect(texts('progress')).toEqual(['100']);
-    expect(texts('tool_result')).toEqual([`${'x'.repeat(2_000)}…`]);
+    const seen = await page();
+    await until(() => textsOf(seen.rows, 'result').length > 0);
+    expect(seen.firstKept).toBeGreaterThan(0);
+    expect(textsOf(seen.rows, 'configure').join('').length).toBeLessThan(MAX_SESSION_BYTES);
+    expect(textsOf(seen.rows, 'progress')).toEqual(['100']);
+    expect(textsOf(seen.rows, 'tool_result')).toEqual(['y'.repeat(10_000)]);
   });
 });

@@ -1,0 +1,69 @@
+import type { ServerResponse } from 'node:http';
+import type { Batch, Listing, Row } from './rows.ts';
+import { type Sheet, sizeOf } from './story/sheet.ts';
+
+/** What a page asks for. */
+export interface Wish {
+  /** Default: the newest that is no sub-agent's. */
+  session: string | undefined;
+  /** How many stored sessions to list. */
+  limit: number;
+}
+
+const BATCH_BYTES = 4 * 2 ** 20;
+
+/** One open page, and what it has yet to get, which is never more than its session holds however slowly it reads. */
+export class Reader {
+  readonly page: ServerResponse;
+  readonly wish: Wish;
+  #sheet: Sheet | undefined;
+  #unsent = new Set<Row>();
+  #listing = '';
+
+  constructor(page: ServerResponse, wish: Wish) {
+    this.page = page;
+    this.wish = wish;
+  }
+
+  /** Sends one server-sent event, if there is news and the page has taken the last. */
+  update(listing: Listing, id: string | undefined, sheet: Sheet | undefined): void {
+    if (this.page.writableNeedDrain) return;
+    const opens = sheet !== undefined && sheet !== this.#sheet;
+    if (opens) this.#open(sheet);
+    const json = JSON.stringify(listing);
+    if (!opens && json === this.#listing && this.#unsent.size === 0) return;
+    const batch: Batch = {
+      now: Date.now(),
+      listing: json === this.#listing ? undefined : listing,
+      opens: opens ? id : undefined,
+      rows: this.#takeRows(),
+      firstKept: this.#sheet?.firstKept ?? 0,
+      isPartial: this.#unsent.size > 0,
+    };
+    this.#listing = json;
+    this.page.write(`data: ${JSON.stringify(batch)}\n\n`);
+  }
+
+  leave(): void {
+    this.#sheet?.readers.delete(this.#unsent);
+  }
+
+  #open(sheet: Sheet): void {
+    this.leave();
+    this.#sheet = sheet;
+    this.#unsent = new Set(sheet.rows.values());
+    sheet.readers.add(this.#unsent);
+  }
+
+  #takeRows(): Row[] {
+    const rows: Row[] = [];
+    let size = 0;
+    for (const row of this.#unsent) {
+      if (size > BATCH_BYTES) break;
+      size += sizeOf(row);
+      rows.push(row);
+      this.#unsent.delete(row);
+    }
+    return rows;
+  }
+}
