@@ -1,4 +1,4 @@
-// npm run bench -- [peers | ways | limits] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
+// npm run bench -- [bill | peers | ways | limits] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startApi } from './harness.mjs';
@@ -16,6 +16,7 @@ const { values, positionals } = parseArgs({
   },
 });
 const parts = {
+  bill: async () => (await import('./bill.mjs')).compareBills,
   peers: async () => (await import('./peers.mjs')).comparePeers,
   ways: async () => (await import('./ways.mjs')).compareWays,
   limits: async () => (await import('./limits.mjs')).measureLimits,
@@ -24,7 +25,8 @@ const parts = {
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`);
 const api = await startApi();
 const options = {
-  names: values.workload ?? Object.keys(workloads),
+  chosen: values.workload,
+  names: values.workload?.filter((name) => name in workloads) ?? Object.keys(workloads),
   only: values.only,
   heats: Number(values.heats),
   runs: Number(values.runs),
