@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor } from 'xstate';
 import { agentTool, createAgent, getPhase, query } from '../../src/index.ts';
@@ -161,6 +162,15 @@ describe('sessions that begin together', () => {
     expect([writers(warm), waitsOf(warm.flat())]).toEqual([0, []]);
     await vi.advanceTimersByTimeAsync(300_000);
     expect(writers(await burst())).toBe(1);
+  });
+
+  it("send each request in its own session's async context", async () => {
+    const tenant = new AsyncLocalStorage();
+    const seen = [];
+    const model = cached(({ messages }) => (seen.push([tenant.getStore(), messages[0].content[0].text]), oneRequest()));
+    const agent = agentOn(model, { system: LARGE });
+    await finish(['a', 'b', 'c'].map((name) => tenant.run(name, () => run(agent, name))));
+    expect(seen.map((pair) => pair.join(''))).toEqual(['aa', 'bb', 'cc']);
   });
 
   it('write it once as sub-agents too', async () => {

@@ -9,8 +9,6 @@ import type { Sent } from './sent.ts';
 
 /** How long the line remembers a request. */
 const MEMORY_MS = 30_000;
-/** Timers are coarser than the clock, and a backoff as long as a pause must find that pause over. */
-const TIMER_SLACK_MS = 2;
 
 /** What a request needs of its model. */
 export interface Claim {
@@ -35,8 +33,7 @@ export interface Ticket {
 
 interface Waiter {
   claim: Claim;
-  /** Sends the request before it returns, or gives up its place. */
-  go(): void;
+  wake(): void;
 }
 
 /** What the sessions of one client know of one model's capacity, and those of them that wait for it. */
@@ -49,25 +46,23 @@ export class Line {
   readonly #waiters: Waiter[] = [];
   #serial = 0;
   #open = 0;
-  #pausedUntil = 0;
+  /** What `retry-after` asked for. A session that backs off for that long by itself is exempt. */
+  #pause: { until: number; exempt?: symbol | undefined } = { until: 0 };
   #lastRefusal: { session: symbol; at: number } | undefined;
-  #timer: ReturnType<typeof setTimeout> | undefined;
 
   reasonToWait(claim: Claim): WaitCause | undefined {
     const now = performance.now();
     if (this.#cacheDelayMs(claim, now) > 0) return 'cache_write';
-    const next = this.#waiters.find((waiter) => this.#cacheDelayMs(waiter.claim, now) <= 0);
+    const next = this.#next(now);
     return (next && next.claim.rank <= claim.rank) || this.#limitDelayMs(claim, now) > 0 ? 'rate_limit' : undefined;
   }
 
-  /** Calls `go` when the claim's turn has come. Returns the way to leave before that. */
+  /** Calls `go`, which must send at once, when the claim's turn has come. Returns the way to leave before that. */
   join(claim: Claim, go: () => void): () => void {
-    const waiter = { claim, go };
+    const waiter = { claim, wake() {} };
     this.#waiters.splice(this.#waiters.findLastIndex((other) => other.claim.rank <= claim.rank) + 1, 0, waiter);
-    this.#serveIn(0);
-    return () => {
-      if (this.#remove(waiter)) this.#serveIn(0);
-    };
+    void this.#wait(waiter, go);
+    return () => this.#leave(waiter);
   }
 
   /** Counts a request that leaves now. */
@@ -84,14 +79,14 @@ export class Line {
       noteHeaders: (headers) => this.#limits.noteHeaders(sent, headers),
       noteBegun: () => {
         if (prefix) this.#prefixes.noteBegun(prefix, performance.now());
-        this.#serve();
+        this.#wakeNext();
       },
       noteReply: (outputTokens) => this.#limits.noteReply(outputTokens),
       noteFailure: (failure) => isRateLimit(failure) && this.#noteRefusal(claim, sent, failure),
       release: () => {
         this.#open -= 1;
         if (prefix) this.#prefixes.noteEnded(prefix, sent);
-        this.#serveIn(0);
+        this.#wakeNext();
       },
     };
   }
@@ -106,9 +101,10 @@ export class Line {
     const followsAnother = last !== undefined && last.session !== session && now < last.at + MEMORY_MS;
     const isContested = this.#open > 1 || this.#waiters.length > 0 || followsAnother;
     this.#lastRefusal = { session, at: now };
-    this.#pausedUntil = Math.max(this.#pausedUntil, now + retryAfterMs - TIMER_SLACK_MS);
+    const until = now + retryAfterMs;
+    if (until > this.#pause.until) this.#pause = { until, exempt: isContested ? undefined : session };
     if (isContested) this.#pace.noteRefusal(sent, this.#log, now);
-    this.#pace.notePause(this.#pausedUntil);
+    this.#pace.notePause(this.#pause.until);
     return isContested;
   }
 
@@ -122,33 +118,45 @@ export class Line {
 
   #limitDelayMs(claim: Claim, now: number): number {
     const reported = this.#limits.delayMs(this.#inputTokens(claim, now), this.#log, now);
-    return Math.max(this.#pausedUntil - now, this.#pace.delayMs(now), reported);
-  }
-
-  #remove(waiter: Waiter): boolean {
-    const at = this.#waiters.indexOf(waiter);
-    if (at >= 0) this.#waiters.splice(at, 1);
-    return at >= 0;
-  }
-
-  /** A timer, since a session that is in the middle of a step could not send at once. */
-  #serveIn(ms: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = this.#waiters.length > 0 ? setTimeout(() => this.#serve(), Math.min(ms, MEMORY_MS)) : undefined;
+    const paused = this.#pause.exempt === claim.session ? 0 : this.#pause.until - now;
+    return Math.max(paused, this.#pace.delayMs(now), reported);
   }
 
   /** One that waits for the cache lets others pass. One that waits for a limit does not, or a large one would starve. */
-  #serve(): void {
-    let soonest = Infinity;
-    for (const waiter of this.#waiters.slice()) {
+  #next(now: number): Waiter | undefined {
+    return this.#waiters.find(({ claim }) => this.#cacheDelayMs(claim, now) <= 0);
+  }
+
+  #wakeNext(): void {
+    if (this.#waiters.length > 0) this.#next(performance.now())?.wake();
+  }
+
+  #leave(waiter: Waiter): void {
+    const at = this.#waiters.indexOf(waiter);
+    if (at >= 0) this.#waiters.splice(at, 1);
+    waiter.wake();
+    this.#wakeNext();
+  }
+
+  /** Each waiter has its own timer and promise, so that its request leaves in its own async context and no other session's. */
+  async #wait(waiter: Waiter, go: () => void): Promise<void> {
+    await Promise.resolve();
+    while (this.#waiters.includes(waiter)) {
       const now = performance.now();
       const forCache = this.#cacheDelayMs(waiter.claim, now);
-      const delay = forCache > 0 ? forCache : this.#limitDelayMs(waiter.claim, now);
-      if (delay > 0) soonest = Math.min(soonest, delay);
-      else if (this.#remove(waiter)) waiter.go();
-      if (delay > 0 && forCache <= 0) break;
+      const delay =
+        forCache > 0 ? forCache : this.#next(now) === waiter ? this.#limitDelayMs(waiter.claim, now) : Infinity;
+      if (delay <= 0) {
+        this.#leave(waiter);
+        return go();
+      }
+      if (forCache > 0) this.#wakeNext();
+      const { promise, resolve } = Promise.withResolvers<void>();
+      const timer = delay < Infinity ? setTimeout(resolve, Math.ceil(Math.min(delay, MEMORY_MS))) : undefined;
+      waiter.wake = resolve;
+      await promise;
+      clearTimeout(timer);
     }
-    this.#serveIn(Math.ceil(soonest));
   }
 }
 
