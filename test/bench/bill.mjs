@@ -51,7 +51,7 @@ function judgeLimit({ target }, sessions) {
     target: `All, ${target.time}, ${mostRefused}`,
     cell({ finished, seconds, leastSeconds, refused, refusedAtOnce }) {
       const time = seconds / leastSeconds;
-      const text = `${finished}, ${time.toFixed(2)}, ${refused} (${refusedAtOnce})`;
+      const text = `${finished}, ${finished === sessions ? time.toFixed(2) : '-'}, ${refused} (${refusedAtOnce})`;
       return [text, finished === sessions && time <= target.time && refused <= mostRefused];
     },
   };
@@ -62,6 +62,6 @@ export async function compareBills(_api, options) {
   await printTable('Input tokens, deferred over all sent', { manyTools }, options, deferredShare, ({ target }) =>
     against(target, Number),
   );
-  const heading = 'Sessions that finish, time over the least, requests refused (in the first second)';
+  const heading = 'Sessions that finish, time over the least, requests refused (within a second of the first)';
   await printTable(heading, limits, options, trial, judgeLimit);
 }

@@ -53,6 +53,19 @@ describe('under a rate limit', () => {
     expect(model.rateLimited).toBeLessThan(headers === 'all' ? 100 : 130);
   });
 
+  it('sessions keep up with a gateway that counts in whole seconds, and tells nothing', async () => {
+    const counts = new Map();
+    const model = scriptedModel((request, context) => {
+      const second = Math.floor(performance.now() / 1000);
+      counts.set(second, (counts.get(second) ?? 0) + 1);
+      return counts.get(second) > 10 ? after(10, faults.rateLimited()) : threeRequests(request, context);
+    });
+    const agent = agentOn(model);
+    const runs = await finish(times(100, () => run(agent)));
+    expect(reasons(runs)).toEqual(['completed']);
+    expect(longest(runs) / LEAST_MS).toBeLessThan(1.15);
+  });
+
   it.each(['all', 'none'])('four processes on one key settle, told %s', async (headers) => {
     const model = scriptedModel(threeRequests, tenASecond(headers));
     const agents = times(4, () => agentOn({ client: model.client.withOptions({}) }));

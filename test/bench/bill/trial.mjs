@@ -12,14 +12,13 @@ const model = scriptedModel(script(size, defer), { simulateCache: true, keepRequ
 
 const usages = [];
 let firstAt;
-let refusedAtOnce = 0;
+const refusals = [];
 
 /** The bill is read from the wire, so that no contestant reports its own. */
 async function metered(url, init) {
-  const at = performance.now();
-  firstAt ??= at;
+  firstAt ??= performance.now();
   const response = await model.fetch(url, init);
-  if (response.status === 429 && at < firstAt + 1_000) refusedAtOnce += 1;
+  if (response.status === 429) refusals.push(performance.now());
   if (!response.ok) return response;
   const body = await response.text();
   usages.push(JSON.parse(/^data: (.*)/m.exec(body)[1]).message.usage);
@@ -29,6 +28,7 @@ async function metered(url, init) {
 const server = await serve({ fetch: metered });
 const outcomes = await play(await prepare(server.baseURL, job(size, defer), variant), size);
 const seconds = (performance.now() - firstAt) / 1000;
+const refusedAtOnce = refusals.filter((at) => at < refusals[0] + 1_000).length;
 deepStrictEqual(model.rejected, []);
 console.log(JSON.stringify({ ...score(usages, size, outcomes), seconds, refused: model.rateLimited, refusedAtOnce }));
 process.exit();
