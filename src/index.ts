@@ -34,7 +34,7 @@ export type { AgentOptions, AnswerInfo, Retry, SessionFacts, TurnInfo } from './
 export type { PlaybookState } from '../machines/contract/playbook.ts';
 export type { PlaybookMeta } from './playbook/meta.ts';
 export { definePlaybook, type Playbook } from './playbook/playbook.ts';
-export type { PlaybookEvent, PlaybookOptions, ToolName } from './playbook/types.ts';
+export type { PlaybookEvent, PlaybookOptions, PlaybookTypes, ToolName } from './playbook/types.ts';
 export { type QueryOptions, query } from './query/query.ts';
 export {
   canContinue,

@@ -1,5 +1,6 @@
 import type { Bar, Listing, Standing } from '../contract/playbook.ts';
 import type { ToolUseBlock } from '../messages/messages.ts';
+import { synthesised } from '../messages/results.ts';
 import { openingEvent } from '../tool-call/decisions.ts';
 import type { AgentContext } from './contract.ts';
 import { standingOf } from './playbook.ts';
@@ -27,19 +28,19 @@ export function whyBarred(context: AgentContext, call: ToolUseBlock, listing: Li
   const { session, resources, run } = context;
   const name = listing.listedAs ?? call.name;
   const standing = standingOf(context);
-  const bar = (why: string): Bar => ({ text: `Not allowed: "${name}" did not run, ${why}. ${whatIsOffered(context)}` });
+  const bar = (why: string): Bar => ({ text: synthesised.barred(name, why, whatIsOffered(context)) });
   const isMove = listing.forPlaybook?.isMove === true;
-  if (run.fault) return { text: 'Never started: this call did not run because the run failed.', failure: run.fault };
-  if (!isMove && hostsChoice(context)?.includes(name) === false) return bar('because it is not offered now');
+  if (run.fault) return { text: synthesised.neverStarted('failure'), failure: run.fault };
+  if (!isMove && hostsChoice(context)?.includes(name) === false) return bar('it is not offered now');
   if (!standing) return undefined;
 
   // A call that runs again after a crash may have left the state that allows it by its own start.
   const wasAdmitted = session.admitted.some(({ toolUseId }) => toolUseId === call.id);
   if (wasAdmitted && session.movedBy === call.id) return undefined;
-  if ((isMove ? standing.moves : standing.tools)?.includes(name) === false) return bar('because it is not offered now');
+  if ((isMove ? standing.moves : standing.tools)?.includes(name) === false) return bar('it is not offered now');
   if (wasAdmitted || !listing.forPlaybook) return undefined;
 
   const { isRefused, problem } = resources.playbook?.send(session.playbook, openingEvent(call, listing)) ?? {};
-  if (problem) return { ...bar('because its check failed'), failure: { kind: 'playbook', message: problem } };
-  return isRefused ? bar('because the rules do not allow this call now') : undefined;
+  if (problem) return { ...bar('its check failed'), failure: { kind: 'playbook', message: problem } };
+  return isRefused ? bar('the rules do not allow this call now') : undefined;
 }

@@ -24,6 +24,8 @@ export const synthesised = {
     `Outcome unknown: this call was interrupted because ${BECAUSE[cause]}, but did not stop and may still take effect. ${CHECK_FIRST}`,
   denied: (message: string | undefined): string =>
     `Permission denied: this call did not run.${message ? ` ${message.toWellFormed()}` : ''}`,
+  barred: (name: string, why: string, offer: string): string =>
+    `Not allowed: "${name}" did not run, because ${why}. ${offer}`,
   blocked: 'Never started: an earlier write that could not be stopped is still running. Try again later.',
   overtaken:
     'Never started: an earlier write that could not be stopped has ended since. Its outcome follows. Call again only if that is still needed.',

@@ -3,7 +3,7 @@ import type { ActorLogic, ActorRefFromLogic, ActorScope, AnyActorRef, Snapshot, 
 import type { agentMachine } from '../../machines/agent/machine.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { AgentEvent } from '../../machines/contract/events.ts';
-import type { UnknownTypes } from '../playbook/types.ts';
+import type { PlaybookTypes } from '../playbook/types.ts';
 import type { Effects } from './effects.ts';
 
 interface SessionInput {
@@ -20,7 +20,7 @@ export type AgentInput<TContext = unknown> = undefined extends TContext
   ? (SessionInput & { context?: TContext }) | undefined
   : SessionInput & { context: TContext };
 
-export type AgentSnapshot<TState = unknown, TPlaybook extends UnknownTypes = UnknownTypes> = SnapshotFrom<
+export type AgentSnapshot<TState = unknown, TPlaybook extends PlaybookTypes = PlaybookTypes> = SnapshotFrom<
   typeof agentMachine
 > & {
   /** For the compiler only. `getState` reads the state. */
@@ -34,7 +34,7 @@ export type AgentLogic<
   TContext = unknown,
   TOutput = unknown,
   TState = unknown,
-  TPlaybook extends UnknownTypes = UnknownTypes,
+  TPlaybook extends PlaybookTypes = PlaybookTypes,
 > = ActorLogic<
   AgentSnapshot<TState, TPlaybook>,
   AgentCommand<TPlaybook['hostEvent']>,
@@ -51,7 +51,7 @@ export interface Agent<
   TContext = unknown,
   TOutput = unknown,
   TState = unknown,
-  TPlaybook extends UnknownTypes = UnknownTypes,
+  TPlaybook extends PlaybookTypes = PlaybookTypes,
 > extends AgentLogic<TContext, TOutput, TState, TPlaybook> {
   /** For the compiler only. It is never set. */
   readonly '~types'?: { output: TOutput; needs: (context: TContext) => void };
@@ -69,7 +69,7 @@ export interface Agent<
   provide(implementations: { actors?: Partial<Effects> }): Agent<TContext, TOutput, TState, TPlaybook>;
 }
 
-export type AgentActor<TOutput = unknown, TState = unknown, TPlaybook extends UnknownTypes = UnknownTypes> = Pick<
+export type AgentActor<TOutput = unknown, TState = unknown, TPlaybook extends PlaybookTypes = PlaybookTypes> = Pick<
   ActorRefFromLogic<Agent<unknown, TOutput, TState, TPlaybook>>,
   'on' | 'subscribe' | 'getSnapshot'
 > & { send(this: void, command: AgentCommand<TPlaybook['hostEvent']>): void };

@@ -3,7 +3,7 @@ import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { turnMachine } from '../../machines/turn/machine.ts';
 import { checkOwner } from '../stores/owner.ts';
-import type { UnknownTypes } from '../playbook/types.ts';
+import type { PlaybookTypes } from '../playbook/types.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
 import type { NeededState, StateOf } from '../tools/infer-tools.ts';
 import type { Agent, AgentActor, AgentInput, AgentLogic, AgentSnapshot } from './agent.ts';
@@ -127,7 +127,7 @@ export function createAgent<
   const TOutputSchema extends object | undefined = object | undefined,
   TState = unknown,
   TTools = unknown,
-  TPlaybook extends UnknownTypes = UnknownTypes,
+  TPlaybook extends PlaybookTypes = PlaybookTypes,
 >(
   options: AgentOptions<TContext, TOutputSchema, TState, TTools, TPlaybook> &
     InitialState<NeededState<TTools>> & { context: object },
@@ -138,7 +138,7 @@ export function createAgent<
   const TOutputSchema extends object | undefined = object | undefined,
   TState = unknown,
   TTools = unknown,
-  TPlaybook extends UnknownTypes = UnknownTypes,
+  TPlaybook extends PlaybookTypes = PlaybookTypes,
 >(
   options: AgentOptions<TContext, TOutputSchema, TState, TTools, TPlaybook> & InitialState<NeededState<TTools>>,
 ): Agent<TContext, OutputOf<TOutputSchema>, StateOf<TState, TTools>, TPlaybook>;
@@ -147,7 +147,7 @@ export function createAgent(options: AgentOptions): Agent {
 }
 
 /** The same agent, watched by `instrument`. */
-export function withInstrument<TContext, TOutput, TState, TPlaybook extends UnknownTypes>(
+export function withInstrument<TContext, TOutput, TState, TPlaybook extends PlaybookTypes>(
   agent: Agent<TContext, TOutput, TState, TPlaybook>,
   instrument: Instrument,
   name?: string,

@@ -7,7 +7,7 @@ import type { ModelSpec, RequestParams } from '../anthropic/models.ts';
 import type { Prices } from '../anthropic/prices.ts';
 import type { CompactionOptions } from '../history/options.ts';
 import type { Playbook } from '../playbook/playbook.ts';
-import type { UnknownTypes } from '../playbook/types.ts';
+import type { PlaybookTypes } from '../playbook/types.ts';
 import type { SessionStore } from '../stores/store.ts';
 import type { Hook } from '../tools/hook.ts';
 import type { CallOf, StateOf } from '../tools/infer-tools.ts';
@@ -62,7 +62,7 @@ export interface AgentOptions<
   TOutputSchema = unknown,
   TState = unknown,
   TTools = unknown,
-  TPlaybook extends UnknownTypes = UnknownTypes,
+  TPlaybook extends PlaybookTypes = PlaybookTypes,
 > {
   model: string;
   /** Takes over, for the rest of the run, from a model that stays overloaded or rate limited. */

@@ -2,7 +2,7 @@ import type { Run } from '../../machines/agent/contract.ts';
 import { stateOf } from '../../machines/agent/hooks.ts';
 import { standingOf } from '../../machines/agent/playbook.ts';
 import type { PlaybookState } from '../../machines/contract/playbook.ts';
-import type { UnknownTypes } from '../playbook/types.ts';
+import type { PlaybookTypes } from '../playbook/types.ts';
 import { chosenModel } from '../../machines/agent/run.ts';
 import type { AgentCommand } from '../../machines/contract/commands.ts';
 import type { ApprovalRequest, QueuedPrompt } from '../../machines/journal/entries.ts';
@@ -49,9 +49,9 @@ export function getState({ context }: AgentSnapshot): unknown {
 }
 
 /** Where the playbook is, or `undefined` for an agent that has none. */
-export function getPlaybookState<TPlaybook extends UnknownTypes>(
+export function getPlaybookState<TPlaybook extends PlaybookTypes>(
   snapshot: AgentSnapshot<unknown, TPlaybook>,
-): UnknownTypes extends TPlaybook ? PlaybookState | undefined : TPlaybook['state'];
+): TPlaybook['state'] | (TPlaybook['isSet'] extends true ? never : undefined);
 export function getPlaybookState({ context }: AgentSnapshot): PlaybookState | undefined {
   return standingOf(context)?.state;
 }

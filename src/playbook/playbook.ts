@@ -6,7 +6,7 @@ import { defineTool } from '../tools/define-tool.ts';
 import type { Tool } from '../tools/tool.ts';
 import { checkMachine } from './check-machine.ts';
 import { MachineRules, type Migrate } from './rules.ts';
-import type { ModelEvents, PlaybookOptions, TypesOf, UnknownTypes } from './types.ts';
+import type { ModelEvents, PlaybookOptions, TypesOf, PlaybookTypes } from './types.ts';
 
 /** `always` transitions that go round for ever would otherwise hang the process. */
 const MOST_MICROSTEPS = 1_000;
@@ -14,7 +14,7 @@ const MOST_MICROSTEPS = 1_000;
 const NO_INPUT = { type: 'object', properties: {}, additionalProperties: false };
 
 /** The user's statechart of what an agent may do when. `definePlaybook` makes one. */
-export class Playbook<TTypes extends UnknownTypes = UnknownTypes> {
+export class Playbook<TTypes extends PlaybookTypes = PlaybookTypes> {
   /** For the compiler only. It is never set. */
   declare readonly '~types'?: TTypes;
   readonly machine: AnyStateMachine;

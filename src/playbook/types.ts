@@ -27,13 +27,19 @@ export interface PlaybookOptions<TMachine extends AnyStateMachine, TModelEvents 
 }
 
 /** What the compiler knows of a playbook. */
-export interface UnknownTypes {
+export interface PlaybookTypes {
+  /** `true` where an agent is known to have one. */
+  isSet: boolean;
   state: PlaybookState;
   hostEvent: PlaybookInput;
 }
 
+/** Without `setup`, XState knows no names of states. */
+type ValueOf<TValue> = [TValue] extends [StateValue] ? TValue : StateValue;
+
 export interface TypesOf<TMachine extends AnyStateMachine, TModelEvents> {
-  state: PlaybookState<StateValueFrom<TMachine>, ContextFrom<TMachine>>;
+  isSet: true;
+  state: PlaybookState<ValueOf<StateValueFrom<TMachine>>, ContextFrom<TMachine>>;
   hostEvent: Exclude<EventFromLogic<TMachine>, { type: `tool.${string}` | keyof TModelEvents }>;
 }
 

@@ -11,7 +11,7 @@ const MAY_HAVE_ACTED = /^Outcome unknown: |^Interrupted while running .* may hav
 /** What the text of an error result says became of the call, if the loop wrote it. */
 export function readSynthesised(text: string): 'mayHaveActed' | 'neverRan' | 'stopped' | undefined {
   if (MAY_HAVE_ACTED.test(text) || text.endsWith(synthesised.ranBefore)) return 'mayHaveActed';
-  if (/^(Never started|Permission denied): /.test(text)) return 'neverRan';
+  if (/^(Never started|Permission denied|Not allowed): /.test(text)) return 'neverRan';
   return /^(Interrupted while running |Not completed: |Not answered: )/.test(text) ? 'stopped' : undefined;
 }
 

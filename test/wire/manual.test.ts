@@ -17,7 +17,7 @@ const node = async (args, env = {}) =>
 it('runs the demo, which shows each recovery by name', async () => {
   const output = await node(['docs/examples/demo/main.ts']);
   expect(output).toMatch(
-    /is scripted.*declared at machines\/turn\/tools\.ts:\d+.*tombstone.*state +streamingFallback.*state +modelFallback.*\(synthesised\).*state +aborted.* 0 rejected/s,
+    /is scripted.*declared at machines\/turn\/tools\.ts:\d+.*tombstone.*state +streamingFallback.*state +modelFallback.*\(synthesised\).*state +aborted.*Not allowed: "refund".*"helping" to "refunded".*Refunded A-42.*Not allowed.* 0 rejected/s,
   );
 });
 
@@ -31,6 +31,11 @@ it("runs the README's example, which has the demo's tool", async () => {
   onTestFinished(() => server.close());
   const env = { ANTHROPIC_API_KEY: 'dummy', ANTHROPIC_BASE_URL: server.baseURL };
   expect(await node(['--input-type=module', '-e', code], env)).toContain('LICENSE:1:MIT License');
+});
+
+it("shows the demo's playbook second in the README, so that its picture is true", () => {
+  const playbook = readFileSync('docs/examples/demo/refunds.ts', 'utf8').split('export ')[1];
+  expect(samplesOf('README.md')[1].code).toContain(playbook);
 });
 
 it('links only to files and headings that exist', () => {
@@ -66,7 +71,7 @@ it('documents every option, with the defaults that the code has', () => {
   );
   const declared = readFileSync('src/agent/options.ts', 'utf8')
     .split('interface AgentOptions')[1]
-    .match(/^ {2}\w+/gm);
+    .match(/^ {2}\w+(?=\??:)/gm);
   expect(new Set(rows.keys())).toEqual(new Set(declared.map((name) => name.trim())));
   const numbers = Object.entries(new AgentConfig({ model: 'm' }).settings).filter(
     ([, value]) => typeof value === 'number',

@@ -6,6 +6,7 @@ import { createActor, fromPromise } from 'xstate';
 import { agentTool, createAgent, defineTool, memoryStore, query } from '../../src/index.ts';
 import { withTracing } from '../../src/integrations/otel/index.ts';
 import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
+import { refunds } from '../support/playbooks.ts';
 import { collect, latch, never, open, tool, untilAborted } from '../support/session.ts';
 
 const REQUEST = 'anthropic.messages.create';
@@ -343,4 +344,25 @@ it('ends a wait that is handed over, and traces the restored agent where it was 
     '    turn',
     `      ${REQUEST}`,
   ]);
+});
+
+it("puts a playbook's state on runs and turns and each move on its turn, and makes no span between runs", async () => {
+  const tools = ['verify', 'lookup', 'refund'].map((name) => tool(name));
+  const script = [[toolUse('verify')], [toolUse('escalate', { reason: 'Secret.' })], 'Summary.'];
+  const { agent, start } = await open(script, { tools, playbook: refunds() });
+  const { ask, actor } = start(withTracing(agent));
+  await ask('Go.');
+  actor.send({ type: 'playbook', event: { type: 'released' } });
+  await allEnded();
+  const attribute = (name, key) => named(name).map(({ attributes }) => attributes[`agentchart.playbook.${key}`]);
+  expect(attribute('invoke_agent', 'state')).toEqual(['escalated']);
+  expect(attribute('turn', 'state')).toEqual(['identifying', 'helping', 'escalated']);
+  expect(attribute('turn', 'to')).toEqual(['helping', 'escalated', undefined]);
+  expect(named('turn')[1].events).toMatchObject([
+    {
+      name: 'playbook_move',
+      attributes: { 'agentchart.playbook.cause': 'model', 'agentchart.playbook.event': 'escalate' },
+    },
+  ]);
+  expect(JSON.stringify(started.map(({ attributes, events }) => [attributes, events]))).not.toContain('Secret');
 });

@@ -31,7 +31,7 @@ function offered({ tools = [], messages }) {
     if (type === 'tool_addition') names.add(tool.name);
     if (type === 'tool_removal') names.delete(tool.name);
   }
-  return [...names].toSorted();
+  return [...names].map(String).toSorted();
 }
 
 /** Logs each event of `refund`, and allows it always. */

@@ -1,18 +1,12 @@
-import { definePlaybook, type PlaybookEvent, type PlaybookMeta, type ToolName } from 'agentchart';
-import { setup } from 'xstate';
+import { definePlaybook } from 'agentchart';
+import { createMachine } from 'xstate';
 import { z } from 'zod';
-import type { CodingTools } from './tools.ts';
 
 const modelEvents = {
   begin_work: { description: 'Put your plan to the user, and begin', inputSchema: z.object({ plan: z.string() }) },
 };
 
-const machine = setup({
-  types: {} as {
-    events: PlaybookEvent<CodingTools, typeof modelEvents> | { type: 'replan' };
-    meta: PlaybookMeta<ToolName<CodingTools>>;
-  },
-}).createMachine({
+const machine = createMachine({
   id: 'coding',
   meta: { tools: ['read'] },
   initial: 'planning',

@@ -16,9 +16,5 @@ export function codingTools(workdir: string) {
         );
       }),
   });
-  const read = { ...betaReadTool({ workdir }), name: 'read', effect: 'read' } as const;
-  const edit = { ...betaEditTool({ workdir }), name: 'edit' } as const;
-  return [read, edit, runTests] as const;
+  return [{ ...betaReadTool({ workdir }), effect: 'read' as const }, betaEditTool({ workdir }), runTests];
 }
-
-export type CodingTools = ReturnType<typeof codingTools>;

@@ -14,18 +14,19 @@ const NAMED = ['streaming', 'toolExecuting', 'streamingFallback', 'modelFallback
 async function play(script: Scene[]) {
   const steps = script.flatMap((scene) => scene.steps);
   const model = scriptedModel((_, context) => steps[context.index]?.(context) ?? 'The script has ended.');
-  const agent = createAgent({
-    client: model.client,
-    model: 'claude-opus-5-6',
-    fallbackModel: 'claude-sonnet-5-6',
-    tools: [grep],
-  });
-  const actor = createActor(agent, { inspect: viewer?.inspect }).start();
-  // Listeners, unlike a query loop, hear events in step with the changes of state.
-  actor.on('*', printEvent);
-  actor.select(getPhase).subscribe((phase) => NAMED.includes(phase) && print('state', phase, 'cyan'));
+  function start(options?: Scene['options']) {
+    const models = { model: 'claude-opus-5-6', fallbackModel: 'claude-sonnet-5-6' };
+    const agent = createAgent({ client: model.client, ...models, tools: [grep], ...options });
+    const actor = createActor(agent, { inspect: viewer?.inspect }).start();
+    // Listeners, unlike a query loop, hear events in step with the changes of state.
+    actor.on('*', printEvent);
+    actor.select(getPhase).subscribe((phase) => NAMED.includes(phase) && print('state', phase, 'cyan'));
+    return actor;
+  }
+  const shared = start();
 
-  for (const [at, { title, prompt, abortOn }] of script.entries()) {
+  for (const [at, { title, prompt, options, abortOn }] of script.entries()) {
+    const actor = options ? start(options) : shared;
     console.log(styleText('underline', `\n${at + 1}. ${title}`));
     const listener = actor.on('*', (event) => abortOn?.(event) && actor.send({ type: 'abort' }));
     for await (const event of query(actor, prompt)) if (event.type === 'result' && event.error) process.exitCode = 1;

@@ -27,6 +27,8 @@ export function printEvent(event: AgentEvent) {
     }
     case 'tombstone':
       return print('tombstone', describe(event.message.message.content[0]), 'red');
+    case 'playbook_move':
+      return print('playbook', `${JSON.stringify(event.from)} to ${JSON.stringify(event.to)}`, 'magenta');
     case 'retry':
       return print('retry', `${event.error.kind}, waiting ${event.delayMs} ms`, 'yellow');
     case 'fallback':

@@ -1,10 +1,13 @@
-import type { AgentEvent } from 'agentchart';
+import type { AgentEvent, AgentOptions } from 'agentchart';
 import { faults, pause, reply, type Step, type StepContext, toolUse, unclosed } from 'agentchart/testing';
+import { deskTools, refunds } from './refunds.ts';
 
 export interface Scene {
   title: string;
   prompt: string;
   steps: ((context: StepContext) => Step)[];
+  /** The scene has a session of its own, with these options. */
+  options?: Pick<AgentOptions, 'tools' | 'playbook'>;
   abortOn?: (event: AgentEvent) => boolean;
 }
 
@@ -18,6 +21,7 @@ export function scenes(paceMs: number): Scene[] {
   const paced = { paceMs, deltaSize: 6 };
   const search = (pattern: string) => toolUse('grep', { pattern: `^ *${pattern}: {` });
   const answer = (context: StepContext) => reply(where(context), paced);
+  const refund = toolUse('refund', { order: 'A-42' });
   return [
     {
       title: 'A normal round',
@@ -49,6 +53,20 @@ export function scenes(paceMs: number): Scene[] {
       prompt: 'And aborted?',
       steps: [() => reply(['One moment.', search('aborted'), pause(60_000)], paced)],
       abortOn: (event) => event.type === 'assistant' && event.message.content[0].type === 'tool_use',
+    },
+    {
+      title: 'A playbook: no refund before the customer is verified, and no second one',
+      prompt: 'I am ada@example.com. Refund order A-42.',
+      options: { tools: deskTools, playbook: refunds },
+      steps: [
+        () => reply(['At once.', refund], paced),
+        () =>
+          reply(
+            ['I have to verify you first.', toolUse('verify', { email: 'ada@example.com' }), refund, refund],
+            paced,
+          ),
+        () => reply('Order A-42 is refunded.', paced),
+      ],
     },
   ];
 }

@@ -1,6 +1,6 @@
 import { type Context, type Tracer, trace } from '@opentelemetry/api';
 import type { AnyActorLogic, AnyActorRef, AnyActorScope } from 'xstate';
-import type { Agent, Effects } from '../../index.ts';
+import type { Agent, Effects, PlaybookTypes } from '../../index.ts';
 import { type AgentCore, type Instrument, getCall, withInstrument } from '../../integration.ts';
 import { activeContext, harmless, runWithin } from './harmless.ts';
 import { type Hook, SessionTrace, type TraceSettings } from './session-trace.ts';
@@ -105,10 +105,10 @@ const wrapLogic = (own: AgentCore, settings: TraceSettings): AgentCore => ({
 });
 
 /** The same agent, with spans for its runs, turns and tools, and for those of its sub-agents. */
-export function withTracing<TContext, TOutput, TState>(
-  agent: Agent<TContext, TOutput, TState>,
+export function withTracing<TContext, TOutput, TState, TPlaybook extends PlaybookTypes>(
+  agent: Agent<TContext, TOutput, TState, TPlaybook>,
   options?: TracingOptions,
-): Agent<TContext, TOutput, TState>;
+): Agent<TContext, TOutput, TState, TPlaybook>;
 export function withTracing(agent: Agent, options: TracingOptions = {}): Agent {
   const { tracer = harmless(() => trace.getTracer('agentchart')), recordContent = false } = options;
   const instrument: Instrument = {

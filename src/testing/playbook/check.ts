@@ -104,7 +104,7 @@ function toFinding({ end, ...found }: Found): PlaybookFinding {
 
 /** Walks a playbook against a model that may try anything, calls that may end in any way, and a host that may speak at any time. */
 export function checkPlaybook<TState extends PlaybookState>(
-  playbook: Playbook<{ state: TState; hostEvent: PlaybookStep }>,
+  playbook: Playbook<{ isSet: boolean; state: TState; hostEvent: PlaybookStep }>,
   options: CheckOptions<NoInfer<TState>>,
 ): Promise<PlaybookReport>;
 export async function checkPlaybook(playbook: Playbook, options: CheckOptions): Promise<PlaybookReport> {

@@ -282,7 +282,7 @@ export class ExpectedSession {
     this.store('rewound');
     this.postNote('Writes ran.');
     if (this.playbook.state) this.playbook.moveTo(this.playbook.floor ?? 'open', 'rewind');
-    for (const { result } of answered) this.emit(`tombstone ${result}`);
+    for (const { result } of answered) this.emit(`tombstone ${String(result)}`);
     this.emit('rewound');
     const { promptIds, latestIds, endings, lastReason, lastText, owes, hasReply, work, answerBlocks } =
       new ExpectedSession({});
