@@ -5,7 +5,7 @@ import { approvalsAnswered } from 'agentchart/ui';
 import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
 import * as fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { API, gate, serve, tool } from '../unit/ui/support.ts';
+import { API, chunksOf, gate, post, serve, textIn, tool } from '../unit/ui/support.ts';
 
 // `Chat` is what `useChat` wraps. Its transport checks every chunk against the AI SDK's schema.
 const connect = (server, options = {}) =>
@@ -300,14 +300,40 @@ describe('going back', () => {
     await expectSameAfterRestart(server, chat);
   });
 
-  it('says why a finished reply is not regenerated and a message is not edited', async () => {
+  it('rewinds for regenerate() and for an edit, also of a message far back', async () => {
+    const server = serve((_, { index }) => `Reply ${index}`);
+    const chat = connect(server);
+    for (const text of 'abcdef') await chat.sendMessage({ text });
+    await chat.regenerate();
+    expect([summary(chat), server.model.requests.at(-1).messages.length]).toEqual([['Reply 6'], 11]);
+    await expectSameAfterRestart(server, chat);
+    await chat.sendMessage({ text: 'B', messageId: chat.messages[2].id });
+    expect(chat.messages.map(({ parts }) => parts.at(-1).text)).toEqual(['a', 'Reply 0', 'B', 'Reply 7']);
+    expect(server.model.requests.at(-1).messages).toHaveLength(3);
+    await expectSameAfterRestart(server, chat);
+  });
+
+  it.each([
+    ['streams', faults.stall([unclosed('Half')])],
+    ['waits for an approval', ['Half', toolUse('write', {})]],
+  ])('takes an edit from a second tab while the reply %s', async (_, step) => {
+    const run = vi.fn();
+    const server = serve([step, 'Anew.'], { tools: [tool('write', run)], canUseTool: asksForWrites });
+    const first = connect(server).sendMessage({ text: 'Hi' });
+    await expect.poll(async () => JSON.stringify(await server.history())).toContain('Half');
+    const chat = await reload(server);
+    await Promise.all([first, chat.sendMessage({ text: 'Ho', messageId: chat.messages[0].id })]);
+    expect([summary(chat), run.mock.calls]).toEqual([['Anew.'], []]);
+    await expectSameAfterRestart(server, chat);
+  });
+
+  it('leaves a finished reply alone for a message that is only submitted again, or retried', async () => {
     const server = serve(['Hello.']);
     const chat = connect(server);
     await chat.sendMessage({ text: 'Hi' });
-    await chat.regenerate();
-    expect(chat.error).toMatchObject({ statusCode: 409, message: expect.stringMatching(/cannot be regenerated/) });
-    await chat.sendMessage({ text: 'Ho', messageId: chat.messages[0].id });
-    expect(chat.error).toMatchObject({ statusCode: 409, message: expect.stringMatching(/cannot be edited/) });
-    expect(server.model.requests).toHaveLength(1);
+    chat.messages = chat.messages.slice(0, 1);
+    await chat.sendMessage();
+    const retried = await server.chat.fetch(post({ id: 'c', trigger: 'retry-message', messages: [chat.messages[0]] }));
+    expect([summary(chat), textIn(await chunksOf(retried))]).toEqual([['Hello.'], 'Hello.']);
   });
 });

@@ -4,9 +4,13 @@ import { type ChatWorld, LiveChat } from './live-chat.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { Answer, AnswerRequest, PromptRequest } from './read-request.ts';
 import { Refusal } from './refusal.ts';
+import type { Reply } from './reply.ts';
 import type { Asked } from './requests.ts';
 import type { RunnerCommand, RunnerSession } from './runner.ts';
 import type { Exchange } from './transcript.ts';
+
+/** The prompts that a request reads at first. The live events can be a run or two behind the journal. */
+const RECENT = 3;
 
 const CONTINUE = { type: 'continue' } as const;
 const ABORT = { type: 'abort' } as const;
@@ -39,11 +43,16 @@ export class Conversation {
     this.#session = session;
   }
 
-  read<T>(use: (chat: LiveChat) => T | Promise<T>): Promise<T> {
-    return LiveChat.read(this.#world, this.#session.sessionId, use);
+  /** Reads only as far back as it must, for as long as `lacks` what the request is about. */
+  read<T>(use: (chat: LiveChat) => T | Promise<T>, lacks?: (chat: LiveChat) => boolean, limit = RECENT): Promise<T> {
+    return LiveChat.read(this.#world, this.#session.sessionId, limit, (chat) =>
+      chat.journal.cursor !== undefined && lacks?.(chat) ? this.read(use, lacks, limit * 10) : use(chat),
+    );
   }
 
   prompt(request: PromptRequest): Promise<Response> {
+    const lacksMessage = ({ transcript, journal }: LiveChat): boolean =>
+      !transcript.find(request.id) && (request.intent !== 'send' || journal.session.promptIds.includes(request.id));
     return this.read((chat) => {
       const { transcript, journal } = chat;
       const known = transcript.find(request.id);
@@ -51,18 +60,20 @@ export class Conversation {
       const wasDropped =
         request.intent === 'send' && journal.withdrawn.some(({ uuid, id = uuid }) => id === request.id);
       if (wasDropped || journal.session.promptIds.includes(request.id)) throw wasWithdrawn();
-      // An actor at rest would take the prompt at once, and withdraw the request.
-      if (transcript.awaitsAssignee) return this.#ask(chat, request, [CONTINUE], 'queue');
-      // Queued, it would wait for ever behind an approval that the visitor has passed over. Held messages keep their place.
-      const isBehindHeld = [...transcript.waiting.values()].some(({ reply }) => reply.hasEnded);
-      return this.#ask(chat, request, [], isBehindHeld ? 'queue' : 'interrupt');
-    });
+      return this.#askAnew(chat, request);
+    }, lacksMessage);
+  }
+
+  withReply<T>(messageId: string, use: (chat: LiveChat, reply: Reply | undefined) => T | Promise<T>): Promise<T> {
+    return this.read(
+      (chat) => use(chat, chat.transcript.replyNamed(messageId)),
+      ({ transcript }) => !transcript.replyNamed(messageId),
+    );
   }
 
   /** An answer that is late or repeated changes nothing, and the client learns what became of the call. */
   answer({ messageId, answers, shown }: AnswerRequest): Promise<Response> {
-    return this.read(async (chat) => {
-      const reply = chat.transcript.replyNamed(messageId);
+    return this.withReply(messageId, async (chat, reply) => {
       const asked = answers.flatMap((answer) => {
         const request = reply?.translator.requests.find(kindOf(answer), answer.toolUseId);
         return request ? { answer, request } : [];
@@ -72,7 +83,7 @@ export class Conversation {
       if (open.some(({ request }) => request.isAssigned)) {
         throw new Refusal(403, 'This request is for someone else to answer.');
       }
-      for (const { request } of open) request.state = 'answering';
+      for (const { request } of open) request.state = 'ending';
       if (open.length > 0) await this.#give(open.map(({ answer }) => answer));
       else if (reply.metadata.status === 'interrupted') await this.#resume(chat);
       return chat.respond(reply, shown);
@@ -81,7 +92,7 @@ export class Conversation {
 
   /** A command of the host's own, which may answer any request. */
   async command(command: RunnerCommand): Promise<void> {
-    if (!('toolUseId' in command)) return this.#send([command]);
+    if (!('toolUseId' in command)) return this.#sendChecked(command);
     if (!isPending(await this.#load(), command)) {
       throw new Refusal(409, `The call ${command.toolUseId} does not wait for this answer, or no longer does.`);
     }
@@ -105,11 +116,26 @@ export class Conversation {
   }
 
   #load(): Promise<Journal> {
-    return loadJournal(this.#world.runner.store, this.#session.sessionId);
+    return loadJournal(this.#world.runner.store, this.#session.sessionId, { limit: 0 });
   }
 
   async #send(commands: readonly RunnerCommand[]): Promise<void> {
     if (commands.length > 0) await this.#world.runner.send(this.#session, commands);
+  }
+
+  /** An actor answers a command that it refuses with a result under the command's uuid. */
+  async #sendChecked(command: RunnerCommand): Promise<void> {
+    const withUuid = { uuid: crypto.randomUUID(), ...command };
+    let problem: string | undefined;
+    const watching = await this.#world.runner.watch(this.#session.sessionId, {
+      next(event) {
+        if (event.type === 'result' && event.runId === withUuid.uuid) problem = event.error?.message;
+      },
+      error: this.#world.onError,
+      complete() {},
+    });
+    await this.#send([withUuid]).finally(() => watching.unsubscribe());
+    if (problem) throw new Refusal(400, problem);
   }
 
   async #give(answers: readonly Answer[]): Promise<void> {
@@ -128,21 +154,39 @@ export class Conversation {
 
   async #repeat(chat: LiveChat, known: Exchange, request: PromptRequest): Promise<Response> {
     const { intent } = request;
-    if (intent === 'edit') return this.#rewind(chat, known, request);
     if (asShown(known) !== asShown(request)) {
+      if (intent === 'edit') return this.#rewind(chat, known, request);
       throw new Refusal(409, 'Another message has this id. To edit that one, name it as "messageId".');
     }
     const { transcript, journal } = chat;
     const { status } = known.reply.metadata;
     const isLast = known === transcript.all().at(-1);
-    const triesAgain = intent !== 'send' && isLast && (status === 'failed' || status === 'stopped');
+    const triesAgain =
+      (intent === 'regenerate' || intent === 'retry') && isLast && (status === 'failed' || status === 'stopped');
     if (status === 'interrupted' || (triesAgain && hasUnfinishedWork(journal.session))) await this.#resume(chat);
     else if (triesAgain || (intent === 'regenerate' && known.reply.hasEnded)) return this.#rewind(chat, known, request);
     return this.#follow(chat, known);
   }
 
-  async #rewind(_chat: LiveChat, _known: Exchange, _request: PromptRequest): Promise<Response> {
-    throw new Refusal(409, 'A sent message cannot be edited, and a finished reply cannot be regenerated.');
+  #rewind(chat: LiveChat, { uuid }: Exchange, request: PromptRequest): Promise<Response> {
+    const { transcript, journal } = chat;
+    if (transcript.waiting.has(uuid)) return this.#askAnew(chat, request, [{ type: 'withdraw', uuid }]);
+    if (transcript.awaitsAssignee) {
+      throw new Refusal(409, 'A request waits for someone else to answer. Until then, nothing can be taken back.');
+    }
+    if (journal.seed.some((seeded) => seeded.uuid === uuid)) {
+      throw new Refusal(409, 'The messages that this chat began with cannot be changed.');
+    }
+    return this.#ask(chat, request, [{ type: 'rewind', before: uuid }], 'queue');
+  }
+
+  #askAnew(chat: LiveChat, request: PromptRequest, first: readonly RunnerCommand[] = []): Promise<Response> {
+    const { transcript } = chat;
+    // An actor at rest would take the prompt at once, and withdraw the request.
+    if (transcript.awaitsAssignee) return this.#ask(chat, request, [...first, CONTINUE], 'queue');
+    // Queued, it would wait for ever behind an approval that the visitor has passed over. Held messages keep their place.
+    const isBehindHeld = transcript.waiting.values().some(({ reply }) => reply.hasEnded);
+    return this.#ask(chat, request, first, isBehindHeld ? 'queue' : 'interrupt');
   }
 
   async #ask(
@@ -159,16 +203,18 @@ export class Conversation {
     // It waits, or another request has brought the same message under another uuid. The journal knows which.
     return this.read((later) => {
       const stored = later.transcript.find(id);
-      if (!stored || stored.uuid === replaced) throw wasWithdrawn();
+      if (!stored) throw wasWithdrawn();
+      if (stored.uuid === replaced) throw new Refusal(409, 'The chat could not be taken back to this message.');
       return this.#follow(later, stored);
     });
   }
 
   /** No event says that a waiting message was dropped, and one that a failure holds has only its sender to start it. */
-  #follow(chat: LiveChat, { uuid, reply }: Exchange): Response {
+  #follow(chat: LiveChat, { id, uuid, reply }: Exchange): Response {
     const lookAfter = async (hasFailed: boolean): Promise<void> => {
-      const { withdrawn, session } = await this.#load();
-      if (withdrawn.some((prompt) => prompt.uuid === uuid)) reply.end(endingOf({}, { reason: 'aborted_streaming' }));
+      const { session } = await this.#load();
+      const wasDropped = !session.promptIds.includes(id) && !session.queue.some((prompt) => prompt.uuid === uuid);
+      if (wasDropped && reply.isQueued) reply.end(endingOf({}, { reason: 'aborted_streaming' }));
       else if (hasFailed && reply.isQueued && session.queue[0]?.uuid === uuid) await this.#send([CONTINUE]);
     };
     chat.onResult = () => {

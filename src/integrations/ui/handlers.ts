@@ -6,14 +6,14 @@ import { listChats, renameChat } from './chat-list.ts';
 import { Conversation } from './conversation.ts';
 import { INTERRUPTED } from './error-text.ts';
 import { HalfRead } from './half-read.ts';
-import type { ChatWorld } from './live-chat.ts';
+import { type ChatWorld, LiveChat } from './live-chat.ts';
 import { LocalRunner } from './local-runner.ts';
 import { actionOf, checkId, readBody, readMessage, readPageQuery } from './read-request.ts';
 import { Refusal, shuttingDown } from './refusal.ts';
-import type { ReplyOptions } from './reply.ts';
+import type { Reply, ReplyOptions } from './reply.ts';
 import { type ChatRoute, type Routes, route } from './routes.ts';
 import type { RunnerCommand, RunnerSession, SessionRunner } from './runner.ts';
-import { hasContent } from './transcript.ts';
+import { earlierPage, hasContent } from './stored-messages.ts';
 
 type Verdict<TContext> = ChatAccess<TContext> | Response | undefined | null | false;
 
@@ -66,7 +66,7 @@ export interface ChatHandlers<TContext = unknown> {
   stop: ChatRoute;
   /**
    * For the host's own routes, such as a manager's: it asks `authorize` nothing. Open pages show what follows. It rejects
-   * if an answer's request is not open, or if the answer fails the tool's schema.
+   * if an answer's request is not open, if the answer fails the tool's schema, or if the agent refuses the command.
    */
   command(session: { sessionId: string } & WithContext<TContext>, command: ChatCommand): Promise<void>;
   /** Ends open responses and closes the runner. Stored sessions keep their open requests and unfinished work. */
@@ -148,15 +148,16 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     json(await listChats(runner.store, ownerOf(session), readPageQuery(request))),
   );
 
-  const history = forChat('read', (session, request) =>
-    new Conversation(world, session).read(({ transcript }) => {
-      const { limit, cursor } = readPageQuery(request);
-      if (limit !== undefined || cursor !== undefined) return json({ messages: transcript.messages() });
+  const history = forChat('read', async ({ sessionId }, request) => {
+    const { limit, cursor } = readPageQuery(request);
+    if (cursor !== undefined) return json(await earlierPage(runner.store, sessionId, { limit, cursor }, world));
+    return LiveChat.read(world, sessionId, limit, ({ transcript, journal }) => {
+      if (limit !== undefined) return json({ messages: transcript.messages(), cursor: journal.cursor });
       const [open] = transcript.unfinished();
-      if (open?.id !== undefined) halfRead.add(session.sessionId, open.id);
+      if (open?.id !== undefined) halfRead.add(sessionId, open.id);
       return json(transcript.messages().filter(hasContent));
-    }),
-  );
+    });
+  });
 
   const rename = forChat('rename', async (session, request) => {
     ownerOf(session);
@@ -164,15 +165,16 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     return noContent();
   });
 
-  const reattach = forChat('read', (session, { url }) =>
-    new Conversation(world, session).read((chat) => {
-      const { transcript } = chat;
-      const named = new URL(url).searchParams.get('message');
-      const half = named === null ? transcript.replyNamed(halfRead.take(session.sessionId)) : undefined;
-      const reply = named === null ? (transcript.replyToShow ?? half) : transcript.replyNamed(named);
-      return reply ? chat.respond(reply) : noContent();
-    }),
-  );
+  const reattach = forChat('read', (session, { url }) => {
+    const conversation = new Conversation(world, session);
+    const named = new URL(url).searchParams.get('message');
+    const respond = (chat: LiveChat, reply: Reply | undefined): Response => (reply ? chat.respond(reply) : noContent());
+    if (named !== null) return conversation.withReply(named, respond);
+    return conversation.read((chat) => {
+      const half = chat.transcript.replyNamed(halfRead.take(session.sessionId));
+      return respond(chat, chat.transcript.replyToShow ?? half);
+    });
+  });
 
   const stop = forChat('stop', (session) => new Conversation(world, session).stop().then(noContent));
 

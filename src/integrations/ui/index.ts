@@ -7,4 +7,4 @@ export type { ChatMessage, ChatMetadata, ChatPart } from './protocol.ts';
 export type { ReplyOptions } from './reply.ts';
 export type { RunnerCommand, RunnerSession, SessionRunner } from './runner.ts';
 export { type AgentEventSource, toUIResponse, type UIResponseOptions } from './to-response.ts';
-export { loadChatMessages } from './transcript.ts';
+export { loadChatMessages } from './stored-messages.ts';

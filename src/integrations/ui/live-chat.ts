@@ -1,6 +1,7 @@
 import type { AgentEvent } from '../../index.ts';
-import { type Journal, loadJournal } from '../../integration.ts';
+import { type JournalPage, loadJournal } from '../../integration.ts';
 import { type Ending, INTERRUPTED, thrownEnding } from './error-text.ts';
+import { refuseBadField } from './read-request.ts';
 import type { Reply, ReplyOptions } from './reply.ts';
 import type { SessionRunner } from './runner.ts';
 import type { Shown } from './steps.ts';
@@ -13,16 +14,21 @@ export interface ChatWorld extends ReplyOptions {
   followed: Set<LiveChat>;
 }
 
-/** One request's reading of a session: the journal, with the runner's events laid over it for as long as it is held. */
+/** One request's reading of a session: the last `limit` prompts of its journal, with the runner's events laid over it for as long as it is held. */
 export class LiveChat {
-  readonly journal: Journal;
+  readonly journal: JournalPage;
   readonly transcript: Transcript;
   /** Called after each `result`. */
   onResult: ((event: AgentEvent & { type: 'result' }) => void) | undefined;
   readonly #world: ChatWorld;
   readonly #subscription: { unsubscribe(): void };
 
-  private constructor(world: ChatWorld, journal: Journal, soFar: AgentEvent[], subscription: { unsubscribe(): void }) {
+  private constructor(
+    world: ChatWorld,
+    journal: JournalPage,
+    soFar: AgentEvent[],
+    subscription: { unsubscribe(): void },
+  ) {
     this.#world = world;
     this.#subscription = subscription;
     this.journal = journal;
@@ -30,7 +36,12 @@ export class LiveChat {
   }
 
   /** Lends a reading to `use`. It is let go of afterwards, unless a response follows it. */
-  static async read<T>(world: ChatWorld, sessionId: string, use: (chat: LiveChat) => T | Promise<T>): Promise<T> {
+  static async read<T>(
+    world: ChatWorld,
+    sessionId: string,
+    limit: number | undefined,
+    use: (chat: LiveChat) => T | Promise<T>,
+  ): Promise<T> {
     const { runner } = world;
     const soFar: AgentEvent[] = [];
     let chat: LiveChat | undefined;
@@ -43,7 +54,8 @@ export class LiveChat {
       complete: () => end(INTERRUPTED),
     });
     try {
-      chat = new LiveChat(world, await loadJournal(runner.store, sessionId), soFar, subscription);
+      const journal = await loadJournal(runner.store, sessionId, { limit }).catch(refuseBadField);
+      chat = new LiveChat(world, journal, soFar, subscription);
       if (ending) chat.end(ending);
       // Asked on both sides of the reading, since a run can begin or end during it.
       const { transcript } = chat;

@@ -13,6 +13,7 @@ import {
   getRun,
   getSession,
   hasUnfinishedWork,
+  holdsCommand,
   isHandingOver,
   wasDeleted,
   withSomeStore,
@@ -43,6 +44,10 @@ function leavesWorkUndone(snapshot: AgentSnapshot): boolean {
   const session = getSession(snapshot);
   return session.work === 'open' && hasUnfinishedWork(session) && !awaitsAnswer(snapshot);
 }
+
+/** Or until the actor has ended. */
+const until = ({ actor, closed }: Open, isMet: (snapshot: AgentSnapshot) => boolean): Promise<unknown> =>
+  waitFor(actor, isMet).catch(() => closed);
 
 function close({ actor, closed }: Open): Promise<void> {
   if (actor.getSnapshot().status === 'active') actor.send({ type: 'close' });
@@ -85,17 +90,18 @@ export class LocalRunner implements SessionRunner {
   async send(session: RunnerSession, commands: readonly RunnerCommand[]): Promise<void> {
     const { sessionId } = session;
     const firstPart = commands.findIndex(({ type }) => type === 'abort') + 1 || commands.length;
-    const { actor, closed, stored } = await this.#inTurn(sessionId, async () => {
+    const { stored, ...sentTo } = await this.#inTurn(sessionId, async () => {
       if (this.#isClosed) throw shuttingDown();
       const open = (await this.#current(sessionId)) ?? (await this.#start(session));
       for (const command of commands.slice(0, firstPart)) open.actor.send(command);
+      // A rewind reads the journal first, and the commands behind it wait. A review must not take that for rest.
+      await until(open, (snapshot) => !holdsCommand(snapshot, 'rewind'));
       return { ...open, stored: flushSession(open.actor) };
     });
     // Out of turn, so that a store that hangs does not keep the next request from stopping the run.
     await stored.finally(() => this.#review(sessionId));
     if (firstPart === commands.length) return;
-    // If the actor ends first, so has its run.
-    await waitFor(actor, (snapshot) => !isRunning(snapshot)).catch(() => closed);
+    await until(sentTo, (snapshot) => !isRunning(snapshot));
     await this.send(session, commands.slice(firstPart));
   }
 

@@ -1,14 +1,19 @@
 // The part of the AI SDK's UI protocol (version 7) that is used here, written out so that nothing depends on `ai`.
+import type { AgentEvent } from '../../index.ts';
 
 export type PromptPart =
   { type: 'text'; text: string } | { type: 'file'; mediaType: string; url: string; filename?: string };
+
+/** The machine's context is left out, since it can hold what the visitor may not see. */
+export type PlaybookMove = Pick<AgentEvent & { type: 'playbook_move' }, 'from' | 'to' | 'cause' | 'event'>;
 
 /** These are the same as a chunk and as a part. */
 export type WholePart =
   | { type: 'source-url'; sourceId: string; url: string; title?: string }
   | { type: 'source-document'; sourceId: string; mediaType: string; title: string }
   | { type: 'steering-message'; id: string; parts: PromptPart[] }
-  | { type: 'data-output'; id: string; data: unknown };
+  | { type: 'data-output'; id: string; data: unknown }
+  | { type: 'data-playbook'; id: string; data: PlaybookMove };
 
 export interface CallFields {
   toolCallId: string;
@@ -50,6 +55,8 @@ export interface ChatMetadata {
   status: 'queued' | 'running' | 'waiting' | 'done' | 'stopped' | 'failed' | 'interrupted';
   waiting: Wait[];
   errorText?: string;
+  /** The name of the playbook's state, once it has moved. The last reply that has one has the present state. */
+  playbook?: string;
 }
 
 /** Assignable to the AI SDK's `UIMessage`. */

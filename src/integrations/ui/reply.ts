@@ -1,4 +1,5 @@
 import type { AgentEvent } from '../../index.ts';
+import { nameOfValue } from '../../integration.ts';
 import { type Ending, type ErrorTextOptions, endingOf } from './error-text.ts';
 import { HeldText } from './held-text.ts';
 import { Outbox } from './outbox.ts';
@@ -22,8 +23,8 @@ export class Reply {
   readonly translator: Translator;
   /** No run has taken its prompt yet. */
   isQueued = false;
-  /** A later message is about to end it, so it waits for no answer. */
-  isOvertaken = false;
+  /** The playbook's state, by name. */
+  playbook: string | undefined;
   #id: string | undefined;
   readonly #options: ErrorTextOptions;
   readonly #held: HeldText | undefined;
@@ -49,11 +50,15 @@ export class Reply {
   }
 
   get metadata(): ChatMetadata {
+    return { ...this.#standing(), ...(this.playbook !== undefined && { playbook: this.playbook }) };
+  }
+
+  #standing(): ChatMetadata {
     if (this.#ending) {
       const { status, chunk } = this.#ending;
       return { status, waiting: [], ...(chunk.type === 'error' && { errorText: chunk.errorText }) };
     }
-    const waiting = this.isOvertaken ? [] : this.translator.requests.waiting();
+    const waiting = this.translator.requests.waiting();
     return { status: this.isQueued ? 'queued' : waiting.length > 0 ? 'waiting' : 'running', waiting };
   }
 
@@ -68,6 +73,7 @@ export class Reply {
       this.#client?.outbox.write([{ type: 'start', messageId: this.#id, messageMetadata: this.metadata }]);
     }
     if (event.type === 'stream_request_start') this.reopen();
+    if (event.type === 'playbook_move') this.playbook = nameOfValue(event.to);
     for (const shown of this.#held?.pass(event) ?? [event]) this.translator.take(shown);
     if (event.type === 'result') this.end(endingOf(this.#options, event));
     else if (event.type === 'tombstone') this.#retractSoon();

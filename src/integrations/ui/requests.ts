@@ -7,8 +7,8 @@ export interface Asked {
   callId: string;
   /** It is for someone other than the visitor. */
   isAssigned: boolean;
-  /** With `answering`, this server has passed an answer on, and its event has yet to come. */
-  state: 'open' | 'answering' | 'over';
+  /** With `ending`, it has been answered or withdrawn, and the event for that has yet to come. */
+  state: 'open' | 'ending' | 'over';
 }
 
 /** What one reply has asked for. A call can need an approval and then its output. */

@@ -1,5 +1,5 @@
-import type { AgentEvent, Block, Message, QueuedPrompt, SessionStore } from '../../index.ts';
-import { asCarrier, hasUnfinishedWork, type Journal, loadJournal, readsAsNote } from '../../integration.ts';
+import type { AgentEvent, Block, Message, QueuedPrompt } from '../../index.ts';
+import { asCarrier, hasUnfinishedWork, type Journal, nameOfValue, readsAsNote } from '../../integration.ts';
 import { CUT_SHORT, endingOf, INTERRUPTED } from './error-text.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { ChatMessage } from './protocol.ts';
@@ -51,10 +51,9 @@ export class Transcript {
     if (!isOpen && !this.latest?.hasEnded) this.latest?.end(DONE);
     for (const prompt of session.queue) this.enqueue(prompt);
     for (const event of soFar) this.take(event);
-    // A prompt that the queue lacks has been taken, and the live events have yet to come to it.
-    const patient = new Set(session.queue.flatMap(({ uuid, delivery }) => (delivery === 'interrupt' ? [] : uuid)));
-    const { latest } = this;
-    if (latest?.metadata.status === 'waiting') latest.isOvertaken = this.waiting.keys().some((id) => !patient.has(id));
+    // A page of the journal may have no move, and a rewind can keep a state whose move it has taken out.
+    if (this.latest && session.playbook) this.latest.playbook = nameOfValue(session.playbook.value);
+    this.#noteResolved(journal);
   }
 
   get latest(): Reply | undefined {
@@ -75,7 +74,7 @@ export class Transcript {
   get replyToShow(): Reply | undefined {
     const last = this.all().at(-1)?.reply;
     const needsRetry = last?.metadata.status === 'failed' || last?.metadata.status === 'interrupted';
-    return this.unfinished().find(({ isOvertaken }) => !isOvertaken) ?? (needsRetry ? last : undefined);
+    return this.unfinished()[0] ?? (needsRetry ? last : undefined);
   }
 
   all(): Exchange[] {
@@ -125,7 +124,7 @@ export class Transcript {
   /** A live event. */
   take(event: AgentEvent): void {
     if (event.type === 'result') return this.#takeResult(event);
-    if (event.type !== 'tombstone') this.#runId = event.runId;
+    if (event.runId !== '') this.#runId = event.runId;
     const place = placeOf(event);
     if (place !== undefined && this.#stored.has(place)) this.latest?.translator.endReply();
     else this.#route(event);
@@ -136,7 +135,8 @@ export class Transcript {
     const refused = this.waiting.get(event.runId);
     this.waiting.delete(event.runId);
     if (refused) return refused.reply.take(event);
-    if (event.error?.kind === 'invalid_answer' || (event.error && event.runId !== (this.#runId ?? event.runId))) return;
+    const isOfRun = this.#runId ? event.runId === this.#runId : this.latest?.metadata.status === 'running';
+    if (event.error && (!isOfRun || event.error.kind === 'invalid_answer')) return;
     this.#runId = undefined;
     this.latest?.take(event);
   }
@@ -166,10 +166,23 @@ export class Transcript {
     return isWhole;
   }
 
+  /** The journal may have the end of a request that the live events still show as open. */
+  #noteResolved({ runs, pendingApprovals, pendingRequests }: Journal): void {
+    for (const event of runs.flatMap(({ events }) => events)) {
+      if (event.type !== 'approval_request' && event.type !== 'tool_request') continue;
+      const isApproval = event.type === 'approval_request';
+      const pending = isApproval ? pendingApprovals : pendingRequests;
+      const request = this.latest?.translator.requests.find(isApproval ? 'approval' : 'output', event.toolUseId);
+      const isPending = pending.some(({ toolUseId }) => toolUseId === event.toolUseId);
+      if (request?.state === 'open' && !isPending) request.state = 'ending';
+    }
+  }
+
   #begin(uuid: string, content: Block[], endingOfLast = DONE): void {
     if (!this.latest?.hasEnded) this.latest?.end(endingOfLast);
     const exchange = this.waiting.get(uuid) ?? this.enqueue({ uuid, content });
     exchange.reply.isQueued = false;
+    exchange.reply.playbook = this.latest?.playbook;
     this.exchanges.push(exchange);
     this.waiting.delete(uuid);
   }
@@ -194,13 +207,3 @@ export class Transcript {
     this.latest?.translator.endReply();
   }
 }
-
-export const hasContent = ({ parts }: ChatMessage): boolean => parts.some(({ type }) => type !== 'step-start');
-
-/** A stored session as messages for `useChat`, as it was before any compaction. An unknown session has none. */
-export const loadChatMessages = async (
-  store: SessionStore,
-  sessionId: string,
-  options: ReplyOptions = {},
-): Promise<ChatMessage[]> =>
-  new Transcript(await loadJournal(store, sessionId), [], options).messages().filter(hasContent);

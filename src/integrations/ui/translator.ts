@@ -1,7 +1,7 @@
 import type { BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta';
 import type { AgentEvent, ApprovalRequest, Block, ResultEvent, UserEvent } from '../../index.ts';
 import { isBackgroundResult } from '../../integration.ts';
-import { deltaText, itemFor, outputOf, readResult, shownProgress, sourcesOf } from './blocks.ts';
+import { deltaText, itemFor, outputOf, readResult, shownProgress, sourcesOf, withoutEditNote } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {
   answerChunks,
@@ -15,7 +15,7 @@ import {
   requestChunks,
 } from './items.ts';
 import { promptParts } from './prompt-parts.ts';
-import type { Chunk, Outcome, WholePart } from './protocol.ts';
+import type { Chunk, Outcome } from './protocol.ts';
 import { type Asked, Requests } from './requests.ts';
 import { Steps } from './steps.ts';
 
@@ -38,7 +38,9 @@ export class Translator {
   /** The blocks that are being streamed, by index. Only an `assistant` event makes one last. */
   readonly #live = new Map<number, Prose | Call>();
   readonly #calls = new Map<string, Call>();
-  readonly #dataIds = new Set<string>();
+  /** The journal and the live events can both have a move or the output. */
+  readonly #moves: string[] = [];
+  #hasOutput = false;
   #proseCount = 0;
 
   constructor(send: (chunks: Chunk[]) => void, options: ErrorTextOptions) {
@@ -76,6 +78,8 @@ export class Translator {
         const { toolUseId, content, isError } = event;
         return this.addLateResult({ type: 'tool_result', tool_use_id: toolUseId, content, is_error: isError });
       }
+      case 'playbook_move':
+        return this.#addMove(event);
       case 'tombstone':
         return this.#bury(event.message.uuid, event.message.message.content[0]);
       case 'stream_request_start':
@@ -122,7 +126,7 @@ export class Translator {
       else this.#respond(toolUseId, false);
     }
     if (isBackgroundResult(block)) return this.#setOutcome(block.tool_use_id, ({ outcome = RUNNING }) => outcome);
-    const result = readResult(block);
+    const result = readResult(this.#calls.get(block.tool_use_id)?.wasEdited ? withoutEditNote(block) : block);
     this.#setOutcome(block.tool_use_id, ({ name }) =>
       'error' in result ? { errorText: toolErrorText(this.#options, name, result.error) } : result,
     );
@@ -141,13 +145,16 @@ export class Translator {
 
   #takeResult(event: ResultEvent): void {
     this.endReply();
-    if (event.output !== undefined) this.#addData({ type: 'data-output', id: 'output', data: outputOf(event) });
+    if (event.output === undefined || this.#hasOutput) return;
+    this.#hasOutput = true;
+    this.steps.add({ kind: 'whole', part: { type: 'data-output', id: 'output', data: outputOf(event) } });
   }
 
-  /** The journal and the live events can both have it. */
-  #addData(part: WholePart & { id: string }): void {
-    if (!this.#dataIds.has(part.id)) this.steps.add({ kind: 'whole', part });
-    this.#dataIds.add(part.id);
+  #addMove({ from, to, cause, event, toolUseId }: AgentEvent & { type: 'playbook_move' }): void {
+    const data = { from, to, cause, ...(event !== undefined && { event }) };
+    const key = JSON.stringify([data, toolUseId]);
+    if (toolUseId === undefined ? this.#moves.at(-1) === key : this.#moves.includes(key)) return;
+    this.steps.add({ kind: 'whole', part: { type: 'data-playbook', id: `move-${this.#moves.push(key)}`, data } });
   }
 
   #takeUser({ uuid: id, runId, synthetic, message: { content } }: UserEvent): void {

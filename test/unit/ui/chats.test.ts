@@ -1,9 +1,9 @@
 import { createAgent, query } from 'agentchart';
 import { faults, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
 import { chatSessionId } from 'agentchart/ui';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { createActor } from 'xstate';
-import { API, chunksOf, post, serve, tool, userMessage } from './support.ts';
+import { API, chunksOf, post, serve, textIn, tool, userMessage } from './support.ts';
 
 const byHeader = { authorize: ({ headers }) => ({ owner: decodeURIComponent(headers.get('user')) }) };
 
@@ -166,5 +166,33 @@ describe('authorize', () => {
   ])('does not allow %s %s by giving a sessionId', async (method, path) => {
     const server = serve([], {}, { authorize: () => ({ sessionId: 'shared' }) });
     expect((await server.fetch(API + path, { method })).status).toBe(403);
+  });
+});
+
+describe('a long chat', () => {
+  it('comes in pages that add up to all of it, and only the newest has the reply that is under way', async () => {
+    const server = serve((_, { index }) => (index < 6 ? `Reply ${index}` : faults.stall([unclosed('Half')])));
+    for (const id of 'abcdef') await chunksOf(await server.say(id, id));
+    await server.say('g', 'g');
+    await expect.poll(async () => JSON.stringify(await server.history())).toContain('Half');
+    const pages = [];
+    for (let search = ''; search !== undefined; search = pages[0].cursor && `&cursor=${pages[0].cursor}`) {
+      pages.unshift(await (await server.fetch(`${API}/c?limit=3${search}`)).json());
+    }
+    expect(pages.map(({ messages }) => messages.length)).toEqual([2, 6, 6]);
+    expect(pages.flatMap(({ messages }) => messages)).toEqual(await server.history());
+    for (const search of ['cursor=9-99-0', 'limit=-1'])
+      expect((await server.fetch(`${API}/c?${search}`)).status).toBe(400);
+  });
+
+  it('is not read from its start for a message or a page, but is for a repeat of its first message', async () => {
+    const server = serve((_, { index }) => `Reply ${index}`);
+    for (let turn = 0; turn < 120; turn++) await chunksOf(await server.say(`m${turn}`, 'Hi'));
+    await server.allClosed();
+    const load = vi.spyOn(server.store, 'load');
+    await chunksOf(await server.say('last', 'Hi'));
+    await server.fetch(`${API}/c?limit=5`);
+    expect(load.mock.calls.filter(([, from]) => !from)).toEqual([]);
+    expect(textIn(await chunksOf(await server.say('m0', 'Hi')))).toBe('Reply 0');
   });
 });
