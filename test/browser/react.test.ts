@@ -56,6 +56,7 @@ it('runs the agent in the page under StrictMode, and removes the text of a broke
       'streamingFallback',
       'toolExecuting',
       'modelFallback',
+      'forecast {"city":"Lisbon"} running',
     ]),
   );
   expect(await items()).toEqual([
@@ -81,7 +82,8 @@ it('stops on the stop button, keeps the text so far, and takes another prompt', 
   await click('Send');
   await expect.poll(phase).toBe('aborted');
 
-  const kept = (await items()).at(-1);
+  const [kept, mark] = (await items()).slice(-2);
+  expect(mark).toBe('Stopped.');
   expect(kept).toContain('It is sunny in Lisbon.');
   expect(kept).not.toContain('whole week');
   expect(await stop.isDisabled()).toBe(true);
@@ -89,4 +91,37 @@ it('stops on the stop button, keeps the text so far, and takes another prompt', 
   await click('Send');
   await page.getByText('That is the whole week.').waitFor();
   expect(await items()).toContain(kept);
+});
+
+it('shows a second prompt as waiting, and drops it on Stop, so that it never runs', async () => {
+  const { page, phase, items, click } = await openChat();
+  // The scripted model waits on the page's timers, so the first run lasts for as long as they stand still.
+  await page.clock.install();
+  await page.clock.pauseAt(Date.now() + 60_000);
+  async function say(text: string) {
+    await page.getByLabel('Prompt').fill(text);
+    await click('Send');
+  }
+  await say('First');
+  await say('Second');
+  await expect.poll(items).toContain('Second waiting');
+  await click('Stop');
+  await page.clock.resume();
+  await expect.poll(phase).toBe('aborted');
+  await say('Third');
+  await page.getByText('That is the whole week.').waitFor();
+  await expect.poll(phase).toBe('idle');
+  expect(await page.locator('.prompt').allTextContents()).toEqual(['First', 'Third']);
+});
+
+it('keeps new content in sight on a phone, within its width, and the focus in the box', async () => {
+  const { page, click } = await openChat();
+  await page.setViewportSize({ width: 375, height: 500 });
+  await page.getByLabel('Prompt').fill(`https://example.com/${'a'.repeat(1000)}`);
+  await click('Send');
+  const { y } = await page.getByText('I will look it up.').boundingBox();
+  expect(y).toBeLessThan(450);
+  const widths = await page.locator('html, [role=log]').evaluateAll((all) => all.map((box) => box.scrollWidth));
+  expect(Math.max(...widths)).toBeLessThanOrEqual(375);
+  expect(await page.evaluate(() => document.activeElement.ariaLabel)).toBe('Prompt');
 });

@@ -1,21 +1,20 @@
+import { mkdirSync } from 'node:fs';
 import { createClient } from 'agentchart';
-import { fileStore } from 'agentchart/node';
-import { faults, reply, scriptedModel, toolUse } from 'agentchart/testing';
+import { sqliteStore } from 'agentchart/node';
+import { shopAgent } from './agent.ts';
+import { demoModel, demoShop } from './demo.ts';
 import { startServer } from './server.ts';
 
-const slowly = { paceMs: 150, deltaSize: 8 };
+mkdirSync('.cache', { recursive: true });
+const store = sqliteStore('.cache/chats.db');
+const client = process.argv.includes('--live') ? createClient() : demoModel.client;
+const deskKey = crypto.randomUUID();
 
-// Each message gets a stream that breaks, a call that needs approval, and a reply that is slow enough to reload in.
-const demo = scriptedModel(({ messages, stream }) => {
-  if (!stream) return ['The first try broke, so this is the second.', toolUse('save_note', { text: 'Buy milk' })];
-  return JSON.stringify(messages.at(-1)).includes('"tool_result"')
-    ? reply(['Reload the page while I write this, and the reply will go on from where it is. '.repeat(3)], slowly)
-    : faults.cut(['This stream is about to break, and these words will go.'], slowly);
-});
-
-const { url } = await startServer({
-  client: process.argv.includes('--live') ? createClient() : demo.client,
-  store: fileStore('.cache/sessions'),
+const { url, close } = await startServer({
+  agent: shopAgent({ client, store, shop: demoShop }),
+  store,
+  deskKey,
   port: Number(process.env.PORT ?? 3000),
 });
-console.log(`Open ${url}`);
+console.log(`Customers: ${url}\nManager:   ${url}/desk/${deskKey}`);
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void close());
