@@ -47,7 +47,7 @@ import { toolFor } from '../tools/toolset.ts';
 import { validateCall } from '../tools/validate.ts';
 import type { RewindInput, Rewinding } from '../../machines/agent/rewind.ts';
 import { governedTraits } from '../playbook/tools.ts';
-import { entriesOf } from '../stores/read-journal.ts';
+import { entriesSince } from '../stores/stretches.ts';
 import { planRewind } from './rewind.ts';
 import { showPlaybook } from './show-playbook.ts';
 import { beforeTurn, parseOutput, reviewAnswer } from './hooks.ts';
@@ -147,7 +147,7 @@ export const effects = {
     const resources = resourcesOf(input);
     const { config, facts, journal } = resources;
     await journal.claim();
-    const entries = config.options.store ? await entriesOf(config.options.store, facts.sessionId) : [];
+    const entries = config.options.store ? await entriesSince(config.options.store, facts.sessionId, input.before) : [];
     return planRewind(entries, input.before, (name) => config.toolset?.get(name)?.tool?.effect === 'read');
   }),
   makeTools: fromPromise<void, Resources>(({ input }) => resourcesOf({ resources: input }).makeTools()),

@@ -75,7 +75,7 @@ export class SessionJournal {
     try {
       const opened = this.#opened ?? (await openJournal(this.#store, this.#sessionId, this.#parentCall));
       this.#opened = undefined;
-      const { from, records } = opened;
+      const { records } = opened;
       const listing = listingOf(records);
       const labels = this.#labelsFor(listing);
       const seed = records.length > 0 ? [] : this.#seed.entries;
@@ -83,12 +83,7 @@ export class SessionJournal {
         this.#mustExist = false;
         throw new Error('the snapshot was taken during a run, but the store has no such session');
       }
-      // A host's snapshot can be older than the checkpoint, and its commands stored before that.
-      const isOpen = from > 0 && this.#unsent.commands.length > 0;
-      const commands = isOpen
-        ? await pickFrom(this.#store, this.#sessionId, (entry) => (asCommand(entry).length > 0 ? [entry] : []))
-        : [];
-      const restored = this.#begin(entriesIn(records), commands);
+      const restored = this.#begin(entriesIn(records), await this.#commandsBefore(this.#store, opened));
       const kept = { owner: this.owner ?? listing?.owner, ...(this.#parentCall && { subAgent: true as const }) };
       const checkpoints =
         this.#store.lastCheckpoint &&
@@ -161,6 +156,12 @@ export class SessionJournal {
       prompt: this.#latestPrompt,
       subAgents: this.#spare?.journals,
     };
+  }
+
+  /** A host's snapshot can be older than the last checkpoint, and its commands stored before that. */
+  async #commandsBefore(store: SessionStore, { from }: OpenedJournal): Promise<JournalEntry[]> {
+    if (from === 0 || this.#unsent.commands.length === 0) return [];
+    return pickFrom(store, this.#sessionId, (entry) => (asCommand(entry).length > 0 ? [entry] : []));
   }
 
   /** What this actor has to add to what is stored about the session. */

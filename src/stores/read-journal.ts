@@ -12,7 +12,7 @@ import {
 } from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend } from '../../machines/messages/usage.ts';
-import type { JournalRecord, SessionStore } from './store.ts';
+import type { JournalRecord } from './store.ts';
 import { entriesIn } from './stretches.ts';
 import { emptyResult } from '../../machines/contract/empty-result.ts';
 
@@ -220,6 +220,3 @@ export function readJournal(entries: readonly JournalEntry[]): Journal {
 
 /** Of records that begin at a checkpoint, the first run may lack its beginning, and then has no `prompt`. */
 export const journalOf = (records: readonly JournalRecord[]): Journal => readJournal(entriesIn(records));
-
-export const entriesOf = async (store: Pick<SessionStore, 'load'>, sessionId: string): Promise<JournalEntry[]> =>
-  entriesIn(await store.load(sessionId));

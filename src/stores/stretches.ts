@@ -63,3 +63,14 @@ export async function pickFrom<T>(store: Reader, sessionId: string, pick: (entry
   }
   return picked.reverse().flat();
 }
+
+/** The entries from the checkpoint before a prompt was delivered, or none if it never was. */
+export async function entriesSince(store: Reader, sessionId: string, promptUuid: string): Promise<JournalEntry[]> {
+  const isDelivery = (entry: JournalEntry): boolean => entry.type === 'delivered' && entry.uuid === promptUuid;
+  const read: JournalRecord[][] = [];
+  for await (const { records } of stretchesBack(store, sessionId, await latestStretch(store, sessionId))) {
+    read.unshift(records);
+    if (records.some(({ entries }) => entries.some(isDelivery))) return entriesIn(read.flat());
+  }
+  return [];
+}

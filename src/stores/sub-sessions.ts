@@ -25,7 +25,7 @@ type Reader = Pick<SessionStore, 'load' | 'list' | 'lastCheckpoint'>;
 function outline(entry: JournalEntry): JournalEntry[] {
   if (entry.type === 'settled') return [{ ...entry, state: undefined, result: { ...entry.result, content: '' } }];
   if (entry.type === 'queued') return [{ ...entry, prompt: { ...entry.prompt, content: [] } }];
-  return entry.type === 'started' || entry.type === 'labelled' || entry.type === 'claimed' ? [entry] : [];
+  return entry.type === 'started' || entry.type === 'labelled' ? [entry] : [];
 }
 
 export const outlineOf = (store: Reader, sessionId: string): Promise<JournalEntry[]> =>
@@ -44,8 +44,9 @@ async function childrenByCall(store: Reader, sessionId: string, entries: Journal
   const children: string[] = [];
   for (const toolUseId of new Set(idempotentStarts(entries))) {
     const id = subSessionId(sessionId, toolUseId);
-    const journal = await readable(store, id);
-    const mayStillBegin = journal?.length === 0 && !succeeded.has(toolUseId);
+    const isUnused = (await store.load(id, 0, 1).catch(() => undefined))?.length === 0;
+    const journal = isUnused ? [] : await readable(store, id);
+    const mayStillBegin = isUnused && !succeeded.has(toolUseId);
     if (!journal || mayStillBegin || isSubAgentJournal(journal)) children.push(id);
   }
   return children;

@@ -1,4 +1,4 @@
-import type { SessionStore } from '../index.ts';
+import type { JournalRecord, SessionStore } from '../index.ts';
 import {
   type Cases,
   clockTick,
@@ -44,6 +44,29 @@ const CASES: Cases = {
     const records = await fill(store, 's', 12);
     same(await store.load('s'), records, 'the records');
     for (const from of [0, 1, 11, 12, 13]) same(await store.load('s', from), records.slice(from), `from ${from}`);
+  },
+
+  async 'loads at least the records before a given end'(store) {
+    const records = await fill(store, 's', 5);
+    same((await store.load('s', 1, 4)).slice(0, 3), records.slice(1, 4), 'the records');
+    same(await store.load('s', 3, 99), records.slice(3), 'the records');
+  },
+
+  async 'knows where the last checkpoint is, if it says so'(store) {
+    const checkpoint = (previous: number): JournalRecord => ({
+      id: `after ${previous}`,
+      entries: [{ type: 'checkpoint', session: { messages: [] }, previous }],
+    });
+    const records = [note('a'), checkpoint(0), note('b'), checkpoint(1), note('c')];
+    const places = [await store.lastCheckpoint?.('s')];
+    for (const [position, record] of records.entries()) {
+      await store.append('s', position, record);
+      places.push(await store.lastCheckpoint?.('s'));
+    }
+    for (const from of [1, 2, 3, 4]) same(await store.load('s', from), records.slice(from), `from ${from}`);
+    await store.delete('s');
+    places.push(await store.lastCheckpoint?.('s'));
+    if (store.lastCheckpoint) same(places, [0, 0, 1, 1, 3, 3, 0], 'the positions');
   },
 
   async 'keeps any text, a large record and a record without entries'(store) {

@@ -12,7 +12,7 @@ import { ask, openStore, ROUNDS_A_PROMPT, timed } from './sessions/session.mjs';
 
 const OWN_SESSIONS = 100;
 /** The live context grows and shrinks with compaction, so each figure is a median over prompts that span a cycle. */
-const SAMPLES = 9;
+const SAMPLES = 11;
 
 const show = ({ cpu, wall }) => `${cpu.toFixed(1)} (${wall.toFixed(1)})`;
 const medianOf = (times) => ({ cpu: median(times.map(({ cpu }) => cpu)), wall: median(times.map(({ wall }) => wall)) });
@@ -62,22 +62,27 @@ async function measureList(where) {
   return [...cells, await pageTime(opened.store, {})];
 }
 
-async function firstMessage(where, store, rounds) {
-  const sessionId = `${rounds} rounds`;
-  for (let done = 0; done < rounds; done += ROUNDS_A_PROMPT) await ask(store, sessionId, 'work');
-  const samples = [];
-  for (let sample = 0; sample < SAMPLES; sample++) {
-    // No other process can reach a store in memory.
-    if (where.kind === 'memory') samples.push({ warm: await timed(() => ask(store, sessionId, 'hi')) });
-    else samples.push(inNewProcess(where, sessionId, 'hi'));
-    await ask(store, sessionId, 'work');
+/** The two sessions take turns, so that both meet the same state of the machine. */
+async function firstMessages(where, store, lengths) {
+  const sessions = lengths.map((rounds) => ({ rounds, id: `${rounds} rounds`, samples: [] }));
+  for (const { rounds, id } of sessions) {
+    for (let done = 0; done < rounds; done += ROUNDS_A_PROMPT) await ask(store, id, 'work');
   }
-  return samples;
+  for (let sample = 0; sample < SAMPLES; sample++) {
+    for (const { id, samples } of sessions) {
+      // No other process can reach a store in memory.
+      samples.push(
+        where.kind === 'memory' ? { warm: await timed(() => ask(store, id, 'hi')) } : inNewProcess(where, id, 'hi'),
+      );
+      await ask(store, id, 'work');
+    }
+  }
+  return sessions.map(({ samples }) => samples);
 }
 
 async function measureTakingUp(where) {
   await using opened = await openStore(where);
-  const [short, long] = [await firstMessage(where, opened.store, 300), await firstMessage(where, opened.store, 3_000)];
+  const [short, long] = await firstMessages(where, opened.store, [300, 3_000]);
   return ['cold', 'warm'].flatMap((process) => {
     if (!short[0][process]) return ['', '', ''];
     const [a, b] = [short, long].map((samples) => medianOf(samples.map((sample) => sample[process])));
@@ -93,13 +98,26 @@ function measureLargeResults(where) {
 }
 
 const TABLES = [
-  [measureList, 'A page of 20 (target: under 20 ms)', ["One owner's, of 1,000", 'of 50,000', "Everyone's, of 50,000"]],
-  [
-    measureTakingUp,
-    'First message (target: at most 1.5 apart)',
-    ['New process, 300 rounds', '3,000', 'Ratio', 'Warm process, 300', '3,000', 'Ratio'],
-  ],
-  [measureLargeResults, 'After sixty 5 MB results (target: works in a 192 MB heap)', ['First message', 'Heap, MB']],
+  {
+    measure: measureList,
+    header: ['A page of 20 (target: under 20 ms)', "One owner's, of 1,000", 'of 50,000', "Everyone's, of 50,000"],
+  },
+  {
+    measure: measureTakingUp,
+    header: [
+      'First message (target: at most 1.5 apart)',
+      'New process, 300 rounds',
+      '3,000',
+      'Ratio',
+      'Warm process, 300',
+      '3,000',
+      'Ratio',
+    ],
+  },
+  {
+    measure: measureLargeResults,
+    header: ['After sixty 5 MB results (target: works in a 192 MB heap)', 'First message', 'Heap, MB'],
+  },
 ];
 
 export async function measureSessions(_api, { only } = {}) {
@@ -111,8 +129,8 @@ export async function measureSessions(_api, { only } = {}) {
   const postgres = kinds.includes('postgres') && (await startPostgres().catch(({ message }) => console.log(message)));
   if (postgres) cleanUp.defer(() => postgres.stop());
   if (kinds.length > 0) console.log('\nMilliseconds of CPU in this process (and on the clock)');
-  for (const [measure, title, columns] of kinds.length > 0 ? TABLES : []) {
-    printHeader([title, ...columns]);
+  for (const { measure, header } of kinds.length > 0 ? TABLES : []) {
+    printHeader(header);
     for (const kind of kinds.filter((name) => name !== 'postgres' || postgres)) {
       const name = `${kind}_${measure.name}`;
       printRow([kind, ...(await measure({ kind, name, path: join(dir, name), url: postgres?.url }))]);

@@ -6,6 +6,7 @@ import { postgresStore } from '../../src/integrations/postgres/index.ts';
 import { storeConformance } from '../../src/testing/index.ts';
 import { deletionCases, family } from '../support/deletion.ts';
 import { listingCases } from '../support/listing.ts';
+import { longSessionCases } from '../support/long-sessions.ts';
 
 const { postgresUrl } = inject('servers');
 const pool = new pg.Pool({ connectionString: postgresUrl });
@@ -26,6 +27,8 @@ describe('the Postgres store', () => {
   describe('when it deletes', () => deletionCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
 
   describe('when it lists', () => listingCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
+
+  describe('with long sessions', () => longSessionCases(() => postgresStore(pool, { schema: crypto.randomUUID() })));
 
   it('upgrades schema 1 once when many servers start together, and keeps and deletes its sessions', async () => {
     await pool.query(readFileSync(new URL('fixtures/schema-1.sql', import.meta.url), 'utf8'));

@@ -111,6 +111,13 @@ export function longSessionCases(makeStore) {
     }
   });
 
+  it('rewinds to a recent prompt from a small part of the journal', async () => {
+    const { store, first, cost, whole } = await longSession(await makeStore());
+    const [prompt] = (await loadSession(store, 's', { limit: 4 })).transcript;
+    const { bytes } = await cost(() => (first.actor.send({ type: 'rewind', before: prompt.uuid }), first.ask('Again')));
+    expect([bytes < whole / 4, (await loadSession(store, 's')).transcript.length]).toEqual([true, 80]);
+  });
+
   it('reads once for both the host and its actor', async () => {
     const { store, cost, agent } = await longSession(await makeStore());
     const { loads } = await cost(async () => {

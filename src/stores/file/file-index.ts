@@ -42,6 +42,7 @@ async function readRow(file: OpenFile, key: string, known: Row | undefined): Pro
 export class FileIndex {
   readonly #root: string;
   readonly #path: string;
+  #catchingUp: Promise<void> | undefined;
   #opened: { inode: number | undefined; db: Database; sessions: SessionTable<End> } | undefined;
 
   constructor(root: string) {
@@ -55,28 +56,28 @@ export class FileIndex {
   }
 
   /** Brings a session's row in line with its file, or removes it if the file is gone or damaged. */
-  async refresh(name: string): Promise<void> {
+  async refresh(name: string, { isCatchingUp = false } = {}): Promise<void> {
     const key = hashIn(name);
     const known = this.#open().sessions.get(key);
     const row = await withFile(join(this.#root, name), constants.O_RDONLY, (file) => readRow(file, key, known)).catch(
       skipUnreadable,
     );
     const { db, sessions } = this.#open();
-    // A power cut may lose a row's time, which its next page mends, but not whose session it is.
+    // A power cut may lose a row's time, which its next page mends, but not whose session it is. What is lost of
+    // catching up is still unread.
     const isNews = known?.listing.owner !== row?.listing.owner || !known || !row;
-    db.exec(`PRAGMA synchronous = ${isNews ? 'FULL' : 'NORMAL'}`);
+    db.exec(`PRAGMA synchronous = ${isNews && !isCatchingUp ? 'FULL' : 'NORMAL'}`);
     db.transaction(() => {
       if (row) sessions.put(row);
       else sessions.remove(key);
       db.query('DELETE FROM unread WHERE name = ?', name);
     });
+    if (known && !row) db.emptyLog();
   }
 
   async page(query: PageQuery): Promise<PlacedSession[]> {
     if (!(await stat(this.#root).catch(ignoring('ENOENT')))) return [];
-    for (const { name } of this.#open().db.query<{ name: string }>('SELECT name FROM unread')) {
-      await inTurn(() => this.refresh(name));
-    }
+    await (this.#catchingUp ??= this.#catchUp().finally(() => (this.#catchingUp = undefined)));
     const checked = new Set<string>();
     for (;;) {
       const rows = this.#open().sessions.page(query);
@@ -84,6 +85,13 @@ export class FileIndex {
       if (unchecked.length === 0) return rows.map(placed);
       for (const { key } of unchecked) checked.add(key);
       await Promise.all(unchecked.map((row) => this.#check(row)));
+    }
+  }
+
+  /** One file at a time, so that it does not queue ahead of appends. */
+  async #catchUp(): Promise<void> {
+    for (const { name } of this.#open().db.query<{ name: string }>('SELECT name FROM unread')) {
+      await inTurn(() => this.refresh(name, { isCatchingUp: true }));
     }
   }
 

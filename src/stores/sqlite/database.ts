@@ -1,6 +1,7 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { DatabaseSync, SQLInputValue, StatementSync } from 'node:sqlite';
+import { setImmediate } from 'node:timers';
 import { isRecord } from '../../../machines/messages/messages.ts';
 
 /** How long a statement waits for another process's transaction. */
@@ -11,6 +12,8 @@ const SQLITE_BUSY = 5;
 export class Database {
   readonly #db: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
+  /** Each makes its change, and gives what tells its caller once that is durable. */
+  readonly #batch: { run: () => () => void; fail: (error: unknown) => void }[] = [];
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -49,8 +52,43 @@ export class Database {
     }
   }
 
+  /** Changes of one turn of the event loop share a transaction, and so one wait for the disk. Each can fail by itself. */
+  batched(change: () => void): Promise<void> {
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    const run = (): (() => void) => {
+      this.exec('SAVEPOINT change');
+      try {
+        change();
+        return resolve;
+      } catch (error) {
+        // A full disk ends the whole transaction.
+        if (!this.#db.isTransaction) throw error;
+        this.exec('ROLLBACK TO change');
+        return () => reject(error);
+      }
+    };
+    if (this.#batch.push({ run, fail: reject }) === 1) setImmediate(() => this.#commitBatch());
+    return promise;
+  }
+
+  /** Deleted text is overwritten in the file, but stays in the log until that is emptied. */
+  emptyLog(): void {
+    this.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+  }
+
   close(): void {
+    this.#commitBatch();
     if (this.#db.isOpen) this.#db.close();
+  }
+
+  #commitBatch(): void {
+    const batch = this.#batch.splice(0);
+    if (batch.length === 0) return;
+    try {
+      for (const tell of this.transaction(() => batch.map(({ run }) => run()))) tell();
+    } catch (error) {
+      for (const { fail } of batch) fail(error);
+    }
   }
 
   /** When processes switch a new file to the write-ahead log at once, SQLite refuses some without waiting. */

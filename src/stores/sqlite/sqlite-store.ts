@@ -66,7 +66,7 @@ export function sqliteStore(file: string): SqliteStore {
     async append(sessionId, position, record, generation) {
       const key = hashOf(sessionId);
       const json = recordToJson(record);
-      db.transaction(() => {
+      await db.batched(() => {
         if (generation !== undefined && generation !== generationOf(key)) throw new SessionConflictError(sessionId);
         const before = sessions.get(key);
         if (position !== (before?.end.length ?? 0)) {
@@ -94,11 +94,13 @@ export function sqliteStore(file: string): SqliteStore {
             hashOf(id),
           );
         },
-        remove: async (id) =>
+        async remove(id) {
           db.transaction(() => {
             db.query('DELETE FROM agentchart_records WHERE key = ?', hashOf(id));
             sessions.remove(hashOf(id));
-          }),
+          });
+          db.emptyLog();
+        },
       }),
 
     lastCheckpoint: async (sessionId) => sessions.get(hashOf(sessionId))?.end.checkpoint ?? 0,

@@ -18,6 +18,7 @@ function newInstanceForEachCall(): SessionStore {
     list: () => fileStore(dir).list(),
     delete: (id) => fileStore(dir).delete(id),
     generation: (id) => fileStore(dir).generation!(id),
+    lastCheckpoint: (id) => fileStore(dir).lastCheckpoint!(id),
     page: (query) => fileStore(dir).page!(query),
   };
 }
@@ -59,6 +60,8 @@ const asks =
 const FAULTS: [fault: string, caughtBy: string, Fault][] = [
   ['lists a phantom', 'unknown session as empty', () => ({ list: async () => [{ sessionId: 's', updatedAt: 0 }] })],
   ['ignores from', 'from any position', (inner) => ({ load: (id) => inner.load(id) })],
+  ['ends a record early', 'a given end', (inner) => ({ load: (id, from, to) => inner.load(id, from, to && to - 1) })],
+  ['finds no checkpoint', 'last checkpoint', () => ({ lastCheckpoint: async () => 0 })],
   ['drops NUL', 'keeps any text', rewrites((json) => json.replace('\\u0000', ''))],
   ['drops the time', 'keeps the time', rewrites((json) => json.replace(/"time":\d+,/, ''))],
   ['reorders keys', 'order of keys', rewrites((json) => json.replace('"zebra":1,"b":2', '"b":2,"zebra":1'))],

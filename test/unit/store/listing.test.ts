@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, it } from 'vitest';
@@ -102,7 +102,34 @@ describe("a directory's index", () => {
   });
 });
 
+it.each([
+  ['fileStore', fileStore],
+  ['sqliteStore', sqliteStore],
+])('a %s leaves no word of a deleted session in its files', async (_, makeStore) => {
+  const dir = scratch();
+  const { store, start } = chats(makeStore(join(dir, 'sessions')));
+  await start({ sessionId: 's', owner: 'ann' }).ask('Confidential');
+  const onDisk = () =>
+    readdirSync(dir, { recursive: true, withFileTypes: true }).some(
+      (entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes('Confidential'),
+    );
+  expect(onDisk()).toBe(true);
+  await store.delete('s');
+  expect(onDisk()).toBe(false);
+});
+
 describe('sqliteStore', () => {
+  it('stores the appends that wait when it is closed, beside one that fails', async () => {
+    const path = join(scratch(), 'sessions.db');
+    const first = sqliteStore(path);
+    const appends = Promise.allSettled([0, 5, 1].map((position) => first.append('s', position, note(`${position}`))));
+    first.close();
+    expect((await appends).map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+    using store = sqliteStore(path);
+    expect(await store.load('s')).toEqual([note('0'), note('1')]);
+    await expect(first.append('s', 2, note('late'))).rejects.toThrow('not open');
+  });
+
   it("keeps its sessions in a private file, beside the host's own tables", async () => {
     const path = join(scratch(), 'app.db');
     {

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
-import { fileStore } from '../../../src/node.ts';
+import { listSessions } from '../../../src/index.ts';
+import { fileStore, sqliteStore } from '../../../src/node.ts';
 import { note, scratch } from './support.ts';
 
 async function writer(dir: string, { mode = 'records', count = 150, bytes = 10, limit = 'true' }) {
@@ -21,17 +22,26 @@ async function writer(dir: string, { mode = 'records', count = 150, bytes = 10, 
   return { child, done, acknowledged, working: once(lines, 'line'), start: () => child.stdin.end() };
 }
 
-const idsIn = async (dir: string) => (await fileStore(dir).load('s')).map(({ id }) => id);
+const storeAt = (path: string) => (path.endsWith('.db') ? sqliteStore(path) : fileStore(path));
+const idsIn = async (dir: string) => (await storeAt(dir).load('s')).map(({ id }) => id);
 const CLEAN = { code: 0, errors: '' };
 
-it('gives each position to exactly one of four racing processes', async () => {
-  const dir = join(scratch(), 'new');
+it.each(['files', 'sqlite.db'])('gives each position in %s to exactly one of four racing processes', async (name) => {
+  const dir = join(scratch(), name);
   const writers = await Promise.all([10, 10, 9_000, 70_000].map((bytes) => writer(dir, { bytes })));
   for (const { start } of writers) start();
   for (const { done } of writers) expect(await done).toEqual(CLEAN);
   const ids = await idsIn(dir);
   expect(ids).toHaveLength(150);
   expect(writers.flatMap(({ acknowledged }) => acknowledged).sort()).toEqual(ids.sort());
+});
+
+it.each(['files', 'sqlite.db'])('lists all sessions that racing processes began in new %s', async (name) => {
+  const dir = join(scratch(), name);
+  const writers = await Promise.all([20, 30, 40].map((count) => writer(dir, { mode: 'owned', count })));
+  for (const { start } of writers) start();
+  for (const { done } of writers) expect(await done).toEqual(CLEAN);
+  expect((await listSessions(storeAt(dir), { owner: 'ann', limit: 100 })).sessions).toHaveLength(40);
 });
 
 it('is not blocked by a paused or killed writer, and keeps all that was acknowledged', async () => {
