@@ -11,9 +11,11 @@ export { IMAGE_TYPES, isRecord, type ResultContent } from '../machines/messages/
 export { blockText, type CallEnding, endingOf, resultText } from '../machines/messages/results.ts';
 export { promptTokensOf, type Spend } from '../machines/messages/usage.ts';
 export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } from './agent/chart-readers.ts';
+export { COMMAND_TYPES } from './agent/command-types.ts';
 export { type AgentCore, getOptions, type Instrument, withInstrument, withOptions } from './agent/create-agent.ts';
 export { Guarded } from './agent/observe.ts';
 export { onEntry } from './agent/on-entry.ts';
+export { commandsIn } from './agent/persistence.ts';
 export {
   getModel,
   getRun,
@@ -28,6 +30,7 @@ export { flushSession, getStore, startFrom, wasDeleted, withSomeStore } from './
 export { SUMMARY_QUESTION } from './history/summary.ts';
 export { type PriceList, priceList } from './anthropic/prices.ts';
 export { checkRecord } from './stores/check-record.ts';
+export { checkOwner } from './stores/owner.ts';
 export { emptyResult } from '../machines/contract/empty-result.ts';
 export { isListed, isQuiet, type Listing, nextListing, ownerOf, stirsListing, summaryOf } from './stores/listing.ts';
 export { DamagedRecordError, recordsFromRows, recordToJson } from './stores/record-rows.ts';

@@ -1,4 +1,5 @@
 import type { Deferred } from '../../machines/agent/contract.ts';
+import { isRepeatable } from '../../machines/agent/inbox.ts';
 import type { AbortReason, AgentCommand } from '../../machines/contract/commands.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
@@ -36,6 +37,8 @@ export interface SpareJournals {
 export function asCommand(entry: JournalEntry): AgentCommand[] {
   if (entry.type === 'queued') return [{ type: 'prompt', ...entry.prompt }];
   if (entry.type === 'configured') return [{ type: 'configure', uuid: entry.uuid, ...entry.config }];
+  if (entry.type === 'moved' && entry.command) return [entry.command];
+  if (entry.type === 'rewound') return [{ type: 'rewind', uuid: entry.uuid, before: entry.before }];
   return entry.type === 'posted' && 'note' in entry.mail
     ? [{ type: 'note', uuid: entry.mail.uuid, content: entry.mail.note }]
     : [];
@@ -43,10 +46,6 @@ export function asCommand(entry: JournalEntry): AgentCommand[] {
 
 /** The commands that these entries record, each with its `uuid`. */
 export const commandsIn = (entries: readonly JournalEntry[]): AgentCommand[] => entries.flatMap(asCommand);
-
-/** Any other could mean something else by the time that it is sent again. A request that it answered is announced again. */
-const isRepeatable = (command: Deferred): command is AgentCommand =>
-  command.type === 'prompt' || command.type === 'note' || command.type === 'configure';
 
 export function persist(snapshot: AgentSnapshot, resources: SessionResources): PersistedAgent {
   const { sessionId, session, inbox, settings } = snapshot.context;

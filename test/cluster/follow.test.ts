@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { createActor } from 'xstate';
-import { createAgent, memoryStore } from '../../src/index.ts';
+import { createAgent, loadSession, memoryStore, viewOf } from '../../src/index.ts';
 import { pause, reply, type Script, toolUse, unclosed } from '../../src/testing/index.ts';
 import { LISTENERS, twoServers } from './support/two-servers.ts';
 import { gate, lines, never } from './support/watch.ts';
@@ -37,6 +37,17 @@ describe('a follower on another server', () => {
     expect(lines((await follow()).view)).toEqual(['> First', 'One.', '> Second', 'Two.', 'write: done', 'Thr']);
   });
 
+  it('can begin with the last items of a transcript, and page back from them', async () => {
+    const { open, follow, other } = await twoServers(['One.', 'Two.', ['Three.', pause(never)]]);
+    const early = await follow();
+    const { actor } = await open();
+    for (const content of ['First', 'Second', 'Third']) actor.send({ type: 'prompt', content });
+    await expect.poll(() => lines(early.view)).toContain('Three.');
+    const { transcript, cursor } = await other.follow('s', { limit: 1 });
+    expect(lines(viewOf(transcript))).toEqual(['> Second', 'Two.']);
+    expect(lines(viewOf((await loadSession(other, 's', { cursor, limit: 9 })).transcript))).toEqual(['> First', 'One.']);
+  });
+
   it('is told to drop what a dead actor announced and never stored', async () => {
     const { open, follow, expectLevel } = await twoServers([['Lost.', unclosed('Lo'), pause(never)], 'Kept.']);
     const watcher = await follow();
@@ -54,10 +65,10 @@ describe('a follower on another server', () => {
     const script: Script = (_, { results }) =>
       reply(results.length > 0 ? 'Done.' : ['Two writes.', toolUse('write'), toolUse('write')], { paceMs: 5 });
     const { open, follow, expectLevel, pool } = await twoServers(script, { flushMs: 0 });
-    const query = pool.query.bind(pool) as (sql: string, values: unknown[]) => Promise<unknown>;
+    const query = pool.query.bind(pool) as (statement: { text: string }) => Promise<unknown>;
     let batchesLeft = Infinity;
-    vi.spyOn(pool, 'query').mockImplementation(((sql: string, values: unknown[]) =>
-      sql.includes('unnest') && batchesLeft-- <= 0 ? Promise.reject(new Error('Cut')) : query(sql, values)) as never);
+    vi.spyOn(pool, 'query').mockImplementation(((statement: { text: string }) =>
+      statement.text.includes('unnest') && batchesLeft-- <= 0 ? Promise.reject(new Error('Cut')) : query(statement)) as never);
     let cuts = 0;
     for (let wasCut = true; wasCut; cuts++) {
       const sessionId = `s${cuts}`;
@@ -157,7 +168,7 @@ describe('a follower on another server', () => {
     const watcher = await follow();
     (await open()).actor.send({ type: 'prompt', content: 'Go' });
     await expectLevel(watcher, 1);
-    await owner.inbox.post('s', { type: 'continue' });
+    await owner.inbox.post({ sessionId: 's' }, [{ type: 'continue' }]);
     await owner.delete('s');
     await expect.poll(() => String(watcher.error)).toContain('was deleted');
     const tables = ['sessions', 'records', 'feeds', 'batches', 'commands'];

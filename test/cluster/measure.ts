@@ -1,4 +1,4 @@
-// node --conditions=agentchart-source test/cluster/measure.ts
+// node --conditions=agentchart-source test/cluster/measure.ts [short] [streams] [failover]
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,6 +15,7 @@ const STREAM_SECONDS = 15;
 const DELTAS_PER_SECOND = 20;
 const FAILOVER_SESSIONS = 50;
 
+const wants = (part: string) => process.argv.length === 2 || process.argv.includes(part);
 const round = (value: number) => Number(value.toPrecision(3));
 
 /** CPU milliseconds of a process, its living children and those it has reaped. Linux only: a tick is 10 ms there. */
@@ -38,8 +39,10 @@ async function meter(cluster: Cluster, workers: (number | undefined)[]) {
       (SELECT sum(length) FROM $schema.sessions) AS appends, (SELECT sum(length) FROM $schema.feeds) AS batches`);
     return {
       workerCpuMs: workers.reduce((sum: number, pid) => sum + cpuMs(pid, false), 0),
+      senderCpuMs: cpuMs(process.pid, false),
       postgresCpuMs: cpuMs(pids.postgres),
       temporalCpuMs: cpuMs(pids.temporal),
+      statements: await cluster.statements(),
       appends: Number(counts.appends),
       batches: Number(counts.batches),
       walKb: counts.wal / 1_000,
@@ -71,15 +74,23 @@ async function runSessions(cluster: Cluster, prefix: string, count: number, atOn
   return (performance.now() - startedAt) / 1_000;
 }
 
-async function throughput(cluster: Cluster) {
+async function warmWorkers(cluster: Cluster) {
   const workers = (await Promise.all([cluster.startWorker(), cluster.startWorker()])).map(({ child }) => child.pid);
   cluster.world.script = (_, { results }) =>
     results.length > 0 ? 'word '.repeat(200) : ['Writing.', toolUse('write')];
   await runSessions(cluster, 'warm', AT_ONCE, AT_ONCE);
+  return workers;
+}
+
+async function shortSessions(cluster: Cluster) {
+  const workers = await warmWorkers(cluster);
   const perSession = await meter(cluster, workers);
   const seconds = await runSessions(cluster, 'short', SHORT_SESSIONS, AT_ONCE);
   console.log('Short sessions a second:', round(SHORT_SESSIONS / seconds), 'each:', await perSession(SHORT_SESSIONS));
+}
 
+async function streams(cluster: Cluster) {
+  const workers = await warmWorkers(cluster);
   const deltas = STREAM_SECONDS * DELTAS_PER_SECOND;
   cluster.world.script = () => reply('ten chars '.repeat(deltas), { deltaSize: 10, paceMs: 1_000 / DELTAS_PER_SECOND });
   const perSecond = await meter(cluster, workers);
@@ -113,12 +124,14 @@ async function inCluster<T>(measure: (cluster: Cluster) => Promise<T>, heartbeat
 
 try {
   console.log(`${availableParallelism()} x ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]}`);
-  await inCluster(throughput);
+  if (wants('short')) await inCluster(shortSessions);
+  if (wants('streams')) await inCluster(streams);
   for (const [signal, timeoutMs] of [
     ['SIGKILL', 10_000],
     ['SIGKILL', 3_000],
     ['SIGTERM', 10_000],
   ] as const) {
+    if (!wants('failover')) break;
     const seconds = await inCluster((cluster) => failover(cluster, signal), timeoutMs);
     console.log(`Failover after ${signal}, heartbeat timeout ${timeoutMs} ms, in seconds:`, seconds);
   }

@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
+import { assign, createMachine } from 'xstate';
 import { z } from 'zod';
-import { agentTool, createAgent, defineTool, loadSession } from '../../src/index.ts';
+import { agentTool, createAgent, definePlaybook, defineTool, loadSession } from '../../src/index.ts';
 import { sessionClient } from '../../src/integrations/temporal/index.ts';
 import { faults, pause, toolUse } from '../../src/testing/index.ts';
 import { MODEL, ofType } from '../support/session.ts';
@@ -68,6 +69,35 @@ describe('a letter that is delivered again', () => {
     expect(ofType(s.watcher.events, 'tool_request')).toHaveLength(1);
   });
 
+  it('moves a playbook once for each command, at rest and in a run', async () => {
+    const machine = createMachine({
+      context: { count: 0 },
+      on: { more: { actions: assign({ count: ({ context }) => context.count + 1 }) } },
+    });
+    const s = await attempts([ASK, 'Done.'], { tools: [ask], playbook: definePlaybook({ machine }) });
+    const more = { type: 'playbook', event: { type: 'more' } };
+    await s.post(more, more, prompt('One'));
+    await deliverTwice(s, 'playbook');
+    await s.post({ ...more, uuid: 'm' }, respond('Yes'));
+    await deliverTwice(s, 'playbook');
+    await run(s, { ...more, uuid: 'm' });
+    await s.expectLevel(s.watcher, 1);
+    expect(ofType(s.watcher.events, 'playbook_move').map(({ context }) => context.count)).toEqual([1, 2, 3]);
+    expect((await loadSession(s.owner, 's')).playbook.context).toEqual({ count: 3 });
+  });
+
+  it('rewinds once, and followers stay level if the next worker dies too', async () => {
+    const s = await attempts(['One.', 'Two.', HANG, 'Three.']);
+    await run(s, prompt('One'), prompt('Two'));
+    await s.post({ type: 'rewind', before: 'Two' });
+    await deliverTwice(s, 'rewind');
+    await s.post(prompt('Three'));
+    await s.kill(await s.hangs());
+    await s.attempt().ended;
+    await s.expectLevel(s.watcher, 3);
+    expect(lines(s.watcher.view)).toEqual(['> One', 'One.', '> Three', 'Three.']);
+  });
+
   it('compacts once', async () => {
     const s = await attempts([LONG, LONG, 'A summary.', 'Another.']);
     await run(s, prompt('One'), prompt('Two'));
@@ -105,6 +135,28 @@ describe('compact', () => {
 });
 
 describe('followers', () => {
+  it('are told to follow again if a rewind was stored and never announced', async () => {
+    const s = await attempts(['One.', 'Two.', 'Three.']);
+    await run(s, prompt('One'), prompt('Two'));
+    await s.expectLevel(s.watcher, 2);
+    s.startActor().send({ type: 'rewind', before: 'Two' });
+    await s.stored('"rewound"');
+    await run(s, prompt('Three'));
+    await expect.poll(() => String(s.watcher.error)).toContain('Follow it again');
+    expect(lines((await s.follow()).view)).toEqual(['> One', 'One.', '> Three', 'Three.']);
+  });
+
+  it('are told each move of a run once, if a dead worker had announced only some', async () => {
+    const machine = createMachine({ initial: 'a', states: { a: { on: { go: 'b' } }, b: { on: { go: 'c' } }, c: {} } });
+    const s = await attempts([HANG, 'Done.'], { playbook: definePlaybook({ machine }) });
+    await s.post(prompt('One'), { type: 'playbook', event: { type: 'go' } });
+    await s.kill(await s.hangs());
+    await s.append({ type: 'moved', from: 'b', state: { value: 'c', context: {} }, cause: 'host' });
+    await s.attempt().ended;
+    await s.expectLevel(s.watcher, 1);
+    expect(ofType(s.watcher.events, 'playbook_move').map(({ to }) => to)).toEqual(['b', 'c']);
+  });
+
   it("are asked again if the answer to a sub-agent's request does not fit", async () => {
     const sub = agentTool({ name: 'sub', description: 'Asks', agent: createAgent({ model: MODEL, tools: [ask] }) });
     const s = await attempts([[toolUse('sub', { prompt: 'Ask' })], ASK, 'Child done.', 'Done.'], { tools: [sub] });
@@ -185,6 +237,26 @@ describe('followers', () => {
 });
 
 describe('a worker', () => {
+  it('reads only the live context of a long session: once for a prompt, and never its start after an approval or a death', async () => {
+    const s = await attempts((_, { results, index }) => ({ 61: ASK, 63: HANG })[index] ?? `${results.length} ${LONG}`, {
+      tools: [ask],
+      compaction: { threshold: 10_000, autocompact: (messages) => messages.slice(-1) },
+    });
+    await run(s, ...Array.from({ length: 60 }, (_, at) => prompt(`Early ${at}`)));
+    const checkpoint = await s.owner.lastCheckpoint('s');
+    expect(checkpoint).toBeGreaterThan(20);
+    const load = vi.spyOn(s.owner, 'load');
+    await run(s, prompt('One'));
+    expect(load.mock.calls.map(([, from]) => from)).toEqual([checkpoint]);
+    await run(s, prompt('Two'));
+    await run(s, respond('Yes'));
+    await s.post(prompt('Three'));
+    await s.kill(await s.hangs());
+    await s.attempt().ended;
+    expect(Math.min(...load.mock.calls.map(([, from = 0]) => from))).toBeGreaterThan(0);
+    await s.expectLevel(s.watcher, 63);
+  });
+
   it('stays for a background call while the host is awaited, and leaves once its outcome is stored', async () => {
     const building = gate();
     const build = defineTool({

@@ -1,6 +1,7 @@
-import { afterAll, afterEach, beforeAll, describe, expect, inject, it } from 'vitest';
-import { loadSession } from '../../src/index.ts';
+import { afterAll, afterEach, beforeAll, describe, expect, inject, it, vi } from 'vitest';
+import { listSessions, loadSession } from '../../src/index.ts';
 import { keyOf } from '../../src/integrations/postgres/database.ts';
+import { sessionClient } from '../../src/integrations/temporal/index.ts';
 import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
 import { type Cluster, promptsOf, startCluster } from './support/cluster.ts';
 import { gate, lines, never, storedView, type Watcher } from './support/watch.ts';
@@ -185,9 +186,71 @@ describe('a session on Temporal', () => {
     await expectEnd(watcher, ['completed'], ['> Hang', 'Hanging', 'The rest']);
   });
 
+  it('keeps its owner, gives it to each worker, and refuses the commands of another', async () => {
+    cluster.world.script = (_, { results }) => (results[0] ? 'Done.' : [toolUse('guarded_write', {}, { id: 'call' })]);
+    const intrude = () => cluster.send('owned', { type: 'approve', toolUseId: 'call' }, { owner: 'bob' });
+    await cluster.send('owned', { type: 'prompt', content: 'Mine' }, { owner: 'ada\0' });
+    await expect(intrude()).rejects.toThrow('belongs to another owner');
+    await cluster.atRest('owned');
+    await expect(intrude()).rejects.toThrow('belongs to another owner');
+    const { sessions } = await listSessions(cluster.store, { owner: 'ada\0' });
+    expect(sessions).toMatchObject([{ sessionId: 'owned', title: 'Mine', waiting: true }]);
+    await cluster.send('owned', { type: 'approve', toolUseId: 'call' });
+    await cluster.atRest('owned');
+    expect(cluster.writes.get('owned of ada\0')).toBe(1);
+    await expect(cluster.send('owned', { type: 'continue' }, { owner: '' })).rejects.toThrow('owner must be');
+  });
+
+  it.each(['Hang', 'Ask'] as const)('stops for good when it is deleted after %s, whatever comes late', async (first) => {
+    const sessionId = `deleted-${first}`;
+    const watcher = await begin(sessionId, first);
+    await prompt(sessionId, 'Next');
+    await cluster.store.delete(sessionId);
+    await expect.poll(() => String(watcher.error)).toContain('was deleted');
+    await expect.poll(() => cluster.model.open).toBe(0);
+    const late = [{ type: 'approve', toolUseId: 'call' }, { type: 'continue' }, { type: 'abort' }] as const;
+    await cluster.sessions.runner.send({ sessionId, owner: 'ada' }, late);
+    await cluster.atRest(sessionId);
+    expect([await loadSession(cluster.store, sessionId), cluster.writes.get(sessionId)]).toEqual([undefined, undefined]);
+    expect(await cluster.sessions.runner.isRunning(sessionId)).toBe(false);
+  });
+
+  it.each(['Hang', 'Ask'] as const)('goes back to before the prompt %s, and takes another', async (first) => {
+    const sessionId = `rewound-${first}`;
+    const watcher = await begin(sessionId, first);
+    const before = watcher.events[0].uuid;
+    await cluster.send(sessionId, { type: 'rewind', before });
+    await prompt(sessionId, 'Edited');
+    await expectEnd(watcher, [expect.stringMatching(/^aborted/), 'completed'], ['> Edited', 'Re Edited']);
+  });
+
+  it("has a runner that waits for a command's effect, and knows whether a worker is on the session", async () => {
+    const { runner } = cluster.sessions;
+    const session = { sessionId: 'runner' };
+    expect(await runner.isRunning('runner')).toBe(false);
+    await cluster.store.inbox.post(session, [{ type: 'continue' }]);
+    expect(await runner.isRunning('runner')).toBe(false);
+    await begin('runner', 'Hang');
+    await runner.send(session, [{ type: 'prompt', content: 'Next', uuid: 'next' }]);
+    expect((await loadSession(cluster.store, 'runner'))?.queue).toMatchObject([{ uuid: 'next' }]);
+    expect(await runner.isRunning('runner')).toBe(true);
+    await cluster.workflow('runner').cancel();
+    await expect(cluster.atRest('runner')).rejects.toThrow('cancelled');
+    expect(await runner.isRunning('runner')).toBe(false);
+  });
+
+  it('has a runner that says so when no worker comes', async () => {
+    const client = { workflow: { signalWithStart: async () => {} } };
+    const { runner } = sessionClient({ client, store: cluster.store, taskQueue: 'unheard' });
+    using _timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(AbortSignal.abort());
+    await expect(runner.send({ sessionId: 'alone' }, [{ type: 'continue' }])).rejects.toThrow('task queue "unheard"');
+  });
+
   it.each([
     ['{"type":"prompt","content":" "}', '"content" is blank'],
     ['{"type":"close"}', '"type" must be one of'],
+    ['{"type":"restore"}', '"type" must be one of'],
+    ['{"type":"playbook"}', '"event" must be'],
     ['{"type":"abort","reason":"background"}', '"reason" must be user-cancel'],
     ['{"type":"approve"}', '"toolUseId" must be a string'],
   ])('refuses %s before it is sent', (json, problem) =>

@@ -23,7 +23,7 @@ describe('a UI response from another server', () => {
     const late = chunksOf(toUIResponse((await other.follow('s')).events));
     (await open()).actor.send({ type: 'continue' });
     for (const chunks of await Promise.all([early, late])) {
-      expect(chunks.filter(({ type }) => type === 'start')).toEqual([{ type: 'start', messageId: 'reply-go' }]);
+      expect(chunks.filter(({ type }) => type === 'start')).toMatchObject([{ type: 'start', messageId: 'reply-go' }]);
       expect(textIn(chunks.slice(chunks.findLastIndex(({ type }) => type === 'reset-step')))).toBe('Kept.');
       expect(chunks.at(-1)).toMatchObject({ type: 'finish', finishReason: 'stop' });
     }

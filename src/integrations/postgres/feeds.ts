@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent } from '../../index.ts';
 import type { Database } from './database.ts';
+import { NAMED } from './inbox.ts';
 
 export interface FeedHead {
   /** The position of the next batch. */
@@ -47,11 +48,17 @@ export class Feeds {
     this.#keepMs = keepMs;
   }
 
-  async take(key: string, owner: string): Promise<void> {
-    await this.#db.query(
-      `INSERT INTO ${this.#db.schema}.feeds (key, owner) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET owner = $2`,
+  /** `isLevel` says that followers are known to have been told all that the journal holds, and nothing else. */
+  async take(key: string, owner: string): Promise<FeedHead & { isLevel: boolean }> {
+    const { schema } = this.#db;
+    const [head] = await this.#db.query<FeedHead & { isLevel: boolean }>(
+      `WITH journal AS (SELECT coalesce((SELECT length FROM ${schema}.sessions WHERE key = $1), 0) AS size)
+       INSERT INTO ${schema}.feeds (key, owner, anchor, level_at)
+       SELECT $1, $2, CASE size WHEN 0 THEN '' END, 0 FROM journal ON CONFLICT (key) DO UPDATE SET owner = $2
+       RETURNING length, run_start AS "runStart", anchor, level_at IS NOT DISTINCT FROM (SELECT size FROM journal) AS "isLevel"`,
       [key, owner],
     );
+    return head ?? { ...NO_FEED, isLevel: false };
   }
 
   /** A page from position `from` or, without one, all of the run that is under way. */
@@ -100,7 +107,7 @@ export class Feeds {
     const { schema, channel } = this.#db;
     const rows = await this.#db.query<{ owner: string }>(
       `WITH moved AS (
-         UPDATE ${schema}.feeds feed SET length = batch.length, run_start = batch.run_start, anchor = batch.anchor
+         UPDATE ${schema}.feeds feed SET length = batch.length, run_start = batch.run_start, anchor = batch.anchor, level_at = NULL
          FROM unnest($2::text[], $3::text[], $4::integer[], $5::integer[], $6::text[], $7::text[])
            AS batch (key, owner, length, run_start, anchor, events)
          WHERE feed.key = batch.key AND feed.owner = batch.owner AND feed.length <= batch.length
@@ -133,7 +140,8 @@ export class Feeds {
     const old = `clock_timestamp() - $1 * interval '1 millisecond'`;
     const failed = await pool
       .query(
-        `WITH done AS (DELETE FROM ${schema}.commands WHERE done_at < ${old})
+        `WITH done AS (DELETE FROM ${schema}.commands WHERE done_at < ${old}
+           AND (NOT starts_with(id, '${NAMED}') OR done_at < clock_timestamp() - interval '1 day'))
          DELETE FROM ${schema}.batches batch USING ${schema}.feeds feed
          WHERE batch.key = feed.key AND position < run_start AND created_at < ${old}`,
         [this.#keepMs],

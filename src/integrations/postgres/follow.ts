@@ -1,41 +1,43 @@
-import type { Observable } from 'rxjs';
+import type { Observable, Observer, Unsubscribable } from 'rxjs';
 import { type AgentEvent, loadSession, type SessionStore, type TranscriptItem } from '../../index.ts';
 import { Guarded } from '../../integration.ts';
 import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
-import type { Feeds } from './feeds.ts';
+import type { FeedPage, Feeds } from './feeds.ts';
 import type { Listener } from './listener.ts';
 import { OpenRun } from './open-run.ts';
+
+export interface FollowOptions {
+  /** About how many of the transcript's last items to read. Default: all. */
+  limit?: number | undefined;
+}
 
 export interface Following {
   /** What was said before the run that is under way. `viewOf` turns it into the view to fold `events` into. */
   transcript: TranscriptItem[];
+  /** With `limit`: gives `loadSession` the page before `transcript`, if there is one. */
+  cursor: string | undefined;
   /** That run from its start, and all later ones. It holds nothing until it is subscribed to, and never completes. */
   events: Observable<AgentEvent>;
 }
 
-export async function follow(
-  sessionId: string,
-  { store, feeds, listener }: { store: SessionStore; feeds: Feeds; listener: Listener },
-): Promise<Following> {
-  const key = keyOf(sessionId);
-  // In this order, the journal is sure to hold all that came before the run.
-  const start = await feeds.read(key);
-  const stored = (await loadSession(store, sessionId))?.transcript ?? [];
-  const { messages, outcomes } = new OpenRun(start.events);
-  const runAt = stored.findIndex(({ uuid }) => messages.has(uuid) || outcomes.has(uuid));
-  const transcript = runAt < 0 ? stored : stored.slice(0, runAt);
-  // The journal may be ahead of the feed.
-  const known = new Set(transcript.map(({ uuid }) => uuid));
+export interface Sources {
+  store: SessionStore;
+  feeds: Feeds;
+  listener: Listener;
+}
 
-  const events = new Guarded<AgentEvent>((subscriber) => {
+/** The events of `start`, which come before `subscribe` returns, and all later ones. */
+function eventsFrom(start: FeedPage, sessionId: string, { feeds, listener }: Sources, known?: Set<string>): Observable<AgentEvent> {
+  const key = keyOf(sessionId);
+  return new Guarded<AgentEvent>((subscriber) => {
     const bell = new Bell();
     subscriber.add(listener.watch(`events ${key}`, bell.ring));
     subscriber.add(bell.ring);
     bell.ring();
     const relay = async (): Promise<void> => {
       for (let page = start; !page.hasGap; page = await feeds.read(key, page.next)) {
-        for (const event of page.events) if (!('uuid' in event && known.has(event.uuid))) subscriber.next(event);
+        for (const event of page.events) if (!('uuid' in event && known?.has(event.uuid))) subscriber.next(event);
         if (page.next >= page.length) await bell.wait();
         if (subscriber.closed) return;
       }
@@ -45,5 +47,21 @@ export async function follow(
     };
     relay().catch((error: unknown) => subscriber.error(error));
   });
-  return { transcript, events };
+}
+
+export const watch = async (sessionId: string, observer: Observer<AgentEvent>, sources: Sources): Promise<Unsubscribable> =>
+  eventsFrom(await sources.feeds.read(keyOf(sessionId)), sessionId, sources).subscribe(observer);
+
+export async function follow(sessionId: string, { limit }: FollowOptions, sources: Sources): Promise<Following> {
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) throw new TypeError('limit must be a whole number of 0 or more.');
+  // In this order, the journal is sure to hold all that came before the run.
+  const start = await sources.feeds.read(keyOf(sessionId));
+  const { messages, outcomes } = new OpenRun(start.events);
+  const page = limit === undefined ? {} : { limit: limit + messages.size + outcomes.size };
+  const { transcript: stored = [], cursor } = (await loadSession(sources.store, sessionId, page)) ?? {};
+  const runAt = stored.findIndex(({ uuid }) => messages.has(uuid) || outcomes.has(uuid));
+  const transcript = runAt < 0 ? stored : stored.slice(0, runAt);
+  // The journal may be ahead of the feed.
+  const known = new Set(transcript.map(({ uuid }) => uuid));
+  return { transcript, cursor, events: eventsFrom(start, sessionId, sources, known) };
 }

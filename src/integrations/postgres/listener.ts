@@ -3,7 +3,7 @@ import type { PoolClient } from 'pg';
 import type { Database } from './database.ts';
 
 /** A notification's whole payload. It only says where to look, so its size limit never matters. */
-export type Topic = `${'events' | 'commands'} ${string}`;
+export type Topic = `${'events' | 'commands' | 'settled'} ${string}`;
 
 const RECONNECT_MS = 250;
 const PING_MS = 5_000;

@@ -16,14 +16,17 @@ export class OpenRun {
   readonly requests = new Set<string>();
   /** The uuids of late outcomes. */
   readonly outcomes = new Set<string>();
+  /** How often the playbook has moved, since a move has no uuid. */
+  moves = 0;
 
   constructor(events: readonly AgentEvent[] = []) {
     for (const event of events) this.note(event);
   }
 
   note(event: AgentEvent): void {
-    if (event.type === 'result') return;
-    this.runId = event.runId;
+    // A move at rest and a rewind belong to no run.
+    if (event.type === 'result' || (!event.runId && this.runId === undefined)) return;
+    this.runId = event.runId || this.runId;
     if (isMessage(event)) this.messages.set(event.uuid, event);
     else if (event.type === 'tombstone') this.messages.delete(event.message.uuid);
     else if (event.type === 'approval_request') this.approvals.add(event.toolUseId);
@@ -31,6 +34,7 @@ export class OpenRun {
     else if (event.type === 'tool_request') this.requests.add(event.toolUseId);
     else if (event.type === 'tool_request_resolved') this.requests.delete(event.toolUseId);
     else if (event.type === 'late_outcome') this.outcomes.add(event.uuid);
+    else if (event.type === 'playbook_move') this.moves += 1;
   }
 
   /** Whether followers would be told this a second time. */

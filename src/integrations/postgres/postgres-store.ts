@@ -1,9 +1,10 @@
 import type { Pool } from 'pg';
-import { type AgentActor, ConfigurationError, type SessionStore } from '../../index.ts';
+import type { Observer, Unsubscribable } from 'rxjs';
+import { type AgentActor, type AgentEvent, ConfigurationError, type SessionStore } from '../../index.ts';
 import { LONGEST_DELAY_MS } from '../../integration.ts';
 import { Database } from './database.ts';
 import { Feeds } from './feeds.ts';
-import { type Following, follow } from './follow.ts';
+import { type Following, type FollowOptions, follow, watch } from './follow.ts';
 import { Inbox } from './inbox.ts';
 import { journalStore } from './journal.ts';
 import { Listener } from './listener.ts';
@@ -15,6 +16,8 @@ export interface PostgresOptions {
   schema?: string | undefined;
   /** How long a statement is retried while the database is away. Default: 30,000. */
   retryForMs?: number | undefined;
+  /** Whether statements are prepared once for each connection. Turn it off for a pooler that cannot keep them. Default: true. */
+  prepare?: boolean | undefined;
   /** The least time between two writes of live events. Default: 50. */
   flushMs?: number | undefined;
   /** How long the live events of a finished run stay, for followers that are behind. Default: 60,000. */
@@ -25,7 +28,9 @@ export interface PostgresStore extends SessionStore {
   /** Makes a started actor the source of its session's live events. Await it before you send the actor anything. */
   publish(actor: AgentActor): Promise<Publication>;
   /** A session's transcript and its live events, from any process. The session need not exist yet. */
-  follow(sessionId: string): Promise<Following>;
+  follow(sessionId: string, options?: FollowOptions): Promise<Following>;
+  /** The same events without the transcript. When it resolves, `observer` has had the run that is under way. */
+  watch(sessionId: string, observer: Observer<AgentEvent>): Promise<Unsubscribable>;
   /** For `agentchart/temporal`. */
   readonly inbox: Inbox;
 }
@@ -49,11 +54,12 @@ function check(pool: Pool, schema: string, times: Record<string, number>): void 
 
 /** Sets up the schema if it is missing. Make one store for each process. The pool stays the host's to end. */
 export async function postgresStore(pool: Pool, options: PostgresOptions = {}): Promise<PostgresStore> {
-  const { schema = 'agentchart', retryForMs = 30_000, flushMs = 50, keepMs = 60_000 } = options;
+  const { schema = 'agentchart', retryForMs = 30_000, prepare = true, flushMs = 50, keepMs = 60_000 } = options;
   check(pool, schema, { retryForMs, flushMs, keepMs });
+  if (typeof prepare !== 'boolean') throw new ConfigurationError('prepare must be true or false');
   // A restart breaks idle connections. The pool replaces them, but its event would end a process that does not listen.
   if (pool.listenerCount('error') === 0) pool.on('error', () => {});
-  const db = new Database(pool, schema, retryForMs);
+  const db = new Database(pool, schema, { retryForMs, prepare });
   await setUpSchema(db);
   const listener = new Listener(db);
   const feeds = new Feeds(db, { flushMs, keepMs });
@@ -64,7 +70,8 @@ export async function postgresStore(pool: Pool, options: PostgresOptions = {}): 
       await publisher.flush();
       return publisher;
     },
-    follow: (sessionId) => follow(sessionId, { store, feeds, listener }),
+    follow: (sessionId, page = {}) => follow(sessionId, page, { store, feeds, listener }),
+    watch: (sessionId, observer) => watch(sessionId, observer, { store, feeds, listener }),
     inbox: new Inbox(db, listener),
   };
   return store;

@@ -16,6 +16,8 @@ import {
   getStore,
   isHandingOver,
   isUnused,
+  type Journal,
+  type StoredRun,
   loadJournal,
   wasDeleted,
 } from '../../integration.ts';
@@ -23,7 +25,7 @@ import { Bell } from './bell.ts';
 import { keyOf } from './database.ts';
 import type { FeedHead, Feeds } from './feeds.ts';
 import { isMessage, OpenRun } from './open-run.ts';
-import { reconcile } from './reconcile.ts';
+import { anchorBefore, holdsAnchor, reconcile } from './reconcile.ts';
 
 export interface Publication {
   /** The token under which this actor holds the session's feed. */
@@ -93,15 +95,37 @@ export class Publisher implements Publication {
     const key = keyOf(this.#sessionId);
     // Before, so that a new session under the id keeps its feed, and after, for a deletion in between.
     await this.#checkStands();
-    await this.#feeds.take(key, this.owner);
+    const { isLevel, ...head } = await this.#feeds.take(key, this.owner);
     await this.#checkStands();
-    const { length, runStart, anchor: oldAnchor, events: told } = await this.#feeds.read(key);
-    this.#told = new OpenRun(told);
-    const { anchor, events } = reconcile(this.#told, oldAnchor, await loadJournal(this.#store, this.#sessionId));
-    this.#head = { length, runStart, anchor };
+    this.#head = head;
+    if (head.runStart < head.length) this.#told = new OpenRun((await this.#feeds.read(key)).events);
+    if (!isLevel) await this.#bringLevel();
+    checkIsUnused();
+  }
+
+  async #bringLevel(): Promise<void> {
+    const told = this.#head.anchor;
+    const journal = await this.#readBack((page) => (told === null ? anchorBefore([], page) !== '' : holdsAnchor(page, told)));
+    if (told && !holdsAnchor(journal, told)) this.#dropFollowers();
+    const { anchor: oldAnchor } = this.#head;
+    const { anchor, events } = reconcile(this.#told, oldAnchor, journal);
+    this.#head = { ...this.#head, anchor };
     if (oldAnchor === null) await this.#write([]);
     while (events.length > 0) await this.#write(this.#nextRun(events));
-    checkIsUnused();
+  }
+
+  /** They missed a rewind. The feed begins anew behind a gap, which tells them to read the journal again. */
+  #dropFollowers(): void {
+    this.#head = { ...this.#head, length: this.#head.length + 1, anchor: null };
+    this.#told = new OpenRun();
+  }
+
+  /** The last runs, and earlier ones only until they are enough. */
+  async #readBack(isEnough: (journal: Journal) => boolean): Promise<Journal> {
+    for (let limit = 2; ; limit *= 4) {
+      const page = await loadJournal(this.#store, this.#sessionId, { limit });
+      if (page.cursor === undefined || isEnough(page)) return page;
+    }
   }
 
   async #checkStands(): Promise<void> {
@@ -138,23 +162,31 @@ export class Publisher implements Publication {
       const last = events.at(-1);
       // A cancel does not wait long for the store, and what a result closes is never reconciled again.
       if (this.#endsRun(last)) await flushSession(this.#actor);
+      if (last?.type === 'rewound') await this.#moveAnchorBack(pending);
       await this.#write(await this.#asContinuation(events));
     }
+  }
+
+  /** The journal may be ahead by now, with what is still to be written. */
+  async #moveAnchorBack(pending: readonly AgentEvent[]): Promise<void> {
+    await flushSession(this.#actor);
+    const anchorIn = (journal: Journal): string => anchorBefore([...pending, ...this.#pending], journal);
+    this.#head = { ...this.#head, anchor: anchorIn(await this.#readBack((page) => anchorIn(page) !== '')) };
   }
 
   #endsRun(event: AgentEvent | undefined): event is ResultEvent {
     return event?.type === 'result' && !this.#refusals.has(event);
   }
 
-  /** Takes the events up to the first end of a run, since a late joiner starts at the edge of a batch. */
+  /** Takes the events up to the first end of a run or a rewind, since a late joiner starts at the edge of a batch. */
   #nextRun(events: AgentEvent[]): AgentEvent[] {
-    return events.splice(0, events.findIndex((event) => this.#endsRun(event)) + 1 || events.length);
+    return events.splice(0, events.findIndex((event) => event.type === 'rewound' || this.#endsRun(event)) + 1 || events.length);
   }
 
   /** An actor gives resumed work a new run id. Followers keep the first, and get one result for all of its parts. */
   async #asContinuation(events: AgentEvent[]): Promise<AgentEvent[]> {
     const { runId } = this.#told;
-    const ownId = events.find((event) => !this.#refusals.has(event))?.runId;
+    const ownId = events.find((event) => event.runId && !this.#refusals.has(event))?.runId;
     if (runId === undefined || ownId === undefined || ownId === runId) return events;
     if (events.some((event) => event.type === 'user' && event.uuid === ownId)) {
       await this.#write([emptyResult(runId)]);
@@ -168,10 +200,8 @@ export class Publisher implements Publication {
   }
 
   async #withTotals(result: ResultEvent): Promise<ResultEvent> {
-    const { runs } = await loadJournal(this.#store, this.#sessionId);
-    const whole = runs.findLast(({ events }) =>
-      events.some((event) => isMessage(event) && this.#told.messages.has(event.uuid)),
-    );
+    const isTold = ({ events }: StoredRun): boolean => events.some((event) => isMessage(event) && this.#told.messages.has(event.uuid));
+    const whole = (await this.#readBack(({ runs }) => this.#told.messages.size === 0 || runs.some(isTold))).runs.findLast(isTold);
     return whole ? { ...result, usage: whole.result.usage, turnCount: whole.result.turnCount } : result;
   }
 

@@ -1,6 +1,6 @@
 import type { AgentEvent, ApprovalRequest } from '../../index.ts';
 import type { Journal, StoredRun } from '../../integration.ts';
-import { isMessage, type MessageEvent, type OpenRun } from './open-run.ts';
+import { isMessage, type MessageEvent, OpenRun } from './open-run.ts';
 
 /** An actor announces results in the order of their calls, so those behind an open call are still to come. */
 function announced(runs: readonly StoredRun[]): AgentEvent[] {
@@ -9,7 +9,7 @@ function announced(runs: readonly StoredRun[]): AgentEvent[] {
   return runs.flatMap(({ events, result, hasEnded }) => {
     const messages: AgentEvent[] = [];
     for (const event of events) {
-      if (event.type === 'late_outcome') messages.push(event);
+      if (event.type === 'late_outcome' || (event.type === 'playbook_move' && event.runId)) messages.push(event);
       if (!isMessage(event)) continue;
       const [block] = event.message.content;
       if (block?.type === 'tool_use') openCalls.push(block.id);
@@ -28,6 +28,17 @@ function announced(runs: readonly StoredRun[]): AgentEvent[] {
 
 const lastMessage = (events: readonly AgentEvent[]): string => events.findLast(isMessage)?.uuid ?? '';
 
+/** The last message before the run that has one of these events. */
+export function anchorBefore(later: readonly AgentEvent[], { runs }: Journal): string {
+  const { messages } = new OpenRun(later);
+  const at = runs.findIndex(({ events }) => events.some((event) => isMessage(event) && messages.has(event.uuid)));
+  return lastMessage(announced(at < 0 ? runs : runs.slice(0, at)));
+}
+
+/** Whether the runs reach back to the anchor. A rewind may have taken it out. */
+export const holdsAnchor = ({ runs }: Journal, anchor: string): boolean =>
+  runs.some(({ events, retracted }) => retracted.includes(anchor) || events.some((event) => isMessage(event) && event.uuid === anchor));
+
 /** A later run may have retracted the answer that was the anchor. */
 function standing(anchor: string, runs: readonly StoredRun[]): string {
   const at = runs.findIndex(({ retracted }) => retracted.includes(anchor));
@@ -37,7 +48,7 @@ function standing(anchor: string, runs: readonly StoredRun[]): string {
 /** What follows the anchor, and the end of its run if that has no later message. */
 function after(stored: readonly AgentEvent[], anchor: string): AgentEvent[] {
   const rest = stored.slice(stored.findLastIndex((event) => isMessage(event) && event.uuid === anchor) + 1);
-  const next = rest.findIndex(({ type }) => type !== 'late_outcome');
+  const next = rest.findIndex(({ type }) => type !== 'late_outcome' && type !== 'playbook_move');
   return rest[next]?.type === 'result' ? rest.slice(next + 1) : rest;
 }
 
@@ -67,7 +78,8 @@ export function reconcile(
   if (anchor === null) return { anchor: lastMessage(stored), events: [] };
 
   const since = after(stored, standing(anchor, journal.runs));
-  const missed = since.filter((event) => !told.has(event));
+  const toldMoves = since.filter(({ type }) => type === 'playbook_move').slice(0, told.moves);
+  const missed = since.filter((event) => !told.has(event) && !toldMoves.includes(event));
   const { runId } = told;
   if (runId === undefined) return { anchor, events: missed };
 

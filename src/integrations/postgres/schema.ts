@@ -55,7 +55,7 @@ const version2 = (schema: string): string => `
  * columns of `sessions` follow from its records, and `listing` is null until those of an earlier version have been read.
  */
 const version3 = (schema: string): string => `
-  ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer, ADD COLUMN owner text;
+  ALTER TABLE ${schema}.commands ADD COLUMN taken_at integer, ADD COLUMN session_owner text;
   ALTER TABLE ${schema}.feeds ADD COLUMN level_at integer;
   ALTER TABLE ${schema}.sessions
     ADD COLUMN listing text,

@@ -5,8 +5,8 @@ import type { PostgresStore } from '../postgres/postgres-store.ts';
 import { attend } from './attend.ts';
 import type { SessionActivities } from './contract.ts';
 
-type Input<TContext> = Omit<NonNullable<AgentInput<TContext>>, 'sessionId'>;
-type MakeInput<TContext> = (sessionId: string) => Input<TContext> | Promise<Input<TContext>>;
+type Input<TContext> = Omit<NonNullable<AgentInput<TContext>>, 'sessionId' | 'owner'>;
+type MakeInput<TContext> = (sessionId: string, session: { owner: string | undefined }) => Input<TContext> | Promise<Input<TContext>>;
 
 export type SessionActivityOptions<TContext = unknown, TOutput = unknown> = {
   /** Its `store` must be the one given here. */
@@ -29,9 +29,10 @@ export function sessionActivities({ agent, store, input }: SessionActivityOption
       const { heartbeatTimeoutMs = 10_000 } = context.info;
       using _heart = setInterval(() => context.heartbeat(), heartbeatTimeoutMs / BEATS_PER_TIMEOUT);
       // A signal that comes during one activity leads to another, though the first has mostly taken its command.
-      const sessionId = await store.inbox.sessionWithWork(key);
-      if (sessionId === undefined) return;
-      const actor = createActor(agent, { input: { ...(await input?.(sessionId)), sessionId } }).start();
+      const session = await store.inbox.sessionWithWork(key);
+      if (!session) return;
+      const { sessionId, owner } = session;
+      const actor = createActor(agent, { input: { ...(await input?.(sessionId, { owner })), sessionId, owner } }).start();
       await attend(actor, store, context.cancellationSignal).finally(() => actor.stop());
     },
   };

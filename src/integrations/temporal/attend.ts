@@ -14,8 +14,8 @@ import { Bell } from '../postgres/bell.ts';
 import { keyOf } from '../postgres/database.ts';
 import type { Letter, Mail } from '../postgres/inbox.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';
-import { Repeats } from './repeats.ts';
-import { endsWith, nextGroup, resumption } from './resumption.ts';
+import { commandOf, hasActed, isTracked } from './repeats.ts';
+import { endsWith, nextGroup, readTail, resumption } from './resumption.ts';
 
 const isRunning = (snapshot: AgentSnapshot): boolean => snapshot.matches('running');
 
@@ -33,9 +33,14 @@ const isBusy = (snapshot: AgentSnapshot): boolean =>
 const hasToCompact = (snapshot: AgentSnapshot): boolean =>
   holdsCommand(snapshot, 'compact') || onlyCompacts(snapshot) || getPhase(snapshot) === 'compacting';
 
-const mayBeRefused = ({ command }: Letter): boolean => command.type === 'configure' || hasData(command);
+const mayBeRefused = (letter: Letter): boolean => isTracked(letter) || hasData(letter.command);
 
-const isCompact = ({ command }: Letter): boolean => command.type === 'compact';
+const isUnderWay = (snapshot: AgentSnapshot, { command: { type } }: Letter): boolean =>
+  type === 'compact' ? hasToCompact(snapshot) : holdsCommand(snapshot, type);
+
+/** A `compact` may wait for a whole run, and any command for an answer that comes behind it. */
+const holdsUpOthers = (snapshot: AgentSnapshot, { command: { type } }: Letter): boolean =>
+  type !== 'compact' && holdsCommand(snapshot, type) && !waitsForAnswer(snapshot);
 
 /**
  * Gives a started actor its session's commands until it rests or waits only for the host, and closes it. After a
@@ -46,9 +51,9 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   const key = keyOf(sessionId);
   const publication = await store.publish(actor);
   const bell = new Bell();
-  const repeats = new Repeats(store, sessionId);
-  /** A `compact` may have to wait for an answer that comes behind it, so it stays in the inbox while others pass. */
-  const compacts: Letter[] = [];
+  /** Tracked letters stay in the inbox until the actor is done with them, even if others pass. */
+  let inHand: Letter[] = [];
+  const finished = (snapshot: AgentSnapshot): Letter[] => inHand.filter((letter) => !isUnderWay(snapshot, letter));
   let hasMail = false;
   let busyFrom: number | null = null;
   let failure: { error: unknown } | undefined;
@@ -62,34 +67,36 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     if (failure) throw failure.error;
   }
 
-  async function markDone(group: readonly Letter[], from: number | null): Promise<void> {
-    if (!(await store.inbox.settle(key, publication.owner, group, from))) throw new SessionConflictError(sessionId);
+  async function markDone(group: readonly Letter[], from: number | null, isLevel?: boolean): Promise<void> {
+    if (!(await store.inbox.settle(key, publication.owner, group, from, isLevel))) throw new SessionConflictError(sessionId);
   }
 
   async function settle(group: readonly Letter[]): Promise<void> {
     const snapshot = actor.getSnapshot();
-    const done = hasToCompact(snapshot) ? group : [...group, ...compacts.splice(0)];
+    const done = [...group, ...finished(snapshot)];
+    inHand = inHand.filter((letter) => !done.includes(letter));
     await flushSession(actor);
     // No worker comes back to a session at rest, and no journal has a refusal, so followers must have been told.
-    if (!isBusy(snapshot) || group.some(mayBeRefused)) await publication.flush();
-    await markDone(done, isBusy(snapshot) ? busyFrom : null);
+    if (!isBusy(snapshot) || done.some(mayBeRefused)) await publication.flush();
+    await markDone(done, isBusy(snapshot) ? busyFrom : null, snapshot.status === 'done');
   }
 
   /** `first` goes ahead of the group, with no wait in which a run could end between the two. */
   async function deliver({ letters: group, length }: Mail, first: readonly AgentCommand[] = []): Promise<void> {
-    const fresh = await repeats.without(group, getSession(actor.getSnapshot()));
-    const taken = fresh.filter(isCompact);
+    const repeats = await Promise.all(group.map((letter) => hasActed(letter, store, sessionId)));
+    const fresh = group.filter((_, at) => !repeats[at]);
+    const taken = fresh.filter(isTracked);
     await store.inbox.markTaken(key, publication.owner, taken, length);
-    compacts.push(...taken);
+    inHand.push(...taken);
     // A `continue` leaves no trace in the journal, so it leaves the inbox before it acts. From then on `busyFrom`
     // stands for it: the next worker goes on only if no run has ended since.
     const continues = endsWith(group, 'continue');
     if (continues) await markDone(group, length);
     // From before the commands, since the run that they begin may have ended by the time that they are settled.
     if (busyFrom === null || continues) busyFrom = length;
-    for (const command of [...first, ...fresh.map(({ command }) => command)]) actor.send(command);
+    for (const command of [...first, ...fresh.map(commandOf)]) actor.send(command);
     if (endsWith(group, 'abort')) await until((snapshot) => !isRunning(snapshot));
-    await until((snapshot) => !holdsCommand(snapshot, 'configure'));
+    await until((snapshot) => !taken.some((letter) => holdsUpOthers(snapshot, letter)));
     // An answer that passes its check may begin a run.
     if (group.some(mayBeRefused)) await flushSession(actor);
     await settle(continues ? [] : group.filter((letter) => !taken.includes(letter)));
@@ -99,7 +106,7 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     hasMail = false;
     const mail = await store.inbox.read(key);
     if (mail.owner !== publication.owner) throw new SessionConflictError(sessionId);
-    const unseen = mail.letters.filter(({ id }) => !compacts.some((taken) => taken.id === id));
+    const unseen = mail.letters.filter(({ id }) => !inHand.some((taken) => taken.id === id));
     const letters = nextGroup(unseen);
     hasMail ||= letters.length < unseen.length;
     return { ...mail, letters };
@@ -108,12 +115,12 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   async function resume(mail: Mail): Promise<void> {
     busyFrom = mail.busyFrom;
     const isAtRest = busyFrom === null && getQueue(actor.getSnapshot()).length === 0;
-    const records = isAtRest ? [] : await store.load(sessionId);
+    const tail = isAtRest ? { from: mail.length, records: [] } : await readTail(store, sessionId, mail);
     signal.throwIfAborted();
     // First, so that a prompt that was withdrawn while the session had no worker does not start.
     for (const { command } of mail.letters) if (command.type === 'withdraw') actor.send(command);
     const session = getSession(actor.getSnapshot());
-    await deliver(mail, resumption(session, mail.letters, records, busyFrom));
+    await deliver(mail, resumption(session, mail.letters, tail, busyFrom));
   }
 
   publication.done.catch(fail);
@@ -127,8 +134,9 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   try {
     await resume(await readGroup());
     for (;;) {
-      await until((snapshot) => signal.aborted || hasMail || !needsWorker(snapshot));
+      await until((snapshot) => signal.aborted || hasMail || !needsWorker(snapshot) || finished(snapshot).length > 0);
       if (signal.aborted || (!hasMail && !needsWorker(actor.getSnapshot()))) break;
+      if (finished(actor.getSnapshot()).length > 0) await settle([]);
       const mail = await readGroup();
       if (mail.letters.length > 0 && !failure) await deliver(mail);
     }
@@ -136,13 +144,15 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
     stopWatching();
   }
 
-  const handsOver = needsWorker(actor.getSnapshot());
-  const hasNotBegun = holdsCommand(actor.getSnapshot(), 'compact');
-  const left = hasToCompact(actor.getSnapshot()) ? compacts.splice(0) : [];
+  const last = actor.getSnapshot();
+  const handsOver = needsWorker(last);
+  const notBegun = inHand.filter(({ command }) => holdsCommand(last, command.type));
+  // `close` drops the others, which stay in the inbox for the next worker.
+  inHand = finished(last);
   actor.send({ type: 'close' });
   await until(({ status }) => status !== 'active');
   await Promise.all([flushSession(actor), publication.done]);
-  if (hasNotBegun) await store.inbox.markTaken(key, publication.owner, left, null);
+  await store.inbox.markTaken(key, publication.owner, notBegun, null);
   if (!handsOver) await settle([]);
   signal.throwIfAborted();
 }

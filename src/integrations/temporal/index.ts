@@ -1,3 +1,4 @@
 export { type SessionActivityOptions, sessionActivities } from './activities.ts';
-export { type SessionClient, type SessionClientOptions, type SessionCommand, sessionClient } from './client.ts';
+export type { SessionCommand } from './check-command.ts';
+export { type SessionClient, type SessionClientOptions, sessionClient } from './client.ts';
 export type { SessionActivities } from './contract.ts';

@@ -1,40 +1,22 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { JournalEntry, SessionStore } from '../../index.ts';
-import type { Session } from '../../integration.ts';
+import type { AgentCommand, SessionStore } from '../../index.ts';
+import { commandsIn } from '../../integration.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
-/** Tells the letters that have had their effect, of those that an actor would carry out a second time. */
-export class Repeats {
-  readonly #entriesFrom: (position: number) => Promise<JournalEntry[]>;
-  /** The uuids of the session's notes, read when the first one comes. */
-  #notes: Set<string | undefined> | undefined;
+/** The actor ignores a repeat of these, or they are grouped and settled so that a repeat means the same. */
+const SAFE_TO_REPEAT: AgentCommand['type'][] = ['prompt', 'approve', 'deny', 'respond', 'withdraw', 'abort', 'continue'];
 
-  constructor(store: SessionStore, sessionId: string) {
-    this.#entriesFrom = async (position) => (await store.load(sessionId, position)).flatMap(({ entries }) => entries);
-  }
+/** Any other command would act twice. Its letter says where in the journal to look for it, under its uuid. */
+export const isTracked = ({ command }: Letter): boolean => !SAFE_TO_REPEAT.includes(command.type);
 
-  /** The caller must deliver what it gets. */
-  async without(group: readonly Letter[], session: Session): Promise<Letter[]> {
-    const fresh: Letter[] = [];
-    for (const letter of group) if (!(await this.#isRepeat(letter, session))) fresh.push(letter);
-    return fresh;
-  }
+export const commandOf = (letter: Letter): AgentCommand & { uuid?: string | undefined } =>
+  isTracked(letter) ? { uuid: letter.id, ...letter.command } : letter.command;
 
-  async #isRepeat({ command, takenAt }: Letter, { config }: Session): Promise<boolean> {
-    if (command.type === 'configure') {
-      const { type: _type, ...settings } = command;
-      return isDeepStrictEqual({ ...config, ...settings }, config);
-    }
-    if (command.type === 'compact' && takenAt !== null) {
-      const entries = await this.#entriesFrom(takenAt);
-      return entries.some((entry) => entry.type === 'edited' && entry.edit.tokens !== undefined);
-    }
-    if (command.type !== 'note') return false;
-    this.#notes ??= new Set(
-      (await this.#entriesFrom(0)).flatMap((entry) => (entry.type === 'posted' ? entry.mail.uuid : [])),
-    );
-    const isKnown = this.#notes.has(command.uuid);
-    this.#notes.add(command.uuid);
-    return isKnown;
-  }
+/** Whether a worker died after the letter had had its effect, and before it could say so. */
+export async function hasActed(letter: Letter, store: SessionStore, sessionId: string): Promise<boolean> {
+  if (letter.takenAt === null) return false;
+  const entries = (await store.load(sessionId, letter.takenAt)).flatMap((record) => record.entries);
+  const { type, uuid } = commandOf(letter);
+  // A compaction stores only its outcome.
+  if (type === 'compact') return entries.some((entry) => entry.type === 'edited' && entry.edit.tokens !== undefined);
+  return commandsIn(entries).some((stored) => stored.type === type && 'uuid' in stored && stored.uuid === uuid);
 }

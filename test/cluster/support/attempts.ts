@@ -19,7 +19,7 @@ export async function attempts(script: Script, agentOptions = {}) {
   const servers = await twoServers(script, {}, agentOptions);
   const { owner, startActor } = servers;
   const post = async (...commands: AgentCommand[]) => {
-    for (const command of commands) await owner.inbox.post('s', command);
+    await owner.inbox.post({ sessionId: 's' }, commands);
   };
   const settled = () =>
     expect.poll(() => servers.sql('SELECT FROM "$schema".commands WHERE done_at IS NULL')).toEqual([]);

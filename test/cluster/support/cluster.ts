@@ -16,12 +16,24 @@ export const promptsOf = ({ messages }: ModelRequest) =>
     .flatMap(({ content }) => (typeof content === 'string' ? content : content.flatMap(({ text }) => text ?? [])))
     .map(String);
 
+/** Starts a program of this folder, and waits until it is ready. It joins `children` at once, to be ended in any case. */
+export async function startProgram(file: string, settings: object, children: ChildProcess[]) {
+  const execArgv = ['--conditions=agentchart-source'];
+  const child = fork(new URL(file, import.meta.url), [JSON.stringify(settings)], { execArgv });
+  children.push(child);
+  const [first] = await Promise.race([once(child, 'message'), once(child, 'exit')]);
+  if (first !== 'ready') throw new Error(`${file} did not start: ${first}`);
+  return child;
+}
+
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
 /** A schema and a task queue of their own, with the model, the tools' far end and the followers in this process. */
 export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number) {
   const name = `test-${crypto.randomUUID()}`;
   const pool = new pg.Pool({ connectionString: servers.postgresUrl });
+  let statements = 0;
+  pool.on('acquire', () => statements++);
   const store = await postgresStore(pool, { schema: name });
   const connection = await Connection.connect({ address: servers.temporalAddress });
   const client = new Client({ connection });
@@ -56,20 +68,20 @@ export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number
     /** Resolves once the session's workflow has ended, so that no worker has it. */
     atRest: (sessionId: string) => workflow(sessionId).result(),
     sql: async (text: string) => (await pool.query(text.replaceAll('$schema', `"${name}"`))).rows,
+    /** How many statements this process and the workers have sent to Postgres. */
+    async statements() {
+      const counts = await Promise.all(workers.map((child) => (child.send('count'), once(child, 'message'))));
+      return counts.reduce((sum, [count]) => sum + count, statements);
+    },
     async watch(sessionId: string) {
       const watcher = await watch(store, sessionId);
       watchers.push(watcher);
       return watcher;
     },
-    async startWorker() {
-      const settings = JSON.stringify({ ...servers, name, baseURL: server.baseURL });
-      const execArgv = ['--conditions=agentchart-source'];
-      const child = fork(new URL('worker.ts', import.meta.url), [settings], { execArgv });
-      workers.push(child);
-      const [first] = await Promise.race([once(child, 'message'), once(child, 'exit')]);
-      if (first !== 'ready') throw new Error(`The worker did not start: ${first}`);
+    async startWorker(agent = 'plain') {
+      const child = await startProgram('worker.ts', { ...servers, name, baseURL: server.baseURL, agent }, workers);
       const failures: string[] = [];
-      child.on('message', (failure: string) => failures.push(failure));
+      child.on('message', (message) => typeof message === 'string' && failures.push(message));
       return { child, failures, end: (signal: NodeJS.Signals = 'SIGKILL') => end(child, signal) };
     },
     async stop() {

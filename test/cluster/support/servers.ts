@@ -18,7 +18,7 @@ function program(name: string) {
   );
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
@@ -34,7 +34,7 @@ export async function end(child: ChildProcess, signal: NodeJS.Signals) {
   await once(child, 'exit');
 }
 
-async function startServer(path: string, args: string[], options: SpawnOptions, probe: () => Promise<unknown>) {
+export async function startServer(path: string, args: string[], options: SpawnOptions, probe: () => Promise<unknown>) {
   const child = spawn(path, args, { ...options, stdio: ['ignore', 'ignore', 'pipe'] });
   let log = '';
   child.stderr?.on('data', (chunk) => (log = (log + chunk).slice(-4_000)));

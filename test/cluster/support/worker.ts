@@ -5,32 +5,47 @@ import { createAgent, createClient, defineTool } from '../../../src/index.ts';
 import { postgresStore } from '../../../src/integrations/postgres/index.ts';
 import { sessionActivities } from '../../../src/integrations/temporal/index.ts';
 
-const { postgresUrl, temporalAddress, workflowBundle, name, baseURL } = JSON.parse(process.argv[2] ?? '');
+const { postgresUrl, temporalAddress, workflowBundle, name, baseURL, agent } = JSON.parse(process.argv[2] ?? '');
 process.on('disconnect', () => process.exit());
 Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: { core: 'ERROR' } } } });
+
+const write = async (what: unknown, signal?: AbortSignal) =>
+  (await fetch(`${baseURL}/write`, { method: 'POST', body: JSON.stringify(what), signal })).text();
 
 const writeTool = (toolName: string) =>
   defineTool({
     name: toolName,
     description: 'Changes something',
     inputSchema: { type: 'object' },
-    run: async (_, { context, signal }) =>
-      (await fetch(`${baseURL}/write`, { method: 'POST', body: JSON.stringify(context), signal })).text(),
+    run: (_, { context, signal }) => write(context, signal),
   });
 
-const store = await postgresStore(new pg.Pool({ connectionString: postgresUrl }), { schema: name });
-const agent = createAgent({
-  model: 'claude-sonnet-5-6',
-  client: createClient({ apiKey: 'dummy', baseURL }),
+const pool = new pg.Pool({ connectionString: postgresUrl });
+let statements = 0;
+pool.on('acquire', () => statements++);
+process.on('message', () => process.send?.(statements));
+const store = await postgresStore(pool, { schema: name });
+const client = createClient({ apiKey: 'dummy', baseURL });
+const AGENTS = {
+  plain: async () =>
+    createAgent({
+      model: 'claude-sonnet-5-6',
+      client,
+      store,
+      tools: [writeTool('write'), writeTool('guarded_write'), defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' })],
+      canUseTool: (call) => (call.name === 'guarded_write' ? 'ask' : 'allow'),
+    }),
+  async desk() {
+    const { supportDesk } = await import('../../../docs/examples/support-desk/agent.ts');
+    return supportDesk({ client, store, pay: ({ amount }) => write(`${amount}`) });
+  },
+  shop: async () => (await import('../../browser/chat/agent.ts')).testAgent(baseURL, store),
+};
+const { runAgentchartSession } = sessionActivities({
+  agent: await AGENTS[agent](),
   store,
-  tools: [
-    writeTool('write'),
-    writeTool('guarded_write'),
-    defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' }),
-  ],
-  canUseTool: (call) => (call.name === 'guarded_write' ? 'ask' : 'allow'),
+  input: (sessionId, { owner }) => ({ context: owner ? `${sessionId} of ${owner}` : sessionId }),
 });
-const { runAgentchartSession } = sessionActivities({ agent, store, input: (sessionId) => ({ context: sessionId }) });
 
 const worker = await Worker.create({
   connection: await NativeConnection.connect({ address: temporalAddress }),
