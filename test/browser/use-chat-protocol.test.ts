@@ -1,20 +1,10 @@
-import { Chat } from '@ai-sdk/react';
 import { agentTool, createAgent } from 'agentchart';
 import { faults, incomplete, pause, reply, scriptedModel, thinking, toolUse, unclosed } from 'agentchart/testing';
-import { approvalsAnswered } from 'agentchart/ui';
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
+import { lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
 import * as fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
-import { API, chunksOf, gate, post, serve, textIn, tool } from '../unit/ui/support.ts';
-
-// `Chat` is what `useChat` wraps. Its transport checks every chunk against the AI SDK's schema.
-const connect = (server, options = {}) =>
-  new Chat({
-    id: 'c',
-    transport: new DefaultChatTransport({ api: API, fetch: server.fetch }),
-    sendAutomaticallyWhen: approvalsAnswered,
-    ...options,
-  });
+import { chunksOf, gate, post, serve, textIn, tool } from '../unit/ui/support.ts';
+import { connect } from './support/plain-chat.ts';
 
 const reload = async (server) => connect(server, { messages: await server.history() });
 const partsOf = (chat) => chat.messages.at(-1).parts.filter(({ type }) => type !== 'step-start');

@@ -1,22 +1,12 @@
-import { Chat } from '@ai-sdk/react';
 import { agentTool, createAgent, defineTool, memoryStore } from 'agentchart';
 import { faults, pause, scriptedModel, thinking, toolUse, unclosed } from 'agentchart/testing';
-import { approvalsAnswered, chatSessionId } from 'agentchart/ui';
-import { DefaultChatTransport } from 'ai';
+import { chatSessionId } from 'agentchart/ui';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { supportDesk } from '../../docs/examples/support-desk/agent.ts';
 import { COMPLAINT, PROTEST, script } from '../../docs/examples/support-desk/script.ts';
-import { API, chunksOf, gate, post, serve, textIn, tool, userMessage } from '../unit/ui/support.ts';
-
-// The AI SDK's own chat, with nothing of ours but `approvalsAnswered`.
-const connect = (server, options = {}) =>
-  new Chat({
-    id: 'c',
-    transport: new DefaultChatTransport({ api: API, fetch: server.fetch }),
-    sendAutomaticallyWhen: approvalsAnswered,
-    ...options,
-  });
+import { chunksOf, gate, post, serve, textIn, tool, userMessage } from '../unit/ui/support.ts';
+import { connect } from './support/plain-chat.ts';
 
 const shown = ({ parts }) =>
   parts.flatMap(({ type, text, data, output, errorText, state }) =>
