@@ -18,6 +18,8 @@ export interface TranscriptItem {
   synthetic?: true;
   /** Set for a late outcome, whose `message` is a second result for the call. */
   outcome?: LateOutcome;
+  /** Set for a call that was approved with another input than the model's. */
+  editedInput?: unknown;
 }
 
 export interface StoredSession {
@@ -60,10 +62,20 @@ function itemsOf(event: AgentEvent): TranscriptItem[] {
   ];
 }
 
-export const transcriptOf = ({ seed, runs }: Journal): TranscriptItem[] => [
-  ...seed,
-  ...runs.flatMap(({ events }) => events.flatMap(itemsOf)),
-];
+export function transcriptOf({ seed, runs }: Journal): TranscriptItem[] {
+  const items: TranscriptItem[] = [...seed];
+  const calls = new Map<string, TranscriptItem>();
+  for (const event of runs.flatMap(({ events }) => events)) {
+    const edited = event.type === 'approval_resolved' && event.input !== undefined && calls.get(event.toolUseId);
+    if (edited) edited.editedInput = event.input;
+    for (const item of itemsOf(event)) {
+      const [block] = item.message.content;
+      if (block?.type === 'tool_use') calls.set(block.id, item);
+      items.push(item);
+    }
+  }
+  return items;
+}
 
 const uuidsOf = (journal: Journal): string[] => transcriptOf(journal).map(({ uuid }) => uuid);
 

@@ -154,17 +154,20 @@ export function reduceView(view: View, event: AgentEvent): View {
 }
 
 /** The view of a history, such as `getMessages` or a stored transcript gives, to fold later events into. */
-export function viewOf(history: readonly (Message | { uuid: string; message: Message; synthetic?: true })[]): View {
+export function viewOf(
+  history: readonly (Message | { uuid: string; message: Message; synthetic?: true; editedInput?: unknown })[],
+): View {
   const messages: ViewMessage[] = [];
   const carried = new Map<string, string>();
   for (const [at, item] of history.entries()) {
     const { uuid, message, synthetic } =
       'message' in item ? item : { uuid: `history-${at}`, message: item, synthetic: readsAsNote(item) };
+    const edit = 'editedInput' in item && { input: item.editedInput };
     if (message.role === 'assistant') {
       for (const [index, block] of message.content.entries()) {
         const carrier = asCarrier(block);
         if (carrier) carried.set(carrier.id, carrier.toolUseId);
-        else messages.push(itemFor(index > 0 ? `${uuid}-${index}` : uuid, block));
+        else messages.push({ ...itemFor(index > 0 ? `${uuid}-${index}` : uuid, block), ...edit });
       }
     } else if (message.role === 'user' && !synthetic && !message.content.some(isToolResult)) {
       messages.push({ kind: 'prompt', uuid, content: message.content });

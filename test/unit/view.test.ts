@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { defineTool, emptyView, loadSession, memoryStore, reduceView, viewOf } from '../../src/index.ts';
+import { defineTool, emptyView, getSessionId, loadSession, memoryStore, reduceView, viewOf } from '../../src/index.ts';
 import { faults, pause, reply, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
 import { latch, open, tool } from '../support/session.ts';
 
@@ -124,4 +124,14 @@ it("shows none of the loop's notes, and no retracted answer", async () => {
   const script = [...Array(4).fill([toolUse('look')]), [], faults.maxTokens(['Sec']), 'ret', 'Fine'];
   const { ends } = await everyView(script, options, (actor) => actor.send({ type: 'note', content: 'A VIP' }));
   expect(ends).toEqual(Array(3).fill(['prompt', ...Array(4).fill('tool done ok'), 'text Fine']));
+});
+
+it("shows the input that an approval put in place of the model's, live and from the transcript", async () => {
+  const store = memoryStore();
+  const options = { store, tools: [tool('write', 'write')], canUseTool: () => 'ask' };
+  const { ask, actor } = await open([[toolUse('write', { amount: 80 })], 'Done'], options);
+  actor.on('approval_request', ({ toolUseId }) => actor.send({ type: 'approve', toolUseId, input: { amount: 60 } }));
+  const live = viewsOf(await ask('Go')).at(-1);
+  const stored = viewOf((await loadSession(store, getSessionId(actor.getSnapshot()))).transcript);
+  expect([live, stored].map(({ messages }) => messages[1].input)).toEqual([{ amount: 60 }, { amount: 60 }]);
 });
