@@ -39,6 +39,7 @@ Options
 In a chat
   Enter sends, and steers a run that is under way. Esc or Ctrl-C stops the run.
   Ctrl-D leaves, and keeps unfinished work for --resume.
+  /playbook <type or JSON> sends the agent's playbook an event of the host's.
 
 Environment
   ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN), ANTHROPIC_BASE_URL, NO_COLOR

@@ -29,7 +29,11 @@ export async function openSession(args: Arguments, onWrite: (name: string) => De
     throw new UsageError(describeError(error));
   });
   const viewer = args.inspect
-    ? await (await import('../inspect/viewer/index.ts')).startViewer({ port: args.port, store })
+    ? await (await import('../inspect/viewer/index.ts')).startViewer({
+        port: args.port,
+        store,
+        playbook: own?.options.playbook,
+      })
     : undefined;
   const actor = createActor(agent, { input: { sessionId }, inspect: viewer?.inspect }).start();
   // The policy of the user's agent may ask, and a resumed session may have left a question open.

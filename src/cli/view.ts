@@ -7,7 +7,7 @@ import type { Arguments } from './arguments.ts';
 import { asUsageError, EXIT, onStopSignal, UsageError } from './exit.ts';
 import { sessionFolder } from './stored-session.ts';
 import { prose } from './terminal/escape.ts';
-import { agentAmong, exportsOf, type OwnAgent } from './user-module.ts';
+import { agentAmong, exportsOf, loadAgent, type OwnAgent } from './user-module.ts';
 import { warn } from './warn.ts';
 
 interface Source {
@@ -56,10 +56,15 @@ async function openPath(path: string): Promise<Source> {
 /** `agentchart view`: serves stored sessions until a signal comes. Resolves to the exit code. */
 export async function view(args: Arguments): Promise<number> {
   const { source, port } = args;
-  const { store }: Source = source ? await openPath(source) : { store: fileStore(sessionFolder(args, process.cwd())) };
+  const named = args.agent === undefined ? undefined : await loadAgent(args.agent);
+  const { store, own = named }: Source = source
+    ? await openPath(source)
+    : { store: fileStore(sessionFolder(args, process.cwd())) };
   const where = source ?? process.cwd();
   const sessions = await store.list().catch(asUsageError(`Cannot list the sessions of ${where}`));
-  const viewer = await startViewer({ port, store }).catch(asUsageError('Cannot start'));
+  const viewer = await startViewer({ port, store, playbook: own?.options.playbook }).catch(
+    asUsageError('Cannot start'),
+  );
   const stopped = new Promise(onStopSignal);
   if (sessions.length === 0) warn(`There are no sessions of ${where} yet. They will show as they begin.`);
   console.log(`${viewer.url}\nShowing the sessions of ${prose(where)}, read-only. Ctrl-C stops.`);

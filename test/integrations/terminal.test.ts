@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { faults, pause, thinking, toolUse, unclosed } from '../../src/testing/index.ts';
@@ -222,4 +222,16 @@ it("answers the host's tools and a sub-agent's question for the user's own agent
   expect(screen.match(/not accepted/g)).toHaveLength(1);
   t.press('C-d');
   await t.see(/agentchart --agent[^]*shell>/);
+});
+
+it("shows the moves of an agent's playbook, and sends it the host's events", async () => {
+  const t = await terminal([[toolUse('escalate', { reason: 'Asked for it' })], 'Handed over']);
+  const desk = join(import.meta.dirname, '../../docs/examples/support-desk/agent.ts');
+  writeFileSync(t.file('desk.mjs'), `export const agent = (await import('${desk}')).supportDesk({ pay() {} });`);
+  t.enter('agentchart --agent desk.mjs go');
+  await t.see(/Playbook: helping.triage → escalated, on escalate[^]*Handed over[^]*idle in escalated/);
+  t.enter('/playbook mistyped');
+  await t.see(/! The playbook event was not accepted/);
+  t.enter('/playbook released');
+  await t.see('idle in helping.triage');
 });

@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
-import { type AgentSnapshot, canContinue, getPhase, getQueue, getUsage } from '../../index.ts';
+import { type AgentSnapshot, canContinue, getPhase, getPlaybookState, getQueue, getUsage } from '../../index.ts';
+import { nameOfValue } from '../../integration.ts';
 import { exact } from '../terminal/escape.ts';
 import type { Frame } from '../terminal/screen.ts';
 import { clip } from '../terminal/wrap.ts';
@@ -36,7 +37,9 @@ function statusRow(state: FooterState, width: number): string {
   const tokens =
     read > 0 && !state.question ? ` · ${count.format(read)} in, ${count.format(usage.output_tokens)} out` : '';
   const phase = state.question ? 'awaitingApproval' : getPhase(state.snapshot);
-  return dim(clip(`  ${phase} · ${keysFor(state)}${tokens}`, width));
+  const playbook = getPlaybookState(state.snapshot);
+  const place = playbook && !state.question ? ` in ${exact(nameOfValue(playbook.value))}` : '';
+  return dim(clip(`  ${phase}${place} · ${keysFor(state)}${tokens}`, width));
 }
 
 function questionRows({ question, input }: FooterState, width: number, height: number): string[] {

@@ -5,6 +5,17 @@ import { Answers, type Question } from './answers.ts';
 /** Longer than the gap between the keys of someone typing, and than it takes to notice a question. */
 export const QUIET_MS = 600;
 
+/** `/playbook released`, or with the whole event as JSON. The agent refuses what is no event of the host's. */
+function playbookCommandIn(line: string): AgentCommand | undefined {
+  const [, event] = /^\/playbook\s+(\S.*)$/s.exec(line.trim()) ?? [];
+  if (event === undefined) return undefined;
+  try {
+    return { type: 'playbook', event: JSON.parse(event) };
+  } catch {
+    return { type: 'playbook', event: { type: event } };
+  }
+}
+
 /**
  * Turns typed lines into prompts and answers. An answer has a line of its own, which opens only when the keyboard has
  * been quiet with the question on the screen. Until then keys go on into the draft, and the draft is kept for later.
@@ -22,7 +33,7 @@ export class Input {
     this.#onOpen = onOpen;
     this.answers = new Answers(send);
     this.#draft = new LineEditor((line) => {
-      if (line.trim()) send({ type: 'prompt', content: line, delivery: 'steer' });
+      if (line.trim()) send(playbookCommandIn(line) ?? { type: 'prompt', content: line, delivery: 'steer' });
       else if (this.#question === undefined) send({ type: 'continue' });
     });
     this.#answer = new LineEditor((line) => {

@@ -2,6 +2,7 @@ import type { InspectColor } from 'node:util';
 import {
   type AgentEvent,
   type ApprovalRequestEvent,
+  type Failure,
   type LiveTool,
   reduceView,
   type ToolRequestEvent,
@@ -23,6 +24,9 @@ const LIVE_INPUT_ROWS = 8;
 /** A call in the background must not hold back all that follows it. Its outcome comes as a notice. */
 const isOpenCall = ({ status, background }: ViewTool): boolean =>
   !background && status !== 'done' && status !== 'error';
+
+/** A command that the agent would not take. No run has failed. */
+const isRefusal = ({ message }: Failure): boolean => /^The \w+ event (for \S+ )?was not accepted/.test(message);
 
 function speechIn(event: AgentEvent): string {
   if (event.type !== 'stream_event' || event.event.type !== 'content_block_delta') return '';
@@ -73,8 +77,7 @@ export class Transcript {
     if (startsBlock || !this.#view.live) this.#liveSpeech = this.#liveInput = undefined;
     this.#liveSpeech?.push(prose(speechIn(event)));
     if (event.type === 'stream_event') return;
-    if (event.type === 'result' && event.error?.kind === 'invalid_answer')
-      return this.#note(event.error.message, 'red');
+    if (event.type === 'result' && event.error && isRefusal(event.error)) return this.#note(event.error.message, 'red');
 
     const endsAttempt = event.type === 'reply' || event.type === 'result' || event.type === 'stream_request_start';
     if (endsAttempt || this.#view.messages.at(-1)?.kind === 'prompt') this.#acceptAll();

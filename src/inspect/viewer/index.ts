@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
-import type { InspectionEvent } from 'xstate';
+import { type AnyStateMachine, type InspectionEvent, initialTransition } from 'xstate';
 import { priceList } from '../../integration.ts';
 import { Feed } from './feed.ts';
 import { LiveSessions } from './live/live-sessions.ts';
@@ -16,6 +16,8 @@ export interface ViewerOptions {
   port?: number | undefined;
   /** Also shows the sessions of this store, and follows those that are running. It is only read. */
   store?: StoreReader | undefined;
+  /** The playbook of the store's sessions, to draw it whole. A journal has only the moves that were made. */
+  playbook?: { machine: AnyStateMachine } | undefined;
 }
 
 export interface Viewer {
@@ -28,7 +30,7 @@ export interface Viewer {
 }
 
 /** Serves a view of running agents and stored sessions on 127.0.0.1. */
-export async function startViewer({ port = 0, store }: ViewerOptions = {}): Promise<Viewer> {
+export async function startViewer({ port = 0, store, playbook }: ViewerOptions = {}): Promise<Viewer> {
   // Node would take a string for the path of a socket.
   if (!Number.isInteger(port) || port < 0 || port > 65_535) {
     throw new RangeError(`The viewer's port must be a whole number from 0 to 65535, not ${JSON.stringify(port)}.`);
@@ -37,8 +39,9 @@ export async function startViewer({ port = 0, store }: ViewerOptions = {}): Prom
     throw new TypeError("The viewer's store must be a SessionStore, such as fileStore(folder).");
   }
   const price = priceList();
+  const machine = playbook && { root: playbook.machine.root, initial: initialTransition(playbook.machine)[0].value };
   const live = new LiveSessions(price);
-  const feed = new Feed(live, store && new StoredSessions(store, () => new Story(price)));
+  const feed = new Feed(live, store && new StoredSessions(store, () => new Story(price, machine)));
   const key = randomBytes(12).toString('hex');
   const server = createServer(serve(feed, key)).listen(port, '127.0.0.1');
   await once(server, 'listening').catch((cause: Error) => {

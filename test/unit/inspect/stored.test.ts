@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createAgent, loadSession, memoryStore, renameSession } from 'agentchart';
-import { endingOf } from 'agentchart/integration';
+import { endingOf, flushSession } from 'agentchart/integration';
 import { fileStore } from 'agentchart/node';
 import { faults, pause, reply, scriptedModel, toolUse } from 'agentchart/testing';
 import { startViewer } from 'agentchart/viewer';
 import { describe, expect, it } from 'vitest';
 import { createActor } from 'xstate';
+import { supportDesk } from '../../../docs/examples/support-desk/agent.ts';
+import { desk } from '../../../docs/examples/support-desk/playbook.ts';
+import { COMPLAINT, PROTEST, script } from '../../../docs/examples/support-desk/script.ts';
 import { synthesised } from '../../../machines/messages/results.ts';
 import { badDay, REQUEST_ID, tool, WRONG_GUESS } from './bad-day.ts';
 import { model, ofKind, open, until } from './feed.ts';
@@ -124,6 +127,17 @@ describe('a stored session', () => {
     expect(lanesOf(rows).filter((lane) => lane.startsWith('call'))).toEqual(['call build: failed']);
   });
 
+  it('strikes what a rewind took back, once, and keeps what it cost', async () => {
+    const rows = await storedRows(['One', 'Two', 'Three'], {}, async (actor) => {
+      await finish(actor, 'First');
+      const { runId } = await finish(actor, 'Second');
+      actor.send({ type: 'rewind', before: runId });
+      await finish(actor, 'Third');
+    });
+    expect(linesOf(rows).filter((line) => line.startsWith('-'))).toEqual(['-prompt: Second', '-text: Two']);
+    expect(ofKind(rows, 'lane').filter(({ cost }) => cost.costUsd > 0)).toHaveLength(3);
+  });
+
   it('shows what a server tool was asked and what it found', async () => {
     const found = {
       type: 'web_search_result',
@@ -157,6 +171,39 @@ describe('a stored session', () => {
 
     const asking = await (await open({ store: fileStore('test/unit/store/fixtures/v1-approval') })).page();
     await until(() => asking.listing.heads[0].state === 'waiting');
+  });
+});
+
+describe('a playbook', () => {
+  const movesIn = (rows) => {
+    const [{ picture }] = ofKind(rows, 'chart');
+    return rows
+      .filter(({ chart }) => chart === 'playbook')
+      .flatMap(({ edges = [] }) => edges.map((key) => picture.moves[key]));
+  };
+
+  it('is drawn and lit alike live and stored, and from its moves alone where there is no machine', async () => {
+    const store = memoryStore();
+    const watching = await open();
+    const agent = supportDesk({ client: scriptedModel(script).client, pay() {}, store });
+    const actor = createActor(agent, { inspect: watching.viewer.inspect, input: { sessionId: 's' } }).start();
+    actor.on('approval_request', ({ toolUseId }) => actor.send({ type: 'approve', toolUseId }));
+    for (const prompt of [COMPLAINT, PROTEST]) await finish(actor, prompt);
+    actor.send({ type: 'playbook', event: { type: 'released' } });
+    await flushSession(actor);
+
+    const live = await watching.rows('s');
+    expect(movesIn(live)).toEqual([
+      'triage → billing on to_billing [isVerified]',
+      'open → refunding on tool.refund.start [fitsOrder]',
+      'refunding → settled on tool.refund.done',
+      'helping → escalated on escalate',
+      'escalated → settled on released [hasRefunded]',
+    ]);
+    expect(lanesOf(live)[1]).toBe('call refund: denied');
+    expect(movesIn(await (await open({ store, playbook: desk })).rows('s'))).toEqual(movesIn(live));
+    const seen = movesIn(await (await open({ store })).rows('s'));
+    expect([seen.length, seen[0]]).toEqual([5, 'helping › triage → helping › billing › open on to_billing']);
   });
 });
 

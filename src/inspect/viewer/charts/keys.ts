@@ -1,4 +1,5 @@
-import { type AnyStateNode, type AnyTransitionDefinition, getStateNodes, type StateValue } from 'xstate';
+import type { AnyStateNode, AnyTransitionDefinition, StateValue } from 'xstate';
+import { activeStates } from '../../../integration.ts';
 
 /** A state's name may hold the signs that part keys, or that would end an attribute. */
 const escaped = (name: string): string => name.replace(/[^\w-]/g, (sign) => `%${sign.charCodeAt(0)}`);
@@ -11,9 +12,15 @@ export const transitionsOf = (node: AnyStateNode): AnyTransitionDefinition[] => 
   ...(node.always ?? []),
 ];
 
-/** Its source and its place there. Source and target alone would not tell a cancel from a denial. */
-export const edgeKey = (transition: AnyTransitionDefinition): string =>
-  `${stateKey(transition.source)}:${transitionsOf(transition.source).indexOf(transition)}`;
+/** Its source, its event and its place among that event's. Source and target alone would not tell a cancel from a denial. */
+export function edgeKey(transition: AnyTransitionDefinition): string {
+  const { source, eventType } = transition;
+  const alike = eventType === '' ? source.always : source.transitions.get(eventType);
+  return `${stateKey(source)}:${escaped(eventType)}:${alike?.indexOf(transition)}`;
+}
 
+/** A stored value may name states that the machine no longer has. */
 export const innermostKeys = (root: AnyStateNode, value: StateValue): string[] =>
-  [...new Set(getStateNodes(root, value))].filter(({ states }) => Object.keys(states).length === 0).map(stateKey);
+  activeStates(root, value)
+    .filter(({ states }) => Object.keys(states).length === 0)
+    .map(stateKey);

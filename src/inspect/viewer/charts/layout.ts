@@ -12,10 +12,11 @@ export function boxLines(box: Box, detail: Detail): Line[] {
   const name: Line = { style: 'name', text: `${box.name}${signs && ` ${signs}`}` };
   if (look === 'outside') return [name];
   const folded: Line[] = isFolded ? [{ style: 'detail', text: 'has its own chart' }] : [];
-  if (detail === 'brief') return [name, ...folded];
+  const tools = wrap(box.tools.join(', '), 'detail', TEXT_WIDTH);
+  if (detail === 'brief') return [name, ...folded, ...tools];
   const effects = box.effects.map((text): Line => ({ style: 'detail', text }));
   const width = children.length > 0 ? TEXT_WIDTH * 0.8 : TEXT_WIDTH;
-  return [name, ...folded, ...effects, ...wrap(description, 'about', width)];
+  return [name, ...folded, ...tools, ...effects, ...wrap(description, 'about', width)];
 }
 
 /** Each has a line of its own, so that the one that was taken can be lit alone. */

@@ -1,4 +1,5 @@
 import type { AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { PlaybookMeta } from '../../../index.ts';
 import { nameOf } from '../../names.ts';
 import { edgeKey, stateKey, transitionsOf } from './keys.ts';
 
@@ -7,6 +8,8 @@ export interface Subject {
   root: AnyStateNode;
   /** States that have a picture of their own, and are one box in this one. */
   folded?: AnyStateNode[];
+  /** Its states' `meta` is then known to hold tools and instructions. That of any other machine stays out. */
+  isPlaybook?: boolean;
 }
 
 export interface Box {
@@ -15,6 +18,8 @@ export interface Box {
   description: string | undefined;
   /** What it invokes. */
   effects: string[];
+  /** For a playbook's state: what it lets the model call. */
+  tools: string[];
   /** `outside` is a state beyond this picture, which an arrow leads to. `passing` is left at once. */
   look: 'state' | 'state passing' | 'group' | 'group region' | 'outside';
   isInitial: boolean;
@@ -125,7 +130,7 @@ function lookOf(node: AnyStateNode, children: Box[]): Box['look'] {
 
 /** What to draw: the states, and each transition that has a target, as an arrow or in a footnote. */
 export function pictureOf(subject: Subject): Picture {
-  const { title, root, folded = [] } = subject;
+  const { title, root, folded = [], isPlaybook } = subject;
   const all = movesOf(subject);
   const fromRoot = all.filter(({ from }) => from === root);
   const common = groups(
@@ -139,10 +144,12 @@ export function pictureOf(subject: Subject): Picture {
   const boxFor = (node: AnyStateNode): Box => {
     const isOutside = node === root || !isWithin(node, root);
     const children = isOutside || folded.includes(node) ? [] : Object.values(node.states).map(boxFor);
+    const { tools = [], instructions }: PlaybookMeta = (isPlaybook && node.meta) || {};
     return {
       key: stateKey(node),
       name: node.key,
-      description: node.description,
+      description: node.description ?? instructions,
+      tools: [...tools],
       effects: node.invoke.map(({ src }) => `invoke ${nameOf(src)}`),
       look: isOutside ? 'outside' : lookOf(node, children),
       isInitial: !isOutside && node.parent?.type === 'compound' && node.parent.initial.target.includes(node),

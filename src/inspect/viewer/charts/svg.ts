@@ -99,7 +99,7 @@ export async function drawSvg(elk: ELK, picture: Picture, detail: Detail, css?: 
   const top = Math.ceil(layout.height ?? 0);
   const height = top + sizeOf(notes).height + (notes.length > 0 ? 12 : 0);
   const size = `width="${width}" height="${height}"`;
-  return [
+  const svg = [
     `<svg xmlns="http://www.w3.org/2000/svg" class="chart" ${size} viewBox="0 0 ${width} ${height}" role="img" aria-label="${escapeXml(picture.title)}">`,
     ...(css ? [`<style>${css}</style>`, `<rect class="paper" ${size} rx="8"/>`] : []),
     ...drawBoxes(picture.boxes, layout, detail, layout.edges?.map(routeOf) ?? []),
@@ -107,4 +107,6 @@ export async function drawSvg(elk: ELK, picture: Picture, detail: Detail, css?: 
     letter(notes, 14, top, 'start'),
     '</svg>\n',
   ].join('\n');
+  // Nothing lights a picture of the docs.
+  return detail === 'full' ? svg.replace(/ data-keys="[^"]*"/g, '') : svg;
 }

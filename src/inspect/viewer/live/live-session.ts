@@ -1,7 +1,7 @@
+import type { AnyMachineSnapshot } from 'xstate';
 import type { AgentEvent, JournalEntry, JournalRecord } from '../../../index.ts';
 import { describeError, isRecord } from '../../../integration.ts';
 import type { Activity, Head, LineRow, StepRow } from '../rows.ts';
-import { chartIn } from '../story/charts.ts';
 import type { Story } from '../story/story.ts';
 import { describeFailure } from '../story/words.ts';
 import type { Step } from './steps.ts';
@@ -63,6 +63,12 @@ export class LiveSession {
     this.#write(() => this.#addStep(step), time);
   }
 
+  /** Its moves are told by their entries, which a stored session has too. */
+  showPlaybook({ machine, value }: AnyMachineSnapshot): void {
+    this.story.playbook.machine = { root: machine.root, initial: value };
+    this.#write(() => this.story.playbook.begin());
+  }
+
   noteRun(runId: string): void {
     this.#write(() => {
       if (runId !== this.#runId) this.story.goOn();
@@ -90,7 +96,7 @@ export class LiveSession {
   #addStep(step: Step): void {
     const { sheet } = this.story;
     const { picture, ...fields } = step;
-    const chart = picture && chartIn(sheet, picture);
+    const chart = picture && this.story.charts.show(picture);
     sheet.add<StepRow>({ kind: 'step', ...sheet.place(), ...fields, chart });
     if (!picture && /^(turn|toolCall)\./.test(step.active[0] ?? '')) this.#lit.set(step.actor, step);
     else this.#lit.delete(step.actor);

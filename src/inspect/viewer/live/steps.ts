@@ -30,7 +30,7 @@ export class Steps {
 
   /** States that are left at once show here and in no snapshot. */
   ofMicrostep(snapshot: AnyMachineSnapshot, transitions: readonly AnyTransitionDefinition[]): Step | undefined {
-    const edges = transitions.filter(({ target }) => target?.length).map(edgeKey);
+    const edges = transitions.filter(({ target, eventType }) => target?.length && eventType !== null).map(edgeKey);
     if (edges.length === 0) return undefined;
     return this.#step(snapshot, true, this.#isOwn ? edges.filter((key) => !isFromEarlierRun(key)) : edges);
   }

@@ -56,6 +56,7 @@ export function watchAgents(sessions: LiveSessions, isOpen: () => boolean): (eve
     if (event.type !== '@xstate.microstep' && event.type !== '@xstate.snapshot') return;
     const { snapshot } = event;
     if (!isMachineSnapshot(snapshot)) return;
+    if (session && actor.id === 'playbook' && machineAbove(actor) === agent) return session.showPlaybook(snapshot);
     const steps = followed.getOrInsertComputed(actor, () => new Steps(actor.sessionId, runsOwnChart(actor)));
     const step =
       event.type === '@xstate.microstep'

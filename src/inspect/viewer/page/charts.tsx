@@ -73,7 +73,7 @@ export function Charts(): VNode {
           <Tab key={each.id} figure={each} />
         ))}
       </div>
-      {figure && <Drawing key={figure.id} figure={figure} caption={<Caption figure={figure} />} />}
+      {figure && <Drawing key={figure.svg} figure={figure} caption={<Caption figure={figure} />} />}
     </section>
   );
 }

@@ -19,7 +19,7 @@ const own = OWN_CHARTS.map(({ name, picture, svg }): Figure => ({ id: name, pict
 
 const ELK_ADDRESS = '/elk.js';
 let engine: Promise<ELK> | undefined;
-const users = new Map<string, Figure>();
+const users = new WeakMap<Picture, Figure>();
 
 function layOut(chart: string, picture: Picture): Figure {
   const svg = signal<string | Error>();
@@ -35,8 +35,8 @@ function layOut(chart: string, picture: Picture): Figure {
 
 export const figures: ReadonlySignal<Figure[]> = computed(() => {
   const theirs = session.value.charts.map(({ chart, picture }) => {
-    const figure = users.get(chart) ?? layOut(chart, picture);
-    users.set(chart, figure);
+    const figure = users.get(picture) ?? layOut(chart, picture);
+    users.set(picture, figure);
     return figure;
   });
   return [...theirs, ...own];

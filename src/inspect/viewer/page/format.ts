@@ -45,7 +45,7 @@ const TONES: [string, RegExp][] = [
   ['good', /^(completed|done|end_turn|tool_use|stop_sequence|accepted)$/],
   ['busy', /^running$/],
   ['quiet', /^(new|over|discarded|no reply|)$/],
-  ['notice', /^(waiting|paused|unfinished|stopped|denied|cancelled|aborted|max_|pause_turn|compaction)/],
+  ['notice', /^(waiting|rewound|paused|unfinished|stopped|denied|cancelled|aborted|max_|pause_turn|compaction)/],
 ];
 
 /** The class that colours an outcome, or a session's state. */

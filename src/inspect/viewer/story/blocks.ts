@@ -75,6 +75,14 @@ export class Blocks {
     return this.#lineIds.has(uuid);
   }
 
+  /** Takes back all that was said since then. What it cost, and what went wrong, still happened. */
+  strikeFrom(at: number): void {
+    for (const row of this.#sheet.rows.values()) {
+      const isSaid = row.kind === 'line' && (['plain', 'prompt'].includes(row.tone) || row.type === 'tool_result');
+      if (isSaid && row.at >= at) this.#sheet.change(row, { isRetracted: true });
+    }
+  }
+
   #sayRetracted(type: string, text: string, lane: LaneRow | undefined): void {
     this.#sheet.say(type, 'plain', text, lane).isRetracted = true;
   }

@@ -34,6 +34,10 @@ export class Calls {
     return lane;
   }
 
+  find(toolUseId: string): LaneRow | undefined {
+    return this.#lanes.get(toolUseId);
+  }
+
   /** A gateway that numbers calls from zero uses their ids again. A call whose outcome is unknown may yet report it. */
   forgetEnded(): void {
     for (const [id, { outcome }] of this.#lanes) if (outcome && outcome !== 'unknown') this.#lanes.delete(id);

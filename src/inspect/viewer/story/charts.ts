@@ -3,14 +3,25 @@ import type { Picture } from '../charts/picture.ts';
 import type { ChartRow } from '../rows.ts';
 import type { Sheet } from './sheet.ts';
 
-const ids = new WeakMap<Picture, string>();
-const told = new WeakMap<Sheet, Set<string>>();
+const digests = new WeakMap<Picture, string>();
 
-/** Gives the id of a user's chart, which the sheet then has. A machine that is made anew for each use is drawn once. */
-export function chartIn(sheet: Sheet, picture: Picture): string {
-  const chart = ids.getOrInsertComputed(picture, () => hash('sha256', JSON.stringify(picture)).slice(0, 12));
-  const known = told.getOrInsertComputed(sheet, () => new Set());
-  if (!known.has(chart)) sheet.add<ChartRow>({ kind: 'chart', ...sheet.place(), chart, picture });
-  known.add(chart);
-  return chart;
+/** The user's machines that a session has shown. */
+export class Charts {
+  readonly #sheet: Sheet;
+  readonly #rows = new Map<string, ChartRow>();
+
+  constructor(sheet: Sheet) {
+    this.#sheet = sheet;
+  }
+
+  /** Gives the chart's id. By default that follows from the picture, so a machine that is made for each use is drawn once. */
+  show(picture: Picture, id?: string): string {
+    const chart =
+      id ?? digests.getOrInsertComputed(picture, () => hash('sha256', JSON.stringify(picture)).slice(0, 12));
+    const row = this.#rows.getOrInsertComputed(chart, () =>
+      this.#sheet.add<ChartRow>({ kind: 'chart', ...this.#sheet.place(), chart, picture }),
+    );
+    if (id !== undefined && row.picture !== picture) this.#sheet.change(row, { picture });
+    return chart;
+  }
 }

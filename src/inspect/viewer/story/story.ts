@@ -3,7 +3,9 @@ import type { Mark, PriceList, Spend } from '../../../integration.ts';
 import type { Cost, Head, RunRow } from '../rows.ts';
 import { Blocks } from './blocks.ts';
 import { Calls, type EntryOf } from './calls.ts';
+import { Charts } from './charts.ts';
 import { addCost } from './cost.ts';
+import { PlaybookTrack } from './playbook.ts';
 import { Requests } from './requests.ts';
 import { Sheet } from './sheet.ts';
 import { describeContent, describeFailure, titleFrom } from './words.ts';
@@ -17,14 +19,20 @@ export class Story {
   readonly requests: Requests;
   readonly calls: Calls;
   readonly blocks: Blocks;
+  readonly charts: Charts = new Charts(this.sheet);
+  readonly playbook: PlaybookTrack = new PlaybookTrack(this.sheet, this.charts);
   readonly #price: PriceList;
   readonly #prompts = new Map<string, Block[]>();
+  /** When each prompt was delivered, by its uuid. */
+  readonly #delivered = new Map<string, number>();
+  #storesPlaybook: PlaybookTrack['machine'];
   #title = '';
   #cost: Cost | undefined;
   #run: RunRow | undefined;
   #isPaused = false;
 
-  constructor(price: PriceList) {
+  constructor(price: PriceList, playbook?: PlaybookTrack['machine']) {
+    this.#storesPlaybook = playbook;
     this.#price = price;
     this.requests = new Requests(this.sheet, price);
     this.calls = new Calls(this.sheet, price);
@@ -79,6 +87,8 @@ export class Story {
         return requests.stop();
       case 'labelled':
         this.#title = entry.title ?? this.#title;
+        // The playbook that the viewer was given for a store's sessions is not their sub-agents'.
+        if (entry.subAgent) this.#storesPlaybook = undefined;
         return;
       case 'seeded':
         return this.#seed(entry.messages);
@@ -120,6 +130,11 @@ export class Story {
       case 'returned':
         entry.retracted.forEach((uuid) => blocks.strike(uuid));
         return void sheet.say('review', 'notice', 'The answer was sent back');
+      case 'moved':
+        this.playbook.machine ??= this.#storesPlaybook;
+        return this.playbook.move(entry, entry.toolUseId === undefined ? undefined : calls.find(entry.toolUseId));
+      case 'rewound':
+        return this.#rewind(entry.before);
       case 'ended':
         return this.#end(entry);
     }
@@ -195,7 +210,15 @@ export class Story {
     this.#title ||= titleFrom(text);
     if (steered) this.goOn();
     else this.#beginRun(titleFrom(text));
-    this.sheet.say(steered ? 'steer' : 'prompt', 'prompt', text);
+    this.playbook.machine ??= this.#storesPlaybook;
+    this.playbook.begin();
+    this.#delivered.set(uuid, this.sheet.say(steered ? 'steer' : 'prompt', 'prompt', text).at);
+  }
+
+  #rewind(before: string): void {
+    this.blocks.strikeFrom(this.#delivered.get(before) ?? 0);
+    if (this.#run && !this.#run.outcome) this.#endRun('rewound');
+    this.sheet.say('rewind', 'notice', 'The session went back to before an earlier prompt');
   }
 
   #spend(spend: Spend): void {
