@@ -1,4 +1,4 @@
-// npm run bench -- [bill | peers | ways | limits] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
+// npm run bench -- [bill | peers | ways | limits | sessions] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startApi } from './harness.mjs';
@@ -20,6 +20,7 @@ const parts = {
   peers: async () => (await import('./peers.mjs')).comparePeers,
   ways: async () => (await import('./ways.mjs')).compareWays,
   limits: async () => (await import('./limits.mjs')).measureLimits,
+  sessions: async () => (await import('./sessions.mjs')).measureSessions,
 };
 
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`);
