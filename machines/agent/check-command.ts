@@ -106,3 +106,12 @@ export function problemWith(command: AgentChartEvent): string | undefined {
     return `it is not JSON (${describeError(error)})`;
   }
 }
+
+function isDefinable(tool: unknown): boolean {
+  if (!isRecord(tool)) return true;
+  const definition = isRecord(tool.definition) ? tool.definition : tool;
+  return 'input_schema' in definition && !tool.defer && !definition.defer_loading && !definition.cache_control;
+}
+
+/** A system message can define each whole tool among these, so the request may go on declaring the agent's own. */
+export const fitInHistory = (tools: readonly unknown[] = []): boolean => tools.every(isDefinable);

@@ -8,7 +8,7 @@ import { plainCopy } from '../messages/messages.ts';
 import { approvalOf, isSameRequest, openRequests, type RequestKey } from '../journal/round.ts';
 import { awaitsServerResult, hasUnfinishedWork, type Session } from '../journal/session.ts';
 import type { PlaybookInput } from '../contract/playbook.ts';
-import { problemWith, promptBlocks, toolKey } from './check-command.ts';
+import { fitInHistory, problemWith, promptBlocks, toolKey } from './check-command.ts';
 import type { AgentChartEvent, AgentContext, AgentStep, Deferred } from './contract.ts';
 import { nextUuid, record, tell } from './record.ts';
 import { emptyResult } from '../contract/empty-result.ts';
@@ -82,7 +82,7 @@ export function withdraw(step: AgentStep, uuid: string): void {
 /** Names only choose among the agent's tools. A list that holds a tool takes their place. */
 export function configure(step: AgentStep, command: ConfigureCommand): void {
   const { model, params, system, tools, instructions, uuid = nextUuid(step) } = command;
-  const { settings } = step.context;
+  const { settings, session } = step.context;
   const own = tools?.some((tool) => typeof tool !== 'string') ? [...tools] : undefined;
   const config = plainCopy({
     model,
@@ -91,11 +91,14 @@ export function configure(step: AgentStep, command: ConfigureCommand): void {
     params,
     instructions,
   });
+  const hasWholeTools = own ?? settings.overrides.tools;
+  const isInHistory = (session.direction?.via ?? 'history') === 'history';
+  const keepsPrefix = !hasWholeTools || (isInHistory && fitInHistory(own) && fitInHistory(settings.overrides.tools));
   record(step, {
     type: 'configured',
     uuid,
     config,
-    ...(tools && !own && !settings.overrides.tools && { keepsPrefix: true }),
+    ...(tools && keepsPrefix && { keepsPrefix }),
   });
   const overrides = {
     system: config.system ?? settings.overrides.system,

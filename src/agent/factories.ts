@@ -1,4 +1,5 @@
-import type { BetaTextBlockParam, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
+import type { BetaTextBlockParam } from '@anthropic-ai/sdk/resources/beta';
+import { fitInHistory } from '../../machines/agent/check-command.ts';
 import { describeError, FailureError } from '../../machines/contract/failure.ts';
 import { isBlank, plainCopy, type SystemPrompt } from '../../machines/messages/messages.ts';
 import type { Overrides } from '../../machines/contract/settings.ts';
@@ -15,11 +16,9 @@ import type { SessionFacts } from './options.ts';
 /** The client, the system prompt and the tools that a request is made with. */
 export interface RequestConfig extends Omit<Prompt, 'messages'> {
   client: Client;
-  /** With what its sources have changed, which `tools` shows only where the cache does not mind: in deferred tools. */
+  /** With what `configure` and the tools' sources have changed. `tools` lacks what a system message can tell. */
   toolset: Toolset;
   listings: Listings;
-  /** The loaded tools that have a source. */
-  followed: readonly BetaToolUnion[];
   /** The names in `toolset` that a source has withdrawn. */
   gone: ReadonlySet<string>;
   /** The estimated tokens of the system prompt and the tools. */
@@ -74,18 +73,17 @@ export class Factories {
     try {
       const { playbook } = this.#config.options;
       const chosen: Toolset = overrides.tools ? toToolset(overrides.tools, ownTools) : ownTools;
-      const given = playbook ? withMoveTools(playbook, chosen) : chosen;
+      const withMoves = (tools: Toolset): Toolset => (playbook ? withMoveTools(playbook, tools) : tools);
+      const given = withMoves(chosen);
       const listings = listingsOf(given);
       const { toolset, gone } = withListings(given, listings);
-      const tools = [...toolset].flatMap(([name, { definition }]) =>
-        isLoaded(definition) ? (given.get(name)?.definition ?? []) : definition,
-      );
-      const followed = [...toolset.values()].flatMap(({ tool, definition }) =>
-        tool?.source && isLoaded(definition) ? definition : [],
-      );
+      const declared = new Map(overrides.tools && fitInHistory(overrides.tools) ? withMoves(ownTools) : given);
+      // The cache does not mind a change of deferred tools.
+      for (const [name, entry] of toolset) if (!isLoaded(entry.definition)) declared.set(name, entry);
+      const tools = Array.from(declared.values(), ({ definition }) => definition);
       const system = systemBlocks(overrides.system ?? ownSystem);
       const overhead = estimate([tools.filter(isLoaded), system]);
-      this.#last = { overrides, request: { client, toolset, listings, followed, gone, tools, system, overhead } };
+      this.#last = { overrides, request: { client, toolset, listings, gone, tools, system, overhead } };
       return this.#last.request;
     } catch (error) {
       throw configurationFailure(describeError(error));

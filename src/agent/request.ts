@@ -1,3 +1,4 @@
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta';
 import type { HistoryInput } from '../../machines/agent/contract.ts';
 import { takesNotes } from '../../machines/agent/hooks.ts';
 import type { TurnSettings } from '../../machines/contract/commands.ts';
@@ -13,7 +14,6 @@ import { indexOf } from '../anthropic/history-index.ts';
 import type { RequestParams } from '../anthropic/models.ts';
 import { buildRequest } from '../anthropic/request.ts';
 import { withToolChoice } from '../anthropic/tool-choice.ts';
-import { keyOfTool } from '../anthropic/tool-mentions.ts';
 import { estimate } from '../history/estimate.ts';
 import { withoutThinking } from '../history/rounds.ts';
 import { governedWish } from '../playbook/tools.ts';
@@ -26,13 +26,14 @@ import { resourcesOf } from './resources.ts';
 export const baseConfig = (input: RunInput): RequestConfig =>
   resourcesOf(input).requestConfig(input.settings.overrides);
 
+const definitionsOf = (toolset: Toolset, names?: readonly string[]): BetaToolUnion[] =>
+  [...toolset].flatMap(([name, { definition }]) => ((names?.includes(name) ?? true) ? definition : []));
+
 /** What a request to `model` is sent with. */
 export function requestConfig(input: RunInput, model: string, direction = input.settings.direction): RequestConfig {
   const base = baseConfig(input);
   if (!direction || goesInHistory(direction, model)) return base;
-  const tools = [...base.toolset].flatMap(([name, { definition }]) =>
-    (direction.tools?.includes(name) ?? true) ? definition : [],
-  );
+  const tools = definitionsOf(base.toolset, direction.tools);
   const added = direction.instructions ? [{ type: 'text' as const, text: direction.instructions }] : [];
   const [before, now] = [new Set(base.tools.filter(isLoaded)), new Set(tools.filter(isLoaded))];
   const change = estimate([added, ...now.difference(before)]) - estimate([...before.difference(now)]);
@@ -70,7 +71,7 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   const { session, model } = input;
   const wish = wishOf(input);
   const before = session.direction;
-  const { tools: declared, toolset, listings, followed, gone } = baseConfig(input);
+  const { tools: declared, toolset, listings, gone } = baseConfig(input);
   const isRelisted = listings.values().some(Boolean);
   if (!wish || (!before && !wish.tools && !wish.instructions && !isRelisted)) return undefined;
   // A paused turn goes on as it began.
@@ -84,13 +85,14 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   };
   const fits = takesNotes(session) && canWithhold(declared, chosen, model);
   const via = before?.via === 'refused' ? 'refused' : fits ? 'history' : 'request';
-  const message = via === 'history' ? directionMessage(session.messages, declared, chosen, followed) : undefined;
+  const message =
+    via === 'history' ? directionMessage(session.messages, declared, chosen, definitionsOf(toolset)) : undefined;
   const direction: Direction = JSON.parse(JSON.stringify({ ...chosen, planned: input.wish?.planned, via, message }));
   if (sameJson(direction, before)) return undefined;
   const prefixOf = (of: Direction | undefined): unknown[] => {
     const settings = { ...input.settings, direction: of?.via === 'history' ? undefined : of };
     const { tools, system } = requestConfig({ ...input, settings }, model);
-    return [tools.map(keyOfTool), system];
+    return [tools, system];
   };
   // A stored session can name a tool that a deploy has removed since.
   const missing = sameJson(chosen.tools, before?.tools) ? [] : (names?.filter((name) => !toolset.has(name)) ?? []);
@@ -115,7 +117,7 @@ export function summaryKeepsCache(config: AgentConfig, model: string, chosen: Re
 export function requestParams(input: ModelRequest): ModelCall['params'] {
   const { config } = resourcesOf(input);
   const { direction, params } = input.settings;
-  const { system, tools } = requestConfig(input, input.model);
+  const { system, tools, toolset } = requestConfig(input, input.model);
   const isInHistory = goesInHistory(direction, input.model);
   let messages = direction && !isInHistory ? input.messages.filter((message) => !isDirection(message)) : input.messages;
   // A fallback in the middle of a turn: the thinking is bound to the tools and system prompt of the first model.
@@ -128,7 +130,7 @@ export function requestParams(input: ModelRequest): ModelCall['params'] {
       params: { ...spec.params, betas: [...new Set([...(spec.params?.betas ?? []), ...betas])] },
     };
   }
-  const offered = direction?.tools && tools.filter((tool) => direction.tools?.includes(keyOfTool(tool)));
+  const offered = direction?.tools && definitionsOf(toolset, direction.tools);
   const setup = { system, tools, offered, spec, cache: config.options.cache ?? '5m', format: config.output?.format };
   return buildRequest({ ...input, messages }, setup);
 }

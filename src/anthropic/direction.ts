@@ -42,24 +42,24 @@ export function canWithhold(declared: readonly BetaToolUnion[], { tools }: Wish,
   return TAKES_SYSTEM_MESSAGES.test(model) && declared.every(isKept);
 }
 
-/** The system message that brings what `messages` has told the model level with `wish`, if they differ. `followed` are
- * the tools that may have come or changed since `declared` was first sent. */
+/**
+ * The system message that brings what `messages` has told the model level with `wish`, if they differ. `current` are the
+ * session's tools, some of which may have come or changed since `declared` was first sent.
+ */
 export function directionMessage(
   messages: readonly Message[],
   declared: readonly BetaToolUnion[],
   { tools, instructions }: Wish,
-  followed: readonly BetaToolUnion[],
+  current: readonly BetaToolUnion[],
 ): Message | undefined {
   const { removedTools, definedTools } = indexOf(messages);
   const known = new Map(declared.map((tool) => [keyOfTool(tool), tool]));
-  const definitions = followed.filter((tool) => {
-    const name = keyOfTool(tool);
-    const told = definedTools.get(name) ?? known.get(name);
-    const isNews = tools?.includes(name) && told !== tool && !sameJson(told, tool);
-    if (isNews) known.delete(name);
-    else if (told) known.set(name, told);
-    return isNews;
+  for (const [name, tool] of definedTools) if ('input_schema' in tool) known.set(name, tool);
+  const definitions = current.filter((tool) => {
+    const told = known.get(keyOfTool(tool));
+    return told !== tool && tools?.includes(keyOfTool(tool)) && !sameJson(told, tool);
   });
+  for (const tool of definitions) known.delete(keyOfTool(tool));
   const content = [...known.keys()].flatMap((name): Block[] => {
     if (!tools || tools.includes(name) !== removedTools.has(name)) return [];
     return [

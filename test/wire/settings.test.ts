@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { memoryStore } from '../../src/index.ts';
 import { faults, thinking, toolUse } from '../../src/testing/index.ts';
-import { open, resultsIn, tool } from '../support/session.ts';
+import { ofType, open, resultsIn, tool } from '../support/session.ts';
 
 const [TAKES_SYSTEM_MESSAGES, TAKES_NONE] = ['claude-opus-5-6', 'claude-sonnet-4-6'];
 const tools = () => [tool('look', 'read', () => 'line\n'.repeat(2000)), tool('pay', 'write')];
@@ -123,6 +123,53 @@ describe('configure', () => {
     expect(resultsIn(await start().ask('Pay'))).toMatchObject([{ is_error: true }]);
     const last = model.requests.at(-1);
     expect([count(last, /Be terse/g), count(last, /Help\./g), last.metadata]).toEqual([1, 1, { user_id: 'u' }]);
+  });
+
+  describe('with whole tools', () => {
+    const version = (name, description) => tool(name, 'read', () => description, { description });
+    const script = ({ messages }) =>
+      messages.findLast(({ role }) => role === 'user').content[0].type === 'tool_result'
+        ? 'Done'
+        : [thinking('Hm'), toolUse('extra'), toolUse('pay')];
+    const LISTS = [
+      ['look', version('extra', 'First')],
+      [version('extra', 'Second'), version('pay', 'Free')],
+      [version('extra', 'Third'), version('pay', 'Free')],
+      ['pay'],
+    ];
+
+    it.each([
+      [TAKES_SYSTEM_MESSAGES, 0, 5],
+      [TAKES_NONE, 4, 1],
+    ])('runs the latest of each on %s, and loses the cache %i times', async (name, losses, thoughts) => {
+      const { ask, actor, model } = await open(script, { model: name, tools: tools() }, { simulateCache: true });
+      const runs = [await ask('Go')];
+      for (const list of LISTS) {
+        actor.send({ type: 'configure', tools: list });
+        runs.push(await ask('Again'));
+      }
+      const outcomes = runs.map((events) =>
+        resultsIn(events)
+          .map((it) => (it.is_error ? 'no' : it.content))
+          .join(),
+      );
+      expect(outcomes).toEqual(['no,ok', 'First,no', 'Second,Free', 'Third,Free', 'no,ok']);
+      const last = model.requests.at(-1);
+      expect([ofType(runs.flat(), 'cache_lost').length, count(last, /"type":"thinking"/g)]).toEqual([losses, thoughts]);
+    });
+
+    it('withdraws them on a later actor, which does not have them', async () => {
+      const options = { model: TAKES_SYSTEM_MESSAGES, tools: tools(), store: memoryStore() };
+      const { ask, actor, model, start } = await open(script, options, { input: { sessionId: 's' } });
+      actor.send({ type: 'configure', tools: LISTS[1] });
+      await ask('Go');
+      actor.stop();
+      expect(resultsIn(await start().ask('Again'))).toMatchObject([{ is_error: true }, { content: 'ok' }]);
+      expect(model.requests.at(-1).messages.findLast(({ role }) => role === 'system').content).toMatchObject([
+        { type: 'tool_removal', tool: { name: 'extra' } },
+        { type: 'tool_addition', tool: { definition: { name: 'pay' } } },
+      ]);
+    });
   });
 
   it('yields to beforeTurn for one request', async () => {
