@@ -51,7 +51,8 @@ export function defer(step: AgentStep, command: Deferred): void {
 /** A stop drops the work that waits. What changes the session still holds. */
 export function drop(step: AgentStep): void {
   for (const command of take(step, ({ type }) => !['configure', 'playbook', 'rewind'].includes(type))) {
-    if (command.type === 'follow') tell(step, command.uuid, { type: 'withdrawn' });
+    if ((command.type === 'follow' || command.type === 'prompt') && command.uuid)
+      tell(step, command.uuid, { type: 'withdrawn' });
   }
 }
 

@@ -23,8 +23,9 @@ export function recordMove(step: AgentStep, state: Move['state'], origin: Origin
 /** Gives what went wrong, if the playbook's own code threw. */
 function send(step: AgentStep, event: PlaybookInput, origin: Origin, runId?: string): string | undefined {
   const { resources, session } = step.context;
-  const { state, problem } = resources.playbook?.send(session.playbook, event) ?? {};
-  if (state && state !== standingOf(step.context)?.state)
+  const { state, isTaken, problem } = resources.playbook?.send(session.playbook, event) ?? {};
+  // A write that leads to where the playbook is already must hold it there against a rewind, like any other.
+  if (state && (state !== standingOf(step.context)?.state || (isTaken && origin.byWrite)))
     recordMove(step, state, { ...origin, event: event.type }, runId);
   return problem;
 }

@@ -66,7 +66,7 @@ export function rewind(step: AgentStep, { entry, gone, mail, playbook }: Rewindi
   record(step, { ...entry, uuid });
   for (const item of mail) {
     const isWaiting = context.session.mail.some((other) => other.uuid === item.uuid);
-    if (!isWaiting) record(step, { type: 'posted', mail: { ...item, uuid: nextUuid(step) } });
+    if (!isWaiting) record(step, { type: 'posted', mail: { ...item, uuid: nextUuid(step), byRewind: true } });
   }
   rewindPlaybook(step, playbook);
   context.compactedAt = 0;

@@ -8,6 +8,8 @@ export interface PlaybookState<TValue = StateValue, TContext = unknown> {
   context: TContext;
   /** The ids of the states that each history state remembers, by its own id. */
   history?: Record<string, string[]>;
+  /** The fields of the context that began with a value and are `undefined` now, which JSON cannot say. */
+  unset?: string[];
 }
 
 export interface PlaybookInput {
@@ -41,11 +43,14 @@ export interface PlaybookRules {
   /** The names of the model's events. */
   readonly moves: readonly string[];
   standing(stored: PlaybookState | undefined): Standing;
-  /** `state` is the standing's own if nothing changes. `isRefused` is only for a model's event or a call's start. */
+  /**
+   * `state` is the standing's own if nothing changes, even if a transition `isTaken`. `isRefused` is only for a model's
+   * event or a call's start.
+   */
   send(
     stored: PlaybookState | undefined,
     event: PlaybookInput,
-  ): { state: PlaybookState; isRefused?: boolean; problem?: string };
+  ): { state: PlaybookState; isTaken?: boolean; isRefused?: boolean; problem?: string };
   problemWithHostEvent(type: string): string | undefined;
 }
 

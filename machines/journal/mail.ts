@@ -11,7 +11,11 @@ export interface LateOutcome {
 }
 
 /** Something that the model is to be told before a later request. */
-export type Mail = { uuid: string } & ({ note: string } | { outcome: LateOutcome });
+export type Mail = {
+  uuid: string;
+  /** A rewind posted it. The next one works out anew what there is to tell. */
+  byRewind?: true;
+} & ({ note: string } | { outcome: LateOutcome });
 
 const OUTCOME_CALL = 'late_outcome';
 

@@ -310,6 +310,7 @@ function rewind(session: Session, entry: Entry<'rewound'>): void {
     messages: editedHistory(session.messages, entry),
     promptIds: session.promptIds.filter((id) => !freed.has(id)),
     endings: session.endings.filter(({ id }) => !freed.has(id)),
+    mail: session.mail.filter(({ byRewind }) => !byRewind),
     proposal: undefined,
     used: NOTHING_USED,
   });

@@ -85,10 +85,16 @@ export function startSignal({ call, traits }: CallContext): Signal | undefined {
   return { type: 'start', call: { toolUseId: call.id, name, input: forPlaybook.input, isRead: effect === 'read' } };
 }
 
-/** A tool that ran to its end, but whose result became an error, has neither failed nor given an output to go by. */
-function endSignal({ call, traits }: CallContext, { returned, isError }: Partial<Finished>): Signal | undefined {
+/**
+ * A tool that ran to its end, but whose result became an error, has neither failed nor given an output to go by. Nor
+ * has one failed that throws when it runs again, since its earlier run may have taken effect.
+ */
+function endSignal(
+  { call, traits, started }: CallContext,
+  { returned, isError }: Partial<Finished>,
+): Signal | undefined {
   if (!traits.forPlaybook) return undefined;
-  if (!returned) return { type: 'error', toolUseId: call.id };
+  if (!returned) return started ? undefined : { type: 'error', toolUseId: call.id };
   return isError ? undefined : { type: 'done', toolUseId: call.id, output: returned.output };
 }
 

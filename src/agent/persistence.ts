@@ -39,7 +39,7 @@ export function asCommand(entry: JournalEntry): AgentCommand[] {
   if (entry.type === 'configured') return [{ type: 'configure', uuid: entry.uuid, ...entry.config }];
   if (entry.type === 'moved' && entry.command) return [entry.command];
   if (entry.type === 'rewound') return [{ type: 'rewind', uuid: entry.uuid, before: entry.before }];
-  return entry.type === 'posted' && 'note' in entry.mail
+  return entry.type === 'posted' && 'note' in entry.mail && !entry.mail.byRewind
     ? [{ type: 'note', uuid: entry.mail.uuid, content: entry.mail.note }]
     : [];
 }

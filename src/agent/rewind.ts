@@ -74,14 +74,20 @@ function outcomesOfEarlierCalls(later: readonly JournalEntry[]): Mail[] {
 
 const keyOf = (mail: Mail): string => ('outcome' in mail ? mail.outcome.toolUseId : mail.uuid);
 
-function entryFor(before: string, then: Session, now: Session): Entry<'rewound'> {
+function entryFor(before: string, then: Session, later: readonly JournalEntry[]): Entry<'rewound'> {
+  const now = applyEntries(then, later);
+  // Settings stay, so the thinking that comes back may be bound to others.
+  const { staleThinking } = applyEntries(
+    then,
+    later.filter(({ type }) => type === 'configured'),
+  );
   const changedAt = then.messages.findIndex((message, at) => message !== now.messages[at]);
   const kept = changedAt < 0 ? then.messages.length : changedAt;
   const taken = new Set(then.promptIds).difference(new Set(then.queue.map(({ id }) => id)));
   const restored: Session = {
     ...then,
     work: then.work === 'open' ? 'cancelled' : then.work,
-    staleThinking: then.staleThinking || then.config.system !== now.config.system || now.staleThinking,
+    staleThinking: staleThinking || now.staleThinking,
   };
   return {
     type: 'rewound',
@@ -110,7 +116,7 @@ export function planRewind(
   // An earlier rewind has posted some of it a second time.
   const again = new Map([...then.mail, ...outcomesOfEarlierCalls(later)].map((mail) => [keyOf(mail), mail]));
   return {
-    entry: entryFor(before, then, applyEntries(then, later)),
+    entry: entryFor(before, then, later),
     gone,
     mail: [...again.values(), ...noteOf(writesIn(later, isRead))],
     playbook: byWrite?.state ?? then.playbook,

@@ -2,12 +2,14 @@ import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xst
 import { problemWithSettings } from '../../machines/agent/check-command.ts';
 import { isRecord } from '../../machines/messages/messages.ts';
 import { ConfigurationError } from '../tools/configuration-error.ts';
-import { allStates, nameOfState } from './states.ts';
+import { allStates, hears, lineOf, nameOfState } from './states.ts';
 
 const META_KEYS = ['tools', 'instructions', 'model', 'params', 'mayFinish'];
 const TOOL_EVENT = /^tool\.(?:\*|([^.*]+)\.(?:start|done|error|unknown|\*))$/;
 
 export const isToolEvent = (type: string): boolean => type.startsWith('tool.');
+
+export const isStart = (type: string): boolean => isToolEvent(type) && type.endsWith('.start');
 
 /** The tool that a key of `on` names, if it names one. */
 export const toolIn = (descriptor: string): string | undefined => TOOL_EVENT.exec(descriptor)?.[1];
@@ -47,6 +49,19 @@ function flawOfEvents(node: AnyStateNode): string | undefined {
   return wrong && `waits for "${wrong}", but a call's events are tool.NAME.start, .done, .error and .unknown`;
 }
 
+/** XState gives an event to the deepest state that takes it, so the limit or the move further out would not hold. */
+function flawOfWildcards(node: AnyStateNode): string | undefined {
+  const own = [...node.transitions.keys()];
+  for (const outer of lineOf(node).slice(1)) {
+    for (const type of outer.transitions.keys()) {
+      const wildcard = isStart(type) && !own.includes(type) && own.find((descriptor) => hears(descriptor, type));
+      if (wildcard)
+        return `has "${wildcard}", which would hide "${type}" from the ${nameOfState(outer)}. Name the events that it is for`;
+    }
+  }
+  return undefined;
+}
+
 /** Other keys are the host's own, but one that is nearly ours would leave a rule unenforced. */
 function flawOfMeta({ meta = {} }: AnyStateNode): string | undefined {
   if (!isRecord(meta)) return 'has a meta that is no object';
@@ -65,7 +80,13 @@ function flawOfMeta({ meta = {} }: AnyStateNode): string | undefined {
 function flawOfState(machine: AnyStateMachine, node: AnyStateNode): string | undefined {
   if (node.invoke.length > 0) return 'invokes an actor. Effects belong in tools';
   if (node.after.length > 0) return 'waits on a timer. Have the host send an event when the time has come';
-  return flawOfActions(machine, node) ?? flawOfGuards(machine, node) ?? flawOfEvents(node) ?? flawOfMeta(node);
+  return (
+    flawOfActions(machine, node) ??
+    flawOfGuards(machine, node) ??
+    flawOfEvents(node) ??
+    flawOfWildcards(node) ??
+    flawOfMeta(node)
+  );
 }
 
 /** Only a pure machine can be stored as its state, and walked. */

@@ -8,7 +8,7 @@ import {
 import { describeError } from '../../machines/contract/failure.ts';
 import type { PlaybookInput, PlaybookRules, PlaybookState, Standing } from '../../machines/contract/playbook.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
-import { isToolEvent } from './check-machine.ts';
+import { isStart, isToolEvent } from './check-machine.ts';
 import { metaOf, settingsOf } from './meta.ts';
 import { toSnapshot, toStored } from './snapshots.ts';
 import { activeStates, allStates, hears, lineOf } from './states.ts';
@@ -34,11 +34,16 @@ function couldTake(snapshot: AnyMachineSnapshot, type: string): boolean {
   }
 }
 
-/** A state that has transitions for a call's start refuses the call when none of them, or of its line, is enabled. */
+/**
+ * A state that has transitions for a call's start refuses the call when none of them, or of its line, is enabled. A
+ * wildcard is none of them, or one that only counts calls would lift every limit.
+ */
 function refusesStart(snapshot: AnyMachineSnapshot, event: PlaybookInput): boolean {
   const { machine, value } = snapshot;
   const asking = activeStates(machine.root, value).filter(({ transitions }) => transitions.has(event.type));
-  const sources: AnyStateNode[] = machine.getTransitionData(snapshot, event).map(({ source }) => source);
+  const sources: AnyStateNode[] = machine
+    .getTransitionData(snapshot, event)
+    .flatMap(({ source, eventType }) => (eventType === event.type ? source : []));
   return asking.some(
     (node) => !sources.some((source) => lineOf(node).includes(source) || lineOf(source).includes(node)),
   );
@@ -89,8 +94,8 @@ export class MachineRules implements PlaybookRules {
     try {
       if (this.#refuses(snapshot, event)) return { state, isRefused: true };
       if (snapshot.status === 'done') return { state };
-      const next = toStored(transition(this.#machine, snapshot, event)[0]);
-      return { state: sameJson(next, state) ? state : next };
+      const next = toStored(transition(this.#machine, snapshot, event)[0], this.#initial);
+      return sameJson(next, state) ? { state, isTaken: snapshot.can(event) } : { state: next, isTaken: true };
     } catch (error) {
       const where = `on "${event.type}" in ${JSON.stringify(state.value)}`;
       return { state, problem: `The playbook failed ${where}: ${describeError(error)}` };
@@ -111,7 +116,7 @@ export class MachineRules implements PlaybookRules {
 
   #refuses(snapshot: AnyMachineSnapshot, event: PlaybookInput): boolean {
     if (this.moves.includes(event.type)) return snapshot.status === 'done' || !snapshot.can(event);
-    return isToolEvent(event.type) && event.type.endsWith('.start') && refusesStart(snapshot, event);
+    return isStart(event.type) && refusesStart(snapshot, event);
   }
 
   #place(stored: PlaybookState = this.#initial): Place {
@@ -123,7 +128,7 @@ export class MachineRules implements PlaybookRules {
   #locate(stored: PlaybookState): Place {
     try {
       const snapshot = this.#resolve(stored);
-      const resolved = toStored(snapshot);
+      const resolved = toStored(snapshot, this.#initial);
       const { tools, ...settings } = settingsOf(activeStates(this.#machine.root, snapshot.value));
       const moves = snapshot.status === 'done' ? [] : this.moves.filter((type) => couldTake(snapshot, type));
       const state = sameJson(resolved, stored) ? stored : resolved;
@@ -135,10 +140,8 @@ export class MachineRules implements PlaybookRules {
     }
   }
 
-  /** A field that a deploy has added to the context begins with its initial value. */
   #resolve(stored: PlaybookState): AnyMachineSnapshot {
-    const open = (state: PlaybookState): AnyMachineSnapshot =>
-      toSnapshot(this.#machine, { ...state, context: Object.assign({}, this.#initial.context, state.context) });
+    const open = (state: PlaybookState): AnyMachineSnapshot => toSnapshot(this.#machine, state, this.#initial);
     try {
       return open(stored);
     } catch {

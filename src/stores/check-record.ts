@@ -157,7 +157,7 @@ const ENTRY_FIELDS: { [E in JournalEntry as E['type']]: Record<Exclude<keyof E, 
   concluded: { toolUseId: string },
   moved: {
     from: stateValue,
-    state: object({ value: stateValue, history: optional(object({})) }),
+    state: object({ value: stateValue, history: optional(object({})), unset: optional(listOf(string)) }),
     cause: oneOf('model', 'tool', 'host', 'migration', 'rewind'),
     event: optional(string),
     toolUseId: optional(string),

@@ -23,6 +23,8 @@ const OPEN_AT_FORK =
   'Outcome unknown: this conversation was forked before the call had a result, and the original may run it.';
 
 const PLAYBOOK_ENTRIES: JournalEntry['type'][] = ['admitted', 'concluded', 'moved'];
+/** By the starts, a rewind of the fork knows which writes ran. */
+const CALL_ENTRIES: JournalEntry['type'][] = ['started', 'unstarted', 'settled'];
 
 /** Which of an entry's messages has this uuid, or -1. */
 function placeIn(entry: JournalEntry, uuid: string | undefined): number {
@@ -41,7 +43,8 @@ function upTo(entries: readonly JournalEntry[], at: number): JournalEntry[] {
     const isOfPlaybook = PLAYBOOK_ENTRIES.includes(entry.type);
     // The move that the last result caused follows it.
     if (!session.round && !(isOfPlaybook && 'toolUseId' in entry)) break;
-    if (!isOfPlaybook && entry.type !== 'settled' && !(entry.type === 'posted' && 'outcome' in entry.mail)) continue;
+    if (!isOfPlaybook && !CALL_ENTRIES.includes(entry.type) && !(entry.type === 'posted' && 'outcome' in entry.mail))
+      continue;
     kept.push(entry);
     session = applyEntries(session, [entry]);
   }

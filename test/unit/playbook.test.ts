@@ -28,6 +28,15 @@ describe('definePlaybook', () => {
     expect(() => playbookOf(states)).toThrow(`The playbook's state "outer.inner" ${flaw}`);
   });
 
+  it("refuses a wildcard that would hide a call's start from a state further out", () => {
+    const define = (on) => () => playbookOf({ open: { on }, paid: {} }, { on: { 'tool.refund.start': '.paid' } });
+    expect(define({ 'tool.*': {} })).toThrow(
+      'state "open" has "tool.*", which would hide "tool.refund.start" from the root state',
+    );
+    expect(define({ 'tool.*': {}, 'tool.refund.start': 'paid' })).not.toThrow();
+    expect(define({ 'tool.verify.*': {} })).not.toThrow();
+  });
+
   it('refuses an assign that spawns', () => {
     const entry = assign({ child: ({ spawn }) => spawn(effect) });
     expect(() => playbookOf({ first: { entry } })).toThrow('it spawns an actor');

@@ -107,6 +107,16 @@ describe('a call', () => {
     expect(refund.runs).toEqual([{ amount: 70 }]);
   });
 
+  it.each(['in its state', 'further out'])('is not let past a guard by a wildcard %s', async (where) => {
+    const limit = { 'tool.refund.start': { guard: ({ event }) => event.input.sum < 9, target: 'paid' } };
+    const count = { 'tool.*': { actions: assign({ count: ({ context }) => context.count + 1 }) } };
+    const [own, outer] = where === 'further out' ? [{}, count] : [count, {}];
+    const playbook = playbookOf({ open: { on: { ...limit, ...own } }, paid: {} }, { context: { count: 0 }, on: outer });
+    const { ask, refund } = await desk([[1000, 5].map((sum) => toolUse('refund', { sum })), 'Done.'], { playbook });
+    await ask('Go.');
+    expect(refund.runs).toEqual([{ sum: 5 }]);
+  });
+
   it('of a tool that does not exist is told of the offered tools only', async () => {
     const { ask } = await desk([calls('refnud'), 'Sorry.']);
     expect(told(await ask('Go.'))).toEqual(['There is no tool named "refnud". The tools are: verify.']);
@@ -336,6 +346,25 @@ describe('in the session', () => {
     const { resume, refund } = await crashInRefund({ playbook: logging() }, effect);
     expect(logged((await resume()).actor)).toEqual(['start', ending]);
     expect(refund.runs).toHaveLength(runs);
+  });
+
+  it('an idempotent call that throws when it runs again may have taken effect the first time', async () => {
+    const { resume } = await crashInRefund({ playbook: logging() }, 'idempotent');
+    const tools = [tool('refund', 'idempotent', () => new Error('No network.'))];
+    expect(logged((await resume({ tools })).actor)).toEqual(['start', 'unknown']);
+  });
+
+  it('a field that is set to undefined stays so, and one that a deploy adds has its initial value', async () => {
+    const states = { open: { on: { spend: { actions: assign({ voucher: undefined }) } } } };
+    const playbook = playbookOf(states, { context: { voucher: 'A' } });
+    const { actor, start, agentWith } = await desk([], { playbook, store: memoryStore() });
+    await waitFor(actor, (now) => now.hasTag('idle'));
+    move(actor, { type: 'spend' });
+    expect(stateOf(actor).context).toEqual({});
+    await flushSession(actor);
+    const next = start(agentWith({ playbook: playbookOf(states, { context: { voucher: 'A', added: 1 } }) })).actor;
+    await waitFor(next, (now) => now.hasTag('idle'));
+    expect(stateOf(next).context).toEqual({ added: 1 });
   });
 
   it('a call that left its state by its own start runs again after a crash', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { waitFor } from 'xstate';
+import { createActor, waitFor } from 'xstate';
 import {
   emptyView,
   forkSession,
@@ -8,12 +8,13 @@ import {
   getState,
   loadSession,
   memoryStore,
+  query,
   reduceView,
 } from '../../src/index.ts';
 import { flushSession, getSession } from '../../src/integration.ts';
 import { pause, thinking, toolUse } from '../../src/testing/index.ts';
-import { REFUND_STATES, refunds } from '../support/playbooks.ts';
-import { latch, never, ofType, open, tool } from '../support/session.ts';
+import { playbookOf, REFUND_STATES, refunds } from '../support/playbooks.ts';
+import { collect, latch, never, ofType, open, tool } from '../support/session.ts';
 
 const input = { sessionId: 'one' };
 
@@ -136,6 +137,71 @@ it('tells the model which writes ran, again after each further rewind, and none 
   ]);
 });
 
+describe('tells the model of a write once', () => {
+  const script = ['One.', [toolUse('pay')], 'Paid.', 'Anew.'];
+  const toldOf = ({ requests }) => textsOf(requests.at(-1).messages).filter((text) => text.includes('- pay'));
+
+  it('after two rewinds in a row', async () => {
+    const { ask, actor, model } = await chat(script, { tools: [tool('pay')] });
+    for (const events of [await ask('First'), await ask('Second')].toReversed()) await rewind(actor, uuidOf(events));
+    await ask('Other');
+    expect(toldOf(model)).toHaveLength(1);
+  });
+
+  it('in a fork that was made at the call', async () => {
+    const { ask, model, store, start, agent } = await chat(script, { tools: [tool('pay')] });
+    await ask('First');
+    const second = await ask('Second');
+    const sessionId = await forkSession(store, 'one', { at: ofType(second, 'assistant')[0].uuid });
+    const fork = start(agent, { sessionId });
+    await rewind(fork.actor, uuidOf(second));
+    await fork.ask('Other');
+    expect(toldOf(model)).toHaveLength(1);
+  });
+
+  it("from a host's snapshot that was taken before the rewind was stored", async () => {
+    const { ask, actor, model, store, agentWith, start } = await chat(script, { tools: [tool('pay')] });
+    await ask('First');
+    const before = uuidOf(await ask('Second'));
+    actor.stop();
+    const append = (...args) => (JSON.stringify(args).includes('"rewound"') ? never() : store.append(...args));
+    const lost = start(agentWith({ store: { ...store, append } })).actor;
+    await rewind(lost, before);
+    const restored = createActor(agentWith(), { snapshot: lost.getPersistedSnapshot() }).start();
+    await collect(query(restored, 'Other'));
+    restored.stop();
+    expect(toldOf(model)).toHaveLength(1);
+  });
+});
+
+it('does not bring back thinking that is bound to tools which have been replaced since', async () => {
+  const { ask, actor, model } = await chat([[thinking('Hm.'), 'One.'], 'Two.', 'Three.', 'Anew.'], {
+    tools: [tool('old')],
+  });
+  await ask('First');
+  const second = await ask('Second');
+  actor.send({ type: 'configure', tools: [tool('new')] });
+  await ask('Third');
+  await rewind(actor, uuidOf(second));
+  await ask('Other');
+  expect(JSON.stringify(model.requests.slice(3))).not.toContain('Hm.');
+});
+
+it('ends the query of a prompt that waits behind it, if an abort drops that prompt', async () => {
+  const released = latch();
+  const slow = tool('slow', 'write', () => released);
+  const { actor, model } = await chat([[toolUse('slow')]], { tools: [slow] });
+  actor.send({ type: 'prompt', content: 'First', uuid: 'first' });
+  await slow.started;
+  const rewound = rewind(actor, 'first');
+  const edited = collect(query(actor, 'Other'));
+  await waitFor(actor, ({ context }) => context.inbox.length === 2);
+  actor.send({ type: 'abort' });
+  released.open();
+  expect((await edited).at(-1).reason).toBe('aborted_streaming');
+  expect([(await rewound).type, model.requests.length]).toEqual(['rewound', 1]);
+});
+
 it('is kept by a fork, which cannot be made at what it took back', async () => {
   const { ask, actor, store } = await chat(['One.', 'Anew.']);
   const first = uuidOf(await ask('First'));
@@ -184,6 +250,16 @@ describe('a playbook', () => {
     expect(stateOf(actor)).toBe('refunded');
     await ask('Refund me, please');
     expect(refund.runs).toHaveLength(1);
+  });
+
+  it('is held by a write that led to the state which it was in already', async () => {
+    const playbook = playbookOf(
+      { clean: { on: { 'tool.lookup.done': 'touched' } }, touched: {} },
+      { on: { 'tool.refund.start': '.touched' } },
+    );
+    const { ask, actor } = await desk([[toolUse('lookup'), toolUse('refund')], 'Paid.'], { playbook });
+    await rewind(actor, uuidOf(await ask('First')));
+    expect(stateOf(actor)).toBe('touched');
   });
 
   it('first hears that the outcome of a write which a crash left is unknown', async () => {

@@ -30,11 +30,13 @@ export interface Player {
   tool?: Tool;
 }
 
-/** The tools that the loop runs, by the names that the playbook knows them by. */
-export function toolsOf(playbook: Playbook, tools: readonly AnyTool<never>[]): Map<string, Tool> {
+export type Toolset = ReturnType<typeof toToolset>;
+
+/** By the names that the playbook knows them by. One that the API runs has only a definition. */
+export function toolsOf(playbook: Playbook, tools: readonly AnyTool<never>[]): Toolset {
   const toolset = toToolset(tools);
   checkToolNames(playbook, toolset);
-  return new Map([...toolset].flatMap(([name, { tool }]) => (tool ? [[name, tool]] : [])));
+  return toolset;
 }
 
 export const callIn = (type: string): { name: string; what: string } | undefined => {
@@ -63,7 +65,9 @@ export async function castOf(
 ): Promise<Player[]> {
   const { moveTools, rules } = playbook;
   const players = [
-    ...[...toolsOf(playbook, tools)].map(([name, tool]) => ({ name, tool, source: 'tool' as const })),
+    ...[...toolsOf(playbook, tools)].flatMap(([name, { tool }]) =>
+      tool ? { name, tool, source: 'tool' as const } : [],
+    ),
     ...moveTools.map((tool) => ({ name: tool.name, tool, source: 'model' as const })),
     ...rules.hostEvents.map((type) => ({ name: type.replace('*', 'other'), source: 'host' as const })),
   ];

@@ -62,7 +62,7 @@ function flawsOfShape(playbook: Playbook, world: World, plain: Walk): Found[] {
   // What has not been seen may lie past the limit.
   const isWhole = plain.frontier.length === 0;
   const stuck = [...(isWhole ? neverLeft(playbook, plain) : [])]
-    .filter(([, place]) => !trapped.some(({ end }) => end === place))
+    .filter(([node, place]) => !world.left.has(node.id) && !trapped.some(({ end }) => end === place))
     .map(([node, end]): Found => {
       return { kind: 'dead_end', message: `${nameOf(node)} has transitions, but no step ever leaves it.`, end };
     });
@@ -74,6 +74,9 @@ function flawsOfShape(playbook: Playbook, world: World, plain: Walk): Found[] {
 }
 
 function limitsOf(playbook: Playbook, world: World, walks: readonly Walk[], maxStates: number): string[] {
+  const overlapping = world.overlapping.filter((name) =>
+    walks.some(({ monitor }) => monitor.mindsOverlap && monitor.concerns(name)),
+  );
   const depth = Math.min(...walks.map(({ frontier }) => frontier[0]?.depth ?? Infinity));
   const unseen = unreachable(playbook, world.entered.values()).map(nameOf).join(', ');
   const list = (names: Iterable<string>): string => [...names].join(', ');
@@ -84,6 +87,7 @@ function limitsOf(playbook: Playbook, world: World, walks: readonly Walk[], maxS
     depth < Infinity && unseen && `It has not reached ${unseen}.`,
     world.sampled.size > 0 && `Payloads matter, and only the samples were tried for ${list(world.sampled)}.`,
     world.crowded.size > 0 && `At most ${MOST_IN_BACKGROUND} calls of ${list(world.crowded)} were open at once.`,
+    overlapping.length > 0 && `Calls of ${list(overlapping)} can overlap, and were tried one at a time.`,
     wildcards.length > 0 && `One event was tried for each of ${list(wildcards)}.`,
   ].flatMap((limit) => limit || []);
 }

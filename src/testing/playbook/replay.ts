@@ -21,6 +21,8 @@ export interface PlaybookReplay {
   refusal?: string;
 }
 
+const ANSWER = 'Done.';
+
 /** One session on a real agent, whose model and tools do as each step says. */
 class Stage {
   readonly #standIns: StandIns;
@@ -45,7 +47,7 @@ class Stage {
     const { name, what } = callIn(type) ?? {};
     if (name && what === 'start') return this.#say([toolUse(name, fields.input)], name);
     if (name && what) return this.#end(name, what, fields);
-    if (type === FINISH) return this.#say('Done.');
+    if (type === FINISH) return this.#say(ANSWER);
     if (this.#standIns.playbook.rules.moves.includes(type)) return this.#say([toolUse(type, fields)]);
     let refusal: string | undefined;
     const results = this.#actor.on('result', ({ error }) => (refusal = error?.message));
@@ -64,7 +66,12 @@ class Stage {
     this.#reply = Promise.withResolvers();
     const model = scriptedModel(() => this.#nextReply(), { keepRequests: false });
     // A store of its own stands for a new process, which knows nothing of the writes that the last one left.
-    const options = { client: model.client, store: { ...this.#store }, maxReviews: 0 };
+    const options = {
+      client: model.client,
+      store: { ...this.#store },
+      maxReviews: 0,
+      maxTurns: Number.MAX_SAFE_INTEGER,
+    };
     const agent: Agent = createAgent({ model: 'scripted', playbook, tools, afterToolUse, ...options });
     return createActor(agent, { input: { sessionId: 'replay' } }).start();
   }
@@ -77,15 +84,21 @@ class Stage {
 
   /** Has the model reply, and waits until `tool` runs or, without one, until the loop has answered. */
   async #say(step: Step, tool?: string): Promise<string | undefined> {
+    const awaited = this.#open.find(({ isInBackground }) => !isInBackground || step === ANSWER);
+    if (awaited) throw new TypeError(`The script has the model go on before its call of "${awaited.name}" has ended.`);
     const { promise, resolve } = Promise.withResolvers<string | undefined>();
     this.#standIns.onCall = (call) => resolve(void this.#open.push(call));
     const events = this.#actor.on('*', (event) => {
       const block = event.type === 'user' ? event.message.content[0] : undefined;
       if (event.type === 'result') resolve(event.error?.message);
+      // The model is asked again if it has answered without knowing of an outcome.
+      if (event.type === 'late_outcome' && step === ANSWER) this.#reply.resolve(step);
       if (block?.type === 'tool_result' && block.is_error) resolve(resultText(block.content));
       else if (block?.type === 'tool_result' && !tool) resolve(undefined);
     });
-    if (!this.#actor.getSnapshot().matches('running')) this.#actor.send({ type: 'prompt', content: 'Go on.' });
+    // With a prompt for each call, the loop takes none for a model that repeats itself.
+    if (step !== ANSWER || !this.#actor.getSnapshot().matches('running'))
+      this.#actor.send({ type: 'prompt', content: 'Go on.', delivery: 'steer' });
     this.#reply.resolve(step);
     return promise.finally(() => events.unsubscribe());
   }

@@ -28,6 +28,8 @@ export type PlaybookRule<TState = PlaybookState> =
 export interface Monitor {
   /** Whether the steps of a tool matter to it. */
   concerns(tool: string): boolean;
+  /** Whether calls that overlap could break it where the same calls in a row do not. */
+  mindsOverlap?: boolean;
   isBrokenBy(moment: Moment, memory: boolean): boolean;
   remember(moment: Moment, memory: boolean): boolean;
 }
@@ -46,9 +48,15 @@ function canHappen(type: string, cast: readonly Player[]): boolean {
 
 /** A rule with a mistyped name could never break, so it is refused. */
 export function monitorFor(title: string, rule: PlaybookRule, cast: readonly Player[]): Monitor {
-  const keys = isRecord(rule) ? Object.keys(rule).toSorted().join() : '';
+  const given = Object.entries(isRecord(rule) ? rule : {}).filter(([, match]) => match !== undefined);
+  const keys = given
+    .map(([key]) => key)
+    .toSorted()
+    .join();
   if (!['atMostOnce', 'never', 'before,never', 'before,never,since'].includes(keys))
     throw new TypeError(`The rule "${title}" must be { never, before?, since? } or { atMostOnce }.`);
+  const [wrong] = given.find(([, match]) => typeof match !== 'string' && typeof match !== 'function') ?? [];
+  if (wrong) throw new TypeError(`In the rule "${title}", ${wrong} must be one name, or a function.`);
   const named = 'atMostOnce' in rule ? [`tool.${rule.atMostOnce}.start`] : [rule.never, rule.before, rule.since];
   const unknown = named.find((match) => typeof match === 'string' && !canHappen(match, cast));
   if (typeof unknown === 'string')
@@ -65,6 +73,7 @@ export function monitorFor(title: string, rule: PlaybookRule, cast: readonly Pla
   }
   return {
     concerns,
+    mindsOverlap: rule.since !== undefined,
     isBrokenBy: (moment, isAllowed) => !isAllowed && matches(rule.never, moment),
     remember: (moment, isAllowed) => matches(rule.before, moment) || (isAllowed && !matches(rule.since, moment)),
   };

@@ -1,5 +1,5 @@
-import { type AfterToolUse, definePlaybook, defineTool, type Playbook, type Tool } from '../../index.ts';
-import { isRead } from './cast.ts';
+import { type AfterToolUse, type AnyTool, definePlaybook, defineTool, type Playbook, type Tool } from '../../index.ts';
+import { isRead, type Toolset } from './cast.ts';
 
 const ANY_INPUT = { type: 'object' };
 
@@ -8,6 +8,7 @@ export interface HeldCall extends PromiseWithResolvers<unknown> {
   toolUseId: string;
   name: string;
   input: unknown;
+  isInBackground: boolean;
   /** A crash would leave its outcome unknown. Any other call would run again. */
   isWrite: boolean;
   /** Its result is turned into an error, though it ran. */
@@ -17,14 +18,14 @@ export interface HeldCall extends PromiseWithResolvers<unknown> {
 /** A playbook's tools with no effects, so that a replay runs none of the user's. Inputs have been checked before. */
 export class StandIns {
   readonly playbook: Playbook;
-  readonly tools: Tool[];
+  readonly tools: AnyTool[];
   onCall: (call: HeldCall) => void = () => {};
   readonly #calls = new Map<string, HeldCall>();
 
-  constructor({ machine, moveTools }: Playbook, tools: ReadonlyMap<string, Tool>) {
+  constructor({ machine, moveTools }: Playbook, tools: Toolset) {
     const modelEvents = moveTools.map(({ name }) => [name, { description: name, inputSchema: ANY_INPUT }]);
     this.playbook = definePlaybook({ machine, modelEvents: Object.fromEntries(modelEvents) });
-    this.tools = [...tools].map(([name, tool]) => this.#standInFor(name, tool));
+    this.tools = [...tools].map(([name, { tool, definition }]) => (tool ? this.#standInFor(name, tool) : definition));
   }
 
   readonly afterToolUse: AfterToolUse = ({ toolUseId }) =>
@@ -38,10 +39,9 @@ export class StandIns {
       inputSchema: ANY_INPUT,
       effect: effectOf,
       background,
-      polls: true,
       run: (input, { toolUseId }) => {
         const isWrite = effectOf(input) === 'write' && !background;
-        const call = { toolUseId, name, input, isWrite, ...Promise.withResolvers() };
+        const call = { toolUseId, name, input, isInBackground: background, isWrite, ...Promise.withResolvers() };
         this.#calls.set(toolUseId, call);
         this.onCall(call);
         return call.promise;

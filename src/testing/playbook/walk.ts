@@ -18,6 +18,7 @@ export interface Place {
 }
 
 export interface Walk {
+  monitor: Monitor;
   /** Each with the places that one step leads to, nearest to the start first. */
   graph: Map<string, { place: Place; next: Place[] }>;
   /** The places that the limit kept it from going on from. */
@@ -72,5 +73,5 @@ export function walk(world: World, monitor: Monitor, maxStates: number): Walk {
     place: state.context,
     next: Object.values<{ state: { context: Place } }>(transitions).map((edge) => edge.state.context),
   }));
-  return { graph: new Map(nodes.map((node) => [node.place.key, node])), frontier };
+  return { monitor, graph: new Map(nodes.map((node) => [node.place.key, node])), frontier };
 }

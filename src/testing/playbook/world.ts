@@ -1,5 +1,5 @@
-import { getInitialMicrosteps, getMicrosteps, type StateValue } from 'xstate';
-import type { Playbook, PlaybookState } from '../../index.ts';
+import { type AnyStateNode, getInitialMicrosteps, getMicrosteps, type StateValue } from 'xstate';
+import type { Playbook, PlaybookState, Tool } from '../../index.ts';
 import { watchPayload } from '../../integration.ts';
 import { FINISH, isRead, type PlaybookStep, type Player } from './cast.ts';
 
@@ -46,6 +46,8 @@ export class World {
   readonly crowded = new Set<string>();
   /** Every state value that has been entered, if only on the way to another. */
   readonly entered = new Map<string, StateValue>();
+  /** The ids of the states that a transition has left, if only to come back at once. */
+  readonly left = new Set<string>();
   readonly #playbook: Playbook;
   readonly #cast: readonly Player[];
   /** Equal states are one object, and know their outcomes. */
@@ -57,6 +59,13 @@ export class World {
     this.#cast = cast;
     this.initial = this.#intern(playbook.rules.standing(undefined).state);
     this.#noteEntered(getInitialMicrosteps(playbook.machine));
+  }
+
+  /** The tools whose calls the loop runs side by side, and the walk one at a time. */
+  get overlapping(): string[] {
+    const isShared = ({ effect, concurrent }: Tool): boolean =>
+      concurrent || effect === 'read' || typeof effect === 'function';
+    return this.#cast.flatMap(({ name, tool, isHeard }) => (!isHeard && tool && isShared(tool) ? name : []));
   }
 
   idOf(state: PlaybookState): number | undefined {
@@ -111,6 +120,8 @@ export class World {
       this.crowded.add(player.name);
       return [];
     }
+    // Whether a call is a read, and so how it can end, depends on its input.
+    if (typeof player.tool?.effect === 'function' && player.samples.inputs?.length) this.sampled.add(player.name);
     const type = `tool.${player.name}.start`;
     return player.inputs.map((input) => ({ event: { type, input }, player, open: [...open, { player, input }] }));
   }
@@ -119,8 +130,11 @@ export class World {
     const { rules, machine } = this.#playbook;
     const outcome = this.watching(attempt, (event) => rules.send(state, event));
     const snapshot = rules.snapshot(state);
-    if (!outcome.isRefused && !outcome.problem && snapshot?.can(attempt.event))
+    if (outcome.isTaken && snapshot) {
       this.#noteEntered(getMicrosteps(machine, snapshot, attempt.event));
+      for (const { source, target } of snapshot.machine.getTransitionData(snapshot, attempt.event))
+        if (target?.some((node: AnyStateNode) => node !== source)) this.left.add(source.id);
+    }
     return { ...outcome, state: outcome.state === state ? state : this.#intern(outcome.state) };
   }
 

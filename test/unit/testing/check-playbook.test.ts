@@ -119,7 +119,57 @@ it('does not take a state that is passed through for unreachable', async () => {
   expect((await check(refunds(passing))).verdict).toBe('proved');
 });
 
+it('does not take a state for a dead end whose transition leads back into it', async () => {
+  const playbook = playbookOf({ open: { on: { retry: 'counting' } }, counting: { always: 'open' } });
+  expect((await check(playbook, { rules: {} })).verdict).toBe('proved');
+});
+
+describe('replays', () => {
+  it('a playbook that offers a tool which the API runs', async () => {
+    const search = { type: 'web_search_20250305', name: 'web_search' };
+    const playbook = refunds({ refunded: { meta: { tools: ['web_search'] } } });
+    expect((await check(playbook, { tools: [...tools, search] })).verdict).toBe('proved');
+  });
+
+  it('an answer after a call in the background has ended', async () => {
+    const on = { 'tool.build.done': 'over', 'tool.build.error': 'over' };
+    const playbook = playbookOf({ open: { meta: { mayFinish: false }, on }, over: {} });
+    const built = { never: 'agent.finish', before: 'tool.build.done' };
+    const options = { tools: [tool('build', 'write', undefined, { background: true })], rules: { built } };
+    expect(titles(await check(playbook, options))).toEqual(['rule: built']);
+  });
+
+  it('a path that repeats a step more often than a run may', async () => {
+    const count = { actions: assign({ count: ({ context }) => context.count + 1 }) };
+    const again = [{ guard: ({ context }) => context.count > 12, target: 'over' }, count];
+    const more = { context: { count: 0 }, modelEvents: { again: { description: 'Again' } } };
+    const report = await check(playbookOf({ open: { on: { again } }, over: {} }, more), { rules: {} });
+    expect(report).toMatchObject({ verdict: 'proved', replayed: 1 });
+  });
+
+  it('no script in which the model goes on while it waits for a call', async () => {
+    const script = ['verify', 'refund'].map((name) => ({ type: `tool.${name}.start`, input: {} }));
+    await expect(replayPlaybook(refunds(), { tools, script })).rejects.toThrow('before its call of "verify" has ended');
+  });
+});
+
 describe('gives no proof', () => {
+  it('where the samples decide whether a call is a read', async () => {
+    const flawed = refunds({ helping: { ...helping, on: { 'tool.refund.done': 'refunded', escalate: 'escalated' } } });
+    const dry = tool('refund', ({ isDry }) => (isDry ? 'read' : 'write'));
+    const options = { tools: tools.with(2, dry), samples: { refund: { inputs: [{ isDry: true }] } } };
+    expect((await check(flawed, options)).verdict).toBe('bounded');
+  });
+
+  it('of a rule that calls which run side by side could break', async () => {
+    const hasEnded = ({ event }) => /verify.done|lookup.(done|error)/.test(event.type);
+    const alone = { never: 'tool.lookup.start', before: hasEnded, since: 'tool.lookup.start' };
+    expect(await check(refunds(), { rules: { alone } })).toMatchObject({
+      verdict: 'bounded',
+      limits: ['Calls of lookup can overlap, and were tried one at a time.'],
+    });
+  });
+
   it('for context that it cannot exhaust, and says how far it looked', async () => {
     const count = { actions: assign({ tries: ({ context }) => context.tries + 1 }) };
     const late = { guard: ({ context }) => context.tries > 1000, target: 'skipped' };
@@ -152,6 +202,8 @@ describe('gives no proof', () => {
     [{ rules: { typo: { atMostOnce: 'refnud' } } }, 'The rule "typo" names "tool.refnud.start"'],
     [{ rules: { typo: { never: 'refund' } } }, 'The rule "typo" names "refund"'],
     [{ rules: { typo: { never: 'escalate', befor: 'released' } } }, 'The rule "typo" must be'],
+    [{ rules: { empty: { never: undefined } } }, 'The rule "empty" must be'],
+    [{ rules: { list: { never: ['escalate'] } } }, 'In the rule "list", never must be one name, or a function'],
     [{ rule: {} }, 'rule is not one of'],
   ])('but an error for %j', async (options, message) => {
     await expect(check(limited, options)).rejects.toThrow(message);
