@@ -1,6 +1,7 @@
 import { expect, vi } from 'vitest';
 import { resultText } from '../../machines/messages/results.ts';
 import { getMessages, getQueue, getUsage, loadSession, viewOf } from '../../src/index.ts';
+import { transcriptOf } from '../../src/stores/load-session.ts';
 import { brokenEventRules } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';
 import { Play, SESSION } from './play.ts';
@@ -51,7 +52,8 @@ async function expectSoundSession(play) {
   const stored = await loadSession(play.disk, SESSION);
   const events = eventsOf(play);
   const gone = new Set(events.map(({ type, message }) => type === 'tombstone' && message.uuid));
-  const said = stored?.transcript ?? events.filter(({ uuid }) => uuid && !gone.has(uuid));
+  const standing = events.filter(({ uuid }) => !gone.has(uuid));
+  const said = stored?.transcript ?? transcriptOf({ seed: [], runs: [{ events: standing }] });
   const messages = said.map(({ message }) => message);
   expectSoundRuns(play);
   expectSoundEffects(play, messages);
