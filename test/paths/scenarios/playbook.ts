@@ -1,4 +1,4 @@
-import { STOPS } from './commands.ts';
+import { EVERY_COMMAND, STOPS } from './commands.ts';
 
 const governed = (name, replies, { settings, ...more }) => ({
   name,
@@ -99,6 +99,36 @@ export const playbook = [
   rewound('a rewind of open calls and waiting prompts', {
     stored: { calls: [{ name: 'write', asked: true }], waiting: true },
     opening: [],
+  }),
+  rewound('every command during a rewind', {
+    opening: ['loadSession: ok', 'rewind'],
+    explore: { planRewind: [], 'after closeWait': ['fires'] },
+    commands: EVERY_COMMAND,
+  }),
+  governed('commands wait behind a rewind while its run stops', ['read'], {
+    stored: { isEmpty: true },
+    explore: { model: ['forbidden'], runTool: [] },
+    commands: ['rewind', 'toggle', 'prompt'],
+    detours: 2,
+  }),
+  governed('a rewind after a failure', [], {
+    stored: { isEmpty: true },
+    opening: ['prompt', 'startRun: throws'],
+    commands: ['rewind'],
+  }),
+  governed('commands wait for the tools', [], {
+    settings: { hasToolsFactory: true },
+    stored: { stopReason: 'end_turn', ended: { work: 'done' } },
+    opening: ['configure tools'],
+    explore: { makeTools: [] },
+    commands: ['rewind', 'toggle'],
+  }),
+  governed('commands wait for a result that is recalled', [], {
+    stored: { stopReason: 'end_turn', ended: { work: 'done', reason: 'completed' } },
+    restore: { wasRunning: true },
+    opening: [],
+    explore: { recallOutput: [] },
+    commands: ['rewind', 'toggle'],
   }),
   { name: 'a rewind without a store', opening: [], explore: {}, commands: ['bad rewind'] },
 ];
