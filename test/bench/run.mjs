@@ -1,4 +1,4 @@
-// npm run bench -- [bill | peers | ways | limits | sessions] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
+// npm run bench -- [bill | peers | ways | playbook | limits | sessions] [--workload text] [--only agent] [--heats 5] [--runs 7] [--warm-ups 2]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startApi } from './harness.mjs';
@@ -19,6 +19,7 @@ const parts = {
   bill: async () => (await import('./bill.mjs')).compareBills,
   peers: async () => (await import('./peers.mjs')).comparePeers,
   ways: async () => (await import('./ways.mjs')).compareWays,
+  playbook: async () => (await import('./playbook.mjs')).measurePlaybooks,
   limits: async () => (await import('./limits.mjs')).measureLimits,
   sessions: async () => (await import('./sessions.mjs')).measureSessions,
 };

@@ -45,7 +45,10 @@ describe('a follower on another server', () => {
     await expect.poll(() => lines(early.view)).toContain('Three.');
     const { transcript, cursor } = await other.follow('s', { limit: 1 });
     expect(lines(viewOf(transcript))).toEqual(['> Second', 'Two.']);
-    expect(lines(viewOf((await loadSession(other, 's', { cursor, limit: 9 })).transcript))).toEqual(['> First', 'One.']);
+    expect(lines(viewOf((await loadSession(other, 's', { cursor, limit: 9 })).transcript))).toEqual([
+      '> First',
+      'One.',
+    ]);
   });
 
   it('is told to drop what a dead actor announced and never stored', async () => {
@@ -68,7 +71,9 @@ describe('a follower on another server', () => {
     const query = pool.query.bind(pool) as (statement: { text: string }) => Promise<unknown>;
     let batchesLeft = Infinity;
     vi.spyOn(pool, 'query').mockImplementation(((statement: { text: string }) =>
-      statement.text.includes('unnest') && batchesLeft-- <= 0 ? Promise.reject(new Error('Cut')) : query(statement)) as never);
+      statement.text.includes('unnest') && batchesLeft-- <= 0
+        ? Promise.reject(new Error('Cut'))
+        : query(statement)) as never);
     let cuts = 0;
     for (let wasCut = true; wasCut; cuts++) {
       const sessionId = `s${cuts}`;

@@ -201,19 +201,25 @@ describe('a session on Temporal', () => {
     await expect(cluster.send('owned', { type: 'continue' }, { owner: '' })).rejects.toThrow('owner must be');
   });
 
-  it.each(['Hang', 'Ask'] as const)('stops for good when it is deleted after %s, whatever comes late', async (first) => {
-    const sessionId = `deleted-${first}`;
-    const watcher = await begin(sessionId, first);
-    await prompt(sessionId, 'Next');
-    await cluster.store.delete(sessionId);
-    await expect.poll(() => String(watcher.error)).toContain('was deleted');
-    await expect.poll(() => cluster.model.open).toBe(0);
-    const late = [{ type: 'approve', toolUseId: 'call' }, { type: 'continue' }, { type: 'abort' }] as const;
-    await cluster.sessions.runner.send({ sessionId, owner: 'ada' }, late);
-    await cluster.atRest(sessionId);
-    expect([await loadSession(cluster.store, sessionId), cluster.writes.get(sessionId)]).toEqual([undefined, undefined]);
-    expect(await cluster.sessions.runner.isRunning(sessionId)).toBe(false);
-  });
+  it.each(['Hang', 'Ask'] as const)(
+    'stops for good when it is deleted after %s, whatever comes late',
+    async (first) => {
+      const sessionId = `deleted-${first}`;
+      const watcher = await begin(sessionId, first);
+      await prompt(sessionId, 'Next');
+      await cluster.store.delete(sessionId);
+      await expect.poll(() => String(watcher.error)).toContain('was deleted');
+      await expect.poll(() => cluster.model.open).toBe(0);
+      const late = [{ type: 'approve', toolUseId: 'call' }, { type: 'continue' }, { type: 'abort' }] as const;
+      await cluster.sessions.runner.send({ sessionId, owner: 'ada' }, late);
+      await cluster.atRest(sessionId);
+      expect([await loadSession(cluster.store, sessionId), cluster.writes.get(sessionId)]).toEqual([
+        undefined,
+        undefined,
+      ]);
+      expect(await cluster.sessions.runner.isRunning(sessionId)).toBe(false);
+    },
+  );
 
   it.each(['Hang', 'Ask'] as const)('goes back to before the prompt %s, and takes another', async (first) => {
     const sessionId = `rewound-${first}`;

@@ -60,8 +60,11 @@ it("runs the support desk as it is, and pays each refund once, whichever state a
   for (const watcher of await conversations) {
     const { sessionId, events, results } = watcher;
     const moves = () => events.flatMap(({ type, event }) => (type === 'playbook_move' ? event : []));
-    const end = STOPS[ids.indexOf(sessionId)][0] === 'payment' ? ['tool.refund.unknown'] : ['tool.refund.done', 'escalate'];
-    await expect.poll(moves).toEqual(['tool.verify.done', 'to_billing', 'tool.look_up.done', 'tool.refund.start', ...end, 'released']);
+    const end =
+      STOPS[ids.indexOf(sessionId)][0] === 'payment' ? ['tool.refund.unknown'] : ['tool.refund.done', 'escalate'];
+    await expect
+      .poll(moves)
+      .toEqual(['tool.verify.done', 'to_billing', 'tool.look_up.done', 'tool.refund.start', ...end, 'released']);
     expect(results.map(({ reason }) => reason)).toEqual(['completed', 'completed']);
     expect(lines(watcher.view)).toEqual(lines(await storedView(cluster.store, sessionId)));
   }

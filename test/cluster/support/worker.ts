@@ -32,7 +32,11 @@ const AGENTS = {
       model: 'claude-sonnet-5-6',
       client,
       store,
-      tools: [writeTool('write'), writeTool('guarded_write'), defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' })],
+      tools: [
+        writeTool('write'),
+        writeTool('guarded_write'),
+        defineTool({ name: 'ask', inputSchema: { type: 'object' }, run: 'host' }),
+      ],
       canUseTool: (call) => (call.name === 'guarded_write' ? 'ask' : 'allow'),
     }),
   async desk() {

@@ -114,7 +114,7 @@ export const playbook = [
   governed('a rewind after a failure', [], {
     stored: { isEmpty: true },
     opening: ['prompt', 'startRun: throws'],
-    commands: ['rewind'],
+    commands: ['rewind', 'bad rewind'],
   }),
   governed('commands wait for the tools', [], {
     settings: { hasToolsFactory: true },
