@@ -1,5 +1,6 @@
 import type { WaitCause } from '../../machines/contract/events.ts';
 import type { Demand, Overrides } from '../../machines/contract/settings.ts';
+import { blocksOf, type Message } from '../../machines/messages/messages.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { type CacheKey, cacheKeyOf, cacheLoss, type EditCause } from '../anthropic/cache-loss.ts';
 import type { CacheTtl, Prompt } from '../anthropic/cache-markers.ts';
@@ -7,12 +8,28 @@ import type { ModelCall } from '../anthropic/call-model.ts';
 import { type Claim, type Line, lineFor } from '../anthropic/capacity/line.ts';
 import { CACHE_WAIT_MS, keyOfPrefix, type Prefix } from '../anthropic/capacity/prefixes.ts';
 import { goesInHistory } from '../anthropic/direction.ts';
-import { tokensFrom } from '../history/estimate.ts';
+import { indexOf } from '../anthropic/history-index.ts';
+import type { Spot } from '../anthropic/marker-spots.ts';
+import { estimate, tokensFrom } from '../history/estimate.ts';
 import type { RequestConfig } from './factories.ts';
 
 const CACHE_LIFE_MS = { '5m': 300_000, '1h': 3_600_000 };
 /** Every model caches a prefix of this size, and a smaller one is not worth a wait. */
 const LARGE_PREFIX_TOKENS = 4_096;
+
+/** The tools and the system prompt, and the messages up to the host's first marker if those are the greater part. */
+function sharedPrefix(
+  config: RequestConfig,
+  messages: readonly Message[],
+  spot: Spot | undefined,
+  lifeMs: number,
+): Prefix | undefined {
+  const [at = 0, item = -1] = spot?.place ?? [];
+  const marked = [...blocksOf(messages.slice(0, at)), ...(messages[at]?.content.slice(0, item + 1) ?? [])];
+  const size = estimate(marked);
+  const [blocks, tokens] = size > config.overhead ? [marked, config.overhead + size] : [[], config.overhead];
+  return tokens < LARGE_PREFIX_TOKENS ? undefined : { key: keyOfPrefix(config, blocks), tokens, lifeMs };
+}
 
 /** One session's requests as the cache and the rate limits see them. */
 export class Traffic {
@@ -22,7 +39,7 @@ export class Traffic {
   readonly #lifeMs: number;
   #parent: Traffic | undefined;
   #isBackground = false;
-  #hashed: { config: RequestConfig; key: string } | undefined;
+  #shared: { config: RequestConfig; spot: Spot | undefined; prefix: Prefix | undefined } | undefined;
   /** The last request of the conversation. */
   #last: { key: CacheKey; at: number } | undefined;
   #edit: EditCause | undefined;
@@ -92,17 +109,22 @@ export class Traffic {
       session: this.#session,
       rank: (this.#isBackground ? 2 : 0) + (isFirst && !this.#parent ? 1 : 0),
       prefix,
-      inputTokens: tokensFrom(messages, Math.max(0, lastReply)) + (prefix || lastReply >= 0 ? 0 : config.overhead),
+      inputTokens:
+        lastReply >= 0
+          ? tokensFrom(messages, lastReply)
+          : Math.max(0, config.overhead + tokensFrom(messages, 0) - (prefix?.tokens ?? 0)),
     };
   }
 
-  #prefixOf(config: RequestConfig, { settings, model }: Demand): Prefix | undefined {
+  #prefixOf(config: RequestConfig, { settings, model, messages }: Demand): Prefix | undefined {
     const { direction, maxCapacityWaitMs } = settings;
     // A wait that only saves money must never fail a run.
-    if (config.overhead < LARGE_PREFIX_TOKENS || !this.#lifeMs || maxCapacityWaitMs <= CACHE_WAIT_MS) return undefined;
-    if (this.#hashed?.config !== config) this.#hashed = { config, key: keyOfPrefix(config) };
-    const isOwn = direction && !goesInHistory(direction, model);
-    const key = this.#hashed.key + (isOwn ? JSON.stringify([direction.tools, direction.instructions]) : '');
-    return { key, tokens: config.overhead, lifeMs: this.#lifeMs };
+    if (!this.#lifeMs || maxCapacityWaitMs <= CACHE_WAIT_MS) return undefined;
+    const [spot] = indexOf(messages).spots;
+    if (this.#shared?.config !== config || this.#shared.spot !== spot)
+      this.#shared = { config, spot, prefix: sharedPrefix(config, messages, spot, this.#lifeMs) };
+    const { prefix } = this.#shared;
+    if (!prefix || !direction || goesInHistory(direction, model)) return prefix;
+    return { ...prefix, key: prefix.key + JSON.stringify([direction.tools, direction.instructions]) };
   }
 }

@@ -22,6 +22,8 @@ export const cacheKeyOf = (prompt: Prompt, params: ModelCall['params']): CacheKe
 
 const isSame = (a: unknown, b: unknown): boolean => a === b || sameJson(a, b);
 
+const hasReply = ({ messages }: CacheKey): boolean => messages.some(({ role }) => role === 'assistant');
+
 const startsWith = (messages: readonly Message[], head: readonly Message[]): boolean =>
   head.every((message, at) => isSame(message, messages[at]));
 
@@ -30,6 +32,8 @@ const startsWith = (messages: readonly Message[], head: readonly Message[]): boo
  * was changed meanwhile, if it was. One that was only cut short still has its entries.
  */
 export function cacheLoss(last: CacheKey, next: CacheKey, edit: EditCause | undefined): CacheLossCause | undefined {
+  // A first request that got no reply has written nothing.
+  if (!hasReply(last) && !hasReply(next)) return undefined;
   if (last.model !== next.model) return 'model';
   if (last.tools !== next.tools && !sameJson(last.tools.filter(isLoaded), next.tools.filter(isLoaded))) return 'tools';
   if (!isSame(last.system, next.system)) return 'system';

@@ -40,6 +40,8 @@ export interface AgentToolOptions<TContext = unknown, TOutput = unknown, TSchema
   ): PromptContent;
   /** Lets the call run beside others. Default: false. */
   concurrent?: boolean | undefined;
+  /** The model is shown the tool only once the API's tool search has found it. Default: false. */
+  defer?: boolean | undefined;
   /** Waits for approvals count towards it. Default: none. */
   timeoutMs?: number | undefined;
   /** How many levels of sub-agents there may be below the host's own agent. Default: 3. */
@@ -51,7 +53,7 @@ export function agentTool<TContext, TOutput, const TSchema extends object | unde
   options: AgentToolOptions<TContext, TOutput, TSchema>,
 ): Tool<TContext>;
 export function agentTool(options: AgentToolOptions<unknown, unknown, StandardSchemaV1>): Tool {
-  const { name, description, inputSchema, jsonSchema, concurrent } = options;
+  const { name, description, inputSchema, jsonSchema, concurrent, defer } = options;
   const { timeoutMs = Number.POSITIVE_INFINITY, maxDepth = DEFAULT_MAX_DEPTH } = options;
   const config = configOf(options.agent, `agent of tool "${name}"`);
   if (!Number.isInteger(maxDepth) || maxDepth < 1) {
@@ -63,7 +65,7 @@ export function agentTool(options: AgentToolOptions<unknown, unknown, StandardSc
   const run: Tool['run'] = (input, call, link) =>
     runSubAgent({ config, maxDepth, prompt: prompt(input, call.context) }, call, link);
   // Like a write it waits for the stored reply, yet it runs again after a crash, when the child's journal takes over.
-  const behaviour = { effect: 'idempotent', concurrent, timeoutMs } as const;
+  const behaviour = { effect: 'idempotent', concurrent, timeoutMs, defer } as const;
   const schemas = { inputSchema: inputSchema ?? TASK_SCHEMA, jsonSchema };
   // `defineTool` keeps the link from a tool's `run`, so this one is put in afterwards.
   return { ...defineTool<object>({ name, description, ...schemas, ...behaviour, run: () => undefined }), run };

@@ -138,6 +138,12 @@ describe('cache_lost', () => {
     expect(wasRead).toBe(expected.length === 0);
   });
 
+  it('names a fallback, unless the first model had written nothing', async () => {
+    const overloads = [1, 2, 3].map(() => faults.overloaded());
+    const { ask } = await open([...overloads, 'One', 'Two', ...overloads, 'Three'], { fallbackModel: 'claude-spare' });
+    expect([await ask('Go'), await ask('Back'), await ask('Again')].map(causes)).toEqual([[], ['model'], ['model']]);
+  });
+
   it('names a repair of what had been sent', async () => {
     const stale = faults.status(400, 'invalid_request_error', 'This block is bound to a different conversation');
     const { ask } = await open([[thinking('Hm'), 'One'], 'Two', stale, 'Three']);

@@ -186,6 +186,16 @@ describe('sessions that begin together', () => {
     expect(seen.map((pair) => pair.join(''))).toEqual(['aa', 'bb', 'cc']);
   });
 
+  it('write a document that the host has marked once, and wait for no other document', async () => {
+    const agent = agentOn(cached());
+    const prompt = (at) => [
+      { type: 'text', text: `${at % 2} ${LARGE}`, cache_control: { type: 'ephemeral' } },
+      { type: 'text', text: `Question ${at}` },
+    ];
+    const runs = await finish(times(6, (at) => run(agent, prompt(at))));
+    expect([writers(runs), runs.map((events) => waitsOf(events).length)]).toEqual([2, [0, 0, 1, 1, 1, 1]]);
+  });
+
   it('write it once as sub-agents too', async () => {
     const model = cached(({ system }, { results }) =>
       system || results.length > 0 ? oneRequest() : times(10, (at) => toolUse('helper', { prompt: `Task ${at}` })),

@@ -359,6 +359,7 @@ it("puts a playbook's state on runs and turns and each move on its turn, and mak
   expect(attribute('turn', 'state')).toEqual(['identifying', 'helping', 'escalated']);
   expect(attribute('turn', 'to')).toEqual(['helping', 'escalated', undefined]);
   expect(named('turn')[1].events).toMatchObject([
+    { name: 'cache_lost', attributes: { 'agentchart.cache_lost.cause': 'tools' } },
     {
       name: 'playbook_move',
       attributes: { 'agentchart.playbook.cause': 'model', 'agentchart.playbook.event': 'escalate' },

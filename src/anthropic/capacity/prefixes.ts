@@ -1,10 +1,11 @@
+import type { Block } from '../../../machines/messages/messages.ts';
 import { isLoaded, type Prompt } from '../cache-markers.ts';
 import type { Sent } from './sent.ts';
 
 /** The longest that requests wait for another to write their prefix. */
 export const CACHE_WAIT_MS = 5_000;
 
-/** The tools and the system prompt of a request, where they are cached and large enough to wait for. */
+/** A start of a request that other sessions may share, where it is cached and large enough to wait for. */
 export interface Prefix {
   key: string;
   tokens: number;
@@ -12,8 +13,8 @@ export interface Prefix {
 }
 
 /** A hash, so that the prompts of ended sessions are not kept. A collision costs one needless wait, or one write. */
-export function keyOfPrefix({ tools, system }: Omit<Prompt, 'messages'>): string {
-  const texts = [JSON.stringify(tools.filter(isLoaded)), ...system.map(({ text }) => text)];
+export function keyOfPrefix({ tools, system }: Omit<Prompt, 'messages'>, blocks: readonly Block[]): string {
+  const texts = [JSON.stringify([tools.filter(isLoaded), blocks]), ...system.map(({ text }) => text)];
   let hash = 0;
   for (const text of texts)
     for (let at = 0; at < text.length; at++) hash = (Math.imul(hash, 31) + text.charCodeAt(at)) | 0;

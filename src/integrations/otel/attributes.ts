@@ -61,6 +61,9 @@ export function eventAttributes(event: AgentEvent, withContent: boolean): Attrib
         'agentchart.retry.delay_ms': event.delayMs,
         ...failureAttributes(event.error, withContent),
       };
+    case 'capacity_wait':
+    case 'cache_lost':
+      return { [`agentchart.${event.type}.cause`]: event.cause };
     case 'fallback':
       return {
         'agentchart.fallback.kind': event.kind,
