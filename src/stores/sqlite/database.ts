@@ -59,11 +59,12 @@ export class Database {
       this.exec('SAVEPOINT change');
       try {
         change();
+        this.exec('RELEASE change');
         return resolve;
       } catch (error) {
         // A full disk ends the whole transaction.
         if (!this.#db.isTransaction) throw error;
-        this.exec('ROLLBACK TO change');
+        this.exec('ROLLBACK TO change; RELEASE change');
         return () => reject(error);
       }
     };
