@@ -3,7 +3,7 @@ import { COMPLAINT, PROTEST, script } from '../../docs/examples/support-desk/scr
 import { loadSession } from '../../src/index.ts';
 import { pause } from '../../src/testing/index.ts';
 import { promptsOf, startCluster } from './support/cluster.ts';
-import { gate, lines, never, storedView } from './support/watch.ts';
+import { gate, never, storedView } from './support/watch.ts';
 
 /** Where each session is when the worker dies, and its state then. A number is a request, by the replies before it. */
 const STOPS = [
@@ -66,7 +66,7 @@ it("runs the support desk as it is, and pays each refund once, whichever state a
       .poll(moves)
       .toEqual(['tool.verify.done', 'to_billing', 'tool.look_up.done', 'tool.refund.start', ...end, 'released']);
     expect(results.map(({ reason }) => reason)).toEqual(['completed', 'completed']);
-    expect(lines(watcher.view)).toEqual(lines(await storedView(cluster.store, sessionId)));
+    expect(watcher.view.messages).toEqual((await storedView(cluster.store, sessionId)).messages);
   }
   expect(await playbooks()).toMatchObject(
     ids.map((id) => ({ value: { helping: { billing: 'settled' } }, context: { refunded: Number(id) } })),

@@ -9,7 +9,7 @@ const sessions = sessionClient({ client: new Client({ connection }), store, task
 const sessionId = crypto.randomUUID();
 
 const { events } = await store.follow(sessionId);
-await sessions.send(sessionId, { type: 'prompt', content: 'Refund order 42', id: 'first' });
+await sessions.send(sessionId, { type: 'prompt', content: 'Refund my order', id: 'first' });
 
 const answers: Promise<void>[] = [];
 await events.pipe(takeWhile(({ type }) => type !== 'result', true)).forEach((event) => {
