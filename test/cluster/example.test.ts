@@ -18,7 +18,11 @@ it('runs the example from the command line and through its server, and lets all 
 
   const messages = [{ id: 'first', role: 'user', parts: [{ type: 'text', text: 'Where is my order?' }] }];
   const headers = { cookie: 'visitor=ada', 'content-type': 'application/json' };
-  const response = await fetch(`${url}/api/chat`, { method: 'POST', headers, body: JSON.stringify({ id: 'one', messages }) });
+  const response = await fetch(`${url}/api/chat`, {
+    method: 'POST',
+    headers,
+    body: JSON.stringify({ id: 'one', messages }),
+  });
   expect(await response.text()).toMatch(/teapot.*"finishReason":"stop"/s);
 
   await Promise.all([worker, server].map((child) => end(child, 'SIGTERM')));

@@ -71,7 +71,7 @@ describe('a follower on another server', () => {
     const query = pool.query.bind(pool) as (statement: { text: string }) => Promise<unknown>;
     let batchesLeft = Infinity;
     vi.spyOn(pool, 'query').mockImplementation(((statement: { text: string }) =>
-      statement.text.includes('unnest') && batchesLeft-- <= 0
+      statement.text.includes('WITH moved') && batchesLeft-- <= 0
         ? Promise.reject(new Error('Cut'))
         : query(statement)) as never);
     let cuts = 0;
@@ -152,6 +152,19 @@ describe('a follower on another server', () => {
     for (const watcher of watchers) await expectLevel(watcher, 1);
     for (const watcher of watchers) watcher.stop();
     await expect.poll(() => sql(`SELECT pid ${LISTENERS}`)).toEqual([]);
+  });
+
+  it('opens no new connection for each short watch', async () => {
+    const { owner, pool } = await twoServers([]);
+    const removed = vi.fn();
+    pool.on('remove', removed);
+    for (const _ of [1, 2, 3]) {
+      const watch = await owner.watch('s', { next() {}, error: removed, complete() {} });
+      await watch.catchUp();
+      watch.unsubscribe();
+      await expect.poll(() => pool.totalCount - pool.idleCount).toBe(0);
+    }
+    expect(removed).not.toHaveBeenCalled();
   });
 
   it('keeps the events of an open run, cleans up those of a finished one, and tells whoever missed them', async () => {

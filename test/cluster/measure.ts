@@ -1,4 +1,4 @@
-// node --conditions=agentchart-source test/cluster/measure.ts [short] [streams] [failover]
+// node --conditions=agentchart-source test/cluster/measure.ts [short] [empty] [streams] [failover]
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -55,24 +55,27 @@ async function meter(cluster: Cluster, workers: (number | undefined)[]) {
     );
 }
 
-async function runSessions(cluster: Cluster, prefix: string, count: number, atOnce: number) {
+/** Gives the seconds that it took. */
+async function inLanes(prefix: string, count: number, atOnce: number, run: (id: string) => Promise<void>) {
   let next = 0;
   const lane = async () => {
-    while (next < count) {
-      const id = `${prefix}-${next++}`;
-      const ended = firstValueFrom(
-        (await cluster.store.follow(id)).events.pipe(filter((event) => event.type === 'result')),
-      );
-      await cluster.send(id, { type: 'prompt', content: id });
-      const { reason } = await ended;
-      if (reason !== 'completed') throw new Error(`${id} ended with ${reason}`);
-      await cluster.atRest(id);
-    }
+    while (next < count) await run(`${prefix}-${next++}`);
   };
   const startedAt = performance.now();
   await Promise.all(Array.from({ length: atOnce }, lane));
   return (performance.now() - startedAt) / 1_000;
 }
+
+const runSessions = (cluster: Cluster, prefix: string, count: number, atOnce: number) =>
+  inLanes(prefix, count, atOnce, async (id) => {
+    const ended = firstValueFrom(
+      (await cluster.store.follow(id)).events.pipe(filter((event) => event.type === 'result')),
+    );
+    await cluster.send(id, { type: 'prompt', content: id });
+    const { reason } = await ended;
+    if (reason !== 'completed') throw new Error(`${id} ended with ${reason}`);
+    await cluster.atRest(id);
+  });
 
 async function warmWorkers(cluster: Cluster) {
   const workers = (await Promise.all([cluster.startWorker(), cluster.startWorker()])).map(({ child }) => child.pid);
@@ -87,6 +90,16 @@ async function shortSessions(cluster: Cluster) {
   const perSession = await meter(cluster, workers);
   const seconds = await runSessions(cluster, 'short', SHORT_SESSIONS, AT_ONCE);
   console.log('Short sessions a second:', round(SHORT_SESSIONS / seconds), 'each:', await perSession(SHORT_SESSIONS));
+}
+
+/** The limit that Temporal sets: a workflow and an activity that find nothing to do. */
+async function emptyWorkflows(cluster: Cluster) {
+  const perWorkflow = await meter(cluster, await warmWorkers(cluster));
+  const seconds = await inLanes('empty', SHORT_SESSIONS, AT_ONCE, async (id) => {
+    await cluster.wake(id);
+    await cluster.atRest(id);
+  });
+  console.log('Empty workflows a second:', round(SHORT_SESSIONS / seconds), 'each:', await perWorkflow(SHORT_SESSIONS));
 }
 
 async function streams(cluster: Cluster) {
@@ -125,6 +138,7 @@ async function inCluster<T>(measure: (cluster: Cluster) => Promise<T>, heartbeat
 try {
   console.log(`${availableParallelism()} x ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]}`);
   if (wants('short')) await inCluster(shortSessions);
+  if (wants('empty')) await inCluster(emptyWorkflows);
   if (wants('streams')) await inCluster(streams);
   for (const [signal, timeoutMs] of [
     ['SIGKILL', 10_000],

@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, inject, it, vi } from 'vitest';
 import { listSessions, loadSession } from '../../src/index.ts';
-import { keyOf } from '../../src/integrations/postgres/database.ts';
+import { Database, keyOf } from '../../src/integrations/postgres/database.ts';
+import { Feeds } from '../../src/integrations/postgres/feeds.ts';
+import { createChatHandlers } from '../../src/integrations/ui/index.ts';
 import { sessionClient } from '../../src/integrations/temporal/index.ts';
 import { faults, pause, reply, toolUse, unclosed } from '../../src/testing/index.ts';
 import { type Cluster, promptsOf, startCluster } from './support/cluster.ts';
@@ -243,6 +246,17 @@ describe('a session on Temporal', () => {
     await cluster.workflow('runner').cancel();
     await expect(cluster.atRest('runner')).rejects.toThrow('cancelled');
     expect(await runner.isRunning('runner')).toBe(false);
+  });
+
+  it('has a runner through which a host hears of a refusal, however late the events are read', async () => {
+    const chat = createChatHandlers({ runner: cluster.sessions.runner, authorize: () => undefined });
+    const feeds = new Feeds(new Database(cluster.pool, cluster.name, { retryForMs: 0, prepare: false }), {});
+    const read = feeds.read.bind(feeds);
+    using _slow = vi
+      .spyOn(Feeds.prototype, 'read')
+      .mockImplementation(async (...args) => sleep(300, await read(...args)));
+    const move = chat.command({ sessionId: 'no-playbook' }, { type: 'playbook', event: { type: 'go' } });
+    await expect(move).rejects.toThrow('the agent has no playbook');
   });
 
   it('has a runner that says so when no worker comes', async () => {

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent } from '../../index.ts';
 import type { Database } from './database.ts';
 import { NAMED } from './inbox.ts';
@@ -28,8 +28,26 @@ export interface FeedPage extends FeedHead {
   hasGap: boolean;
 }
 
+/** A feed's head, with one of its batches if it has any. `place` says which question it answers, from 1. */
+type FeedRow = FeedHead & { place: number; position: number | null; events: string | null };
+
+interface Reading {
+  places: { key: string; from: number | undefined }[];
+  rows: Promise<Map<number, FeedRow[]>>;
+}
+
 const PAGE_BATCHES = 500;
 const NO_FEED: FeedHead = { length: 0, runStart: 0, anchor: null };
+
+function pageOf(rows: readonly FeedRow[], from: number | undefined): FeedPage {
+  const { length, runStart, anchor } = rows[0] ?? NO_FEED;
+  const start = from ?? runStart;
+  const batches = rows.flatMap(({ events }) => events ?? []);
+  const next = start + batches.length;
+  const hasGap = batches.length > 0 ? rows.at(-1)?.position !== next - 1 : length !== start;
+  const events = batches.flatMap((json): AgentEvent[] => JSON.parse(json));
+  return { length, runStart, anchor, events, next, hasGap };
+}
 
 /** The tables of live events. Each session has one feed: a numbered log that only its latest owner can extend. */
 export class Feeds {
@@ -38,6 +56,7 @@ export class Feeds {
   readonly #keepMs: number;
   /** The batches for the next statement, and the owners whose batches it will have stored. */
   #next: { batches: Batch[]; owners: PromiseWithResolvers<Set<string>> } | undefined;
+  #reading: Reading | undefined;
   #isWriting = false;
   #lastWriteAt = 0;
   #isSweepPlanned = false;
@@ -63,21 +82,29 @@ export class Feeds {
 
   /** A page from position `from` or, without one, all of the run that is under way. */
   async read(key: string, from?: number): Promise<FeedPage> {
+    const { places, rows } = (this.#reading ??= this.#planReading());
+    const place = places.push({ key, from });
+    return pageOf((await rows).get(place) ?? [], from);
+  }
+
+  /** One write wakes the followers of many sessions at once, so they share a statement too. */
+  #planReading(): Reading {
     const { schema } = this.#db;
-    const rows = await this.#db.query<FeedHead & { position: number | null; events: string | null }>(
-      `SELECT length, run_start AS "runStart", anchor, position, events FROM ${schema}.feeds feed LEFT JOIN LATERAL (
-         SELECT position, events FROM ${schema}.batches
-         WHERE key = feed.key AND position >= coalesce($2, feed.run_start) ORDER BY position LIMIT $3
-       ) page ON true WHERE key = $1 ORDER BY position`,
-      [key, from, from === undefined ? null : PAGE_BATCHES],
-    );
-    const { length, runStart, anchor } = rows[0] ?? NO_FEED;
-    const start = from ?? runStart;
-    const batches = rows.flatMap(({ events }) => events ?? []);
-    const next = start + batches.length;
-    const hasGap = batches.length > 0 ? rows.at(-1)?.position !== next - 1 : length !== start;
-    const events = batches.flatMap((json): AgentEvent[] => JSON.parse(json));
-    return { length, runStart, anchor, events, next, hasGap };
+    const places: Reading['places'] = [];
+    const rows = nextTurn().then(async () => {
+      this.#reading = undefined;
+      const all = await this.#db.query<FeedRow>(
+        `SELECT place::integer, feed.* FROM unnest($1::text[], $2::integer[]) WITH ORDINALITY AS asked (key, start, place), LATERAL (
+           SELECT length, run_start AS "runStart", anchor, position, events FROM ${schema}.feeds head LEFT JOIN LATERAL (
+             SELECT position, events FROM ${schema}.batches WHERE key = head.key AND position >= coalesce(start, run_start)
+             ORDER BY position LIMIT CASE WHEN start IS NOT NULL THEN ${PAGE_BATCHES} END
+           ) page ON true WHERE head.key = asked.key OFFSET 0
+         ) feed ORDER BY place, position`,
+        [places.map(({ key }) => key), places.map(({ from }) => from)],
+      );
+      return Map.groupBy(all, ({ place }) => place);
+    });
+    return { places, rows };
   }
 
   /** Resolves to whether the feed is still this owner's. */

@@ -1,4 +1,4 @@
-import type { Observable, Observer, Unsubscribable } from 'rxjs';
+import type { Observable, Observer } from 'rxjs';
 import { type AgentEvent, loadSession, type SessionStore, type TranscriptItem } from '../../index.ts';
 import { Guarded } from '../../integration.ts';
 import { Bell } from './bell.ts';
@@ -27,33 +27,60 @@ export interface Sources {
   listener: Listener;
 }
 
-/** The events of `start`, which come before `subscribe` returns, and all later ones. */
-function eventsFrom(start: FeedPage, sessionId: string, { feeds, listener }: Sources, known?: Set<string>): Observable<AgentEvent> {
-  const key = keyOf(sessionId);
-  return new Guarded<AgentEvent>((subscriber) => {
-    const bell = new Bell();
-    subscriber.add(listener.watch(`events ${key}`, bell.ring));
-    subscriber.add(bell.ring);
-    bell.ring();
-    const relay = async (): Promise<void> => {
-      for (let page = start; !page.hasGap; page = await feeds.read(key, page.next)) {
-        for (const event of page.events) if (!('uuid' in event && known?.has(event.uuid))) subscriber.next(event);
-        if (page.next >= page.length) await bell.wait();
-        if (subscriber.closed) return;
-      }
-      throw new Error(
-        `Session ${JSON.stringify(sessionId)} was deleted, or its events were cleaned up before they were read. Follow it again.`,
-      );
-    };
-    relay().catch((error: unknown) => subscriber.error(error));
-  });
+export interface Watch {
+  unsubscribe(): void;
+  /** Resolves once the observer has had all that was written before the call, or will get no more. */
+  catchUp(): Promise<void>;
 }
 
-export const watch = async (sessionId: string, observer: Observer<AgentEvent>, sources: Sources): Promise<Unsubscribable> =>
-  eventsFrom(await sources.feeds.read(keyOf(sessionId)), sessionId, sources).subscribe(observer);
+/** Passes on the events of `start` before it returns, and then all later ones. */
+function relay(
+  start: FeedPage,
+  sessionId: string,
+  { feeds, listener }: Sources,
+  observer: Omit<Observer<AgentEvent>, 'complete'>,
+): Watch {
+  const key = keyOf(sessionId);
+  const bell = new Bell();
+  const stopListening = listener.watch(`events ${key}`, bell.ring);
+  let isOpen = true;
+  let nextRound = Promise.withResolvers<void>();
+  let round = Promise.withResolvers<void>();
+  function unsubscribe(): void {
+    if (isOpen) stopListening();
+    isOpen = false;
+    for (const { resolve } of [round, nextRound]) resolve();
+    bell.ring();
+  }
+  async function pass(): Promise<void> {
+    for (let page = start; !page.hasGap; page = await feeds.read(key, page.next)) {
+      for (const event of page.events) if (isOpen) observer.next(event);
+      if (page.next >= page.length) {
+        round.resolve();
+        await bell.wait();
+        if (isOpen) [round, nextRound] = [nextRound, Promise.withResolvers()];
+      }
+      if (!isOpen) return;
+    }
+    throw new Error(
+      `Session ${JSON.stringify(sessionId)} was deleted, or its events were cleaned up before they were read. Follow it again.`,
+    );
+  }
+  bell.ring();
+  pass().catch((error: unknown) => {
+    const wasOpen = isOpen;
+    unsubscribe();
+    if (wasOpen) observer.error(error);
+  });
+  return { unsubscribe, catchUp: () => (bell.ring(), nextRound.promise) };
+}
+
+export const watch = async (sessionId: string, observer: Observer<AgentEvent>, sources: Sources): Promise<Watch> =>
+  relay(await sources.feeds.read(keyOf(sessionId)), sessionId, sources, observer);
 
 export async function follow(sessionId: string, { limit }: FollowOptions, sources: Sources): Promise<Following> {
-  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0)) throw new TypeError('limit must be a whole number of 0 or more.');
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0))
+    throw new TypeError('limit must be a whole number of 0 or more.');
   // In this order, the journal is sure to hold all that came before the run.
   const start = await sources.feeds.read(keyOf(sessionId));
   const { messages, outcomes } = new OpenRun(start.events);
@@ -63,5 +90,13 @@ export async function follow(sessionId: string, { limit }: FollowOptions, source
   const transcript = runAt < 0 ? stored : stored.slice(0, runAt);
   // The journal may be ahead of the feed.
   const known = new Set(transcript.map(({ uuid }) => uuid));
-  return { transcript, cursor, events: eventsFrom(start, sessionId, sources, known) };
+  const events = new Guarded<AgentEvent>((subscriber) =>
+    relay(start, sessionId, sources, {
+      next(event) {
+        if (!('uuid' in event && known.has(event.uuid))) subscriber.next(event);
+      },
+      error: (error) => subscriber.error(error),
+    }),
+  );
+  return { transcript, cursor, events };
 }

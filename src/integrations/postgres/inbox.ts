@@ -148,7 +148,13 @@ export class Inbox {
    * text, so that a `post` that is repeated after a lost acknowledgement is still recognised. `isLevel` says that the
    * actor has closed, and that followers have been told all that it stored.
    */
-  async settle(key: string, owner: string, letters: readonly Letter[], busyFrom: number | null, isLevel = false): Promise<boolean> {
+  async settle(
+    key: string,
+    owner: string,
+    letters: readonly Letter[],
+    busyFrom: number | null,
+    isLevel = false,
+  ): Promise<boolean> {
     const { schema, channel } = this.#db;
     const owned = await this.#db.query(
       `WITH owned AS (

@@ -1,3 +1,3 @@
-export type { Following, FollowOptions } from './follow.ts';
+export type { Following, FollowOptions, Watch } from './follow.ts';
 export { type PostgresOptions, type PostgresStore, postgresStore } from './postgres-store.ts';
 export type { Publication } from './publisher.ts';

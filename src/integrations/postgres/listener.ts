@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PoolClient } from 'pg';
+import type { Notification, PoolClient } from 'pg';
 import type { Database } from './database.ts';
 
 /** A notification's whole payload. It only says where to look, so its size limit never matters. */
@@ -44,9 +44,11 @@ export class Listener {
   }
 
   async #listen(client: PoolClient): Promise<void> {
-    const { promise: ended, resolve: hangUp, reject: fail } = Promise.withResolvers<void>();
+    const { promise: ended, resolve: hangUp } = Promise.withResolvers<void>();
+    const { promise: failed, reject: fail } = Promise.withResolvers<never>();
     this.#hangUp = hangUp;
-    client.on('error', fail).on('notification', ({ payload = '' }) => this.#wake(payload));
+    const hear = ({ payload = '' }: Notification): void => this.#wake(payload);
+    client.on('error', fail).on('notification', hear);
     if (this.#watchers.size === 0) hangUp();
     else client.query(`LISTEN ${this.#db.channel}`).then(() => this.#wakeAll(), fail);
     // A connection that died without a word looks like a quiet one.
@@ -56,7 +58,16 @@ export class Listener {
       hasAnswered = false;
       client.query('').then(() => (hasAnswered = true), fail);
     }, PING_MS);
-    await ended.finally(() => client.release(true));
+    // A quiet server listens for each request, and a new connection costs more than all of that request's statements.
+    let isSound = false;
+    try {
+      await Promise.race([ended, failed]);
+      await Promise.race([client.query(`UNLISTEN ${this.#db.channel}`), failed]);
+      client.off('error', fail).off('notification', hear);
+      isSound = true;
+    } finally {
+      client.release(!isSound);
+    }
   }
 
   #wake(topic: string): void {

@@ -1,10 +1,10 @@
 import type { Pool } from 'pg';
-import type { Observer, Unsubscribable } from 'rxjs';
+import type { Observer } from 'rxjs';
 import { type AgentActor, type AgentEvent, ConfigurationError, type SessionStore } from '../../index.ts';
 import { LONGEST_DELAY_MS } from '../../integration.ts';
 import { Database } from './database.ts';
 import { Feeds } from './feeds.ts';
-import { type Following, type FollowOptions, follow, watch } from './follow.ts';
+import { type Following, type FollowOptions, follow, type Watch, watch } from './follow.ts';
 import { Inbox } from './inbox.ts';
 import { journalStore } from './journal.ts';
 import { Listener } from './listener.ts';
@@ -30,7 +30,7 @@ export interface PostgresStore extends SessionStore {
   /** A session's transcript and its live events, from any process. The session need not exist yet. */
   follow(sessionId: string, options?: FollowOptions): Promise<Following>;
   /** The same events without the transcript. When it resolves, `observer` has had the run that is under way. */
-  watch(sessionId: string, observer: Observer<AgentEvent>): Promise<Unsubscribable>;
+  watch(sessionId: string, observer: Observer<AgentEvent>): Promise<Watch>;
   /** For `agentchart/temporal`. */
   readonly inbox: Inbox;
 }

@@ -105,7 +105,9 @@ export class Publisher implements Publication {
 
   async #bringLevel(): Promise<void> {
     const told = this.#head.anchor;
-    const journal = await this.#readBack((page) => (told === null ? anchorBefore([], page) !== '' : holdsAnchor(page, told)));
+    const journal = await this.#readBack((page) =>
+      told === null ? anchorBefore([], page) !== '' : holdsAnchor(page, told),
+    );
     if (told && !holdsAnchor(journal, told)) this.#dropFollowers();
     const { anchor: oldAnchor } = this.#head;
     const { anchor, events } = reconcile(this.#told, oldAnchor, journal);
@@ -180,7 +182,10 @@ export class Publisher implements Publication {
 
   /** Takes the events up to the first end of a run or a rewind, since a late joiner starts at the edge of a batch. */
   #nextRun(events: AgentEvent[]): AgentEvent[] {
-    return events.splice(0, events.findIndex((event) => event.type === 'rewound' || this.#endsRun(event)) + 1 || events.length);
+    return events.splice(
+      0,
+      events.findIndex((event) => event.type === 'rewound' || this.#endsRun(event)) + 1 || events.length,
+    );
   }
 
   /** An actor gives resumed work a new run id. Followers keep the first, and get one result for all of its parts. */
@@ -200,8 +205,11 @@ export class Publisher implements Publication {
   }
 
   async #withTotals(result: ResultEvent): Promise<ResultEvent> {
-    const isTold = ({ events }: StoredRun): boolean => events.some((event) => isMessage(event) && this.#told.messages.has(event.uuid));
-    const whole = (await this.#readBack(({ runs }) => this.#told.messages.size === 0 || runs.some(isTold))).runs.findLast(isTold);
+    const isTold = ({ events }: StoredRun): boolean =>
+      events.some((event) => isMessage(event) && this.#told.messages.has(event.uuid));
+    const whole = (
+      await this.#readBack(({ runs }) => this.#told.messages.size === 0 || runs.some(isTold))
+    ).runs.findLast(isTold);
     return whole ? { ...result, usage: whole.result.usage, turnCount: whole.result.turnCount } : result;
   }
 

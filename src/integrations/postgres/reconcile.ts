@@ -37,7 +37,10 @@ export function anchorBefore(later: readonly AgentEvent[], { runs }: Journal): s
 
 /** Whether the runs reach back to the anchor. A rewind may have taken it out. */
 export const holdsAnchor = ({ runs }: Journal, anchor: string): boolean =>
-  runs.some(({ events, retracted }) => retracted.includes(anchor) || events.some((event) => isMessage(event) && event.uuid === anchor));
+  runs.some(
+    ({ events, retracted }) =>
+      retracted.includes(anchor) || events.some((event) => isMessage(event) && event.uuid === anchor),
+  );
 
 /** A later run may have retracted the answer that was the anchor. */
 function standing(anchor: string, runs: readonly StoredRun[]): string {

@@ -6,7 +6,10 @@ import { attend } from './attend.ts';
 import type { SessionActivities } from './contract.ts';
 
 type Input<TContext> = Omit<NonNullable<AgentInput<TContext>>, 'sessionId' | 'owner'>;
-type MakeInput<TContext> = (sessionId: string, session: { owner: string | undefined }) => Input<TContext> | Promise<Input<TContext>>;
+type MakeInput<TContext> = (
+  sessionId: string,
+  session: { owner: string | undefined },
+) => Input<TContext> | Promise<Input<TContext>>;
 
 export type SessionActivityOptions<TContext = unknown, TOutput = unknown> = {
   /** Its `store` must be the one given here. */
@@ -32,7 +35,9 @@ export function sessionActivities({ agent, store, input }: SessionActivityOption
       const session = await store.inbox.sessionWithWork(key);
       if (!session) return;
       const { sessionId, owner } = session;
-      const actor = createActor(agent, { input: { ...(await input?.(sessionId, { owner })), sessionId, owner } }).start();
+      const actor = createActor(agent, {
+        input: { ...(await input?.(sessionId, { owner })), sessionId, owner },
+      }).start();
       await attend(actor, store, context.cancellationSignal).finally(() => actor.stop());
     },
   };

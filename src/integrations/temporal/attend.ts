@@ -68,7 +68,8 @@ export async function attend(actor: AgentActor, store: PostgresStore, signal: Ab
   }
 
   async function markDone(group: readonly Letter[], from: number | null, isLevel?: boolean): Promise<void> {
-    if (!(await store.inbox.settle(key, publication.owner, group, from, isLevel))) throw new SessionConflictError(sessionId);
+    if (!(await store.inbox.settle(key, publication.owner, group, from, isLevel)))
+      throw new SessionConflictError(sessionId);
   }
 
   async function settle(group: readonly Letter[]): Promise<void> {

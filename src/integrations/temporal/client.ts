@@ -2,6 +2,7 @@ import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { ConfigurationError } from '../../index.ts';
 import { checkOwner } from '../../integration.ts';
 import { keyOf } from '../postgres/database.ts';
+import type { Watch } from '../postgres/follow.ts';
 import type { Address } from '../postgres/inbox.ts';
 import type { PostgresStore } from '../postgres/postgres-store.ts';
 import type { SessionRunner } from '../ui/index.ts';
@@ -63,9 +64,19 @@ export function sessionClient(options: SessionClientOptions): SessionClient {
     return ids;
   }
 
+  const watches = new Map<string, Set<Watch>>();
   const runner: SessionRunner = {
     store,
-    watch: (sessionId, observer) => store.watch(sessionId, observer),
+    async watch(sessionId, observer) {
+      const watch = await store.watch(sessionId, observer);
+      const ofSession = watches.getOrInsert(sessionId, new Set()).add(watch);
+      return {
+        unsubscribe() {
+          watch.unsubscribe();
+          if (ofSession.delete(watch) && ofSession.size === 0) watches.delete(sessionId);
+        },
+      };
+    },
     // Work has no workflow if that was cancelled, or if its sender died before it could signal.
     async isRunning(sessionId) {
       if (!(await store.inbox.sessionWithWork(keyOf(sessionId)))) return false;
@@ -79,16 +90,21 @@ export function sessionClient(options: SessionClientOptions): SessionClient {
     async send(session, commands) {
       const ids = await post(session, commands);
       const waitMs = heartbeatTimeoutMs + WORKER_WAIT_MS;
-      if (await store.inbox.wereTaken(keyOf(session.sessionId), ids, AbortSignal.timeout(waitMs))) return;
-      throw new Error(
-        `No worker took the command within ${waitMs} ms, and it still waits. Check that workers poll the task queue "${taskQueue}".`,
-      );
+      if (!(await store.inbox.wereTaken(keyOf(session.sessionId), ids, AbortSignal.timeout(waitMs)))) {
+        throw new Error(
+          `No worker took the command within ${waitMs} ms, and it still waits. Check that workers poll the task queue "${taskQueue}".`,
+        );
+      }
+      // A refusal is only an event, which the sender must have had by now.
+      await Promise.all(Array.from(watches.get(session.sessionId) ?? [], (watch) => watch.catchUp()));
     },
   };
 
   return {
     workflowId,
     runner,
-    send: async (sessionId, command, { owner } = {}) => void (await post({ sessionId, owner }, [command])),
+    async send(sessionId, command, { owner } = {}) {
+      await post({ sessionId, owner }, [command]);
+    },
   };
 }

@@ -3,7 +3,15 @@ import { commandsIn } from '../../integration.ts';
 import type { Letter } from '../postgres/inbox.ts';
 
 /** The actor ignores a repeat of these, or they are grouped and settled so that a repeat means the same. */
-const SAFE_TO_REPEAT: AgentCommand['type'][] = ['prompt', 'approve', 'deny', 'respond', 'withdraw', 'abort', 'continue'];
+const SAFE_TO_REPEAT: AgentCommand['type'][] = [
+  'prompt',
+  'approve',
+  'deny',
+  'respond',
+  'withdraw',
+  'abort',
+  'continue',
+];
 
 /** Any other command would act twice. Its letter says where in the journal to look for it, under its uuid. */
 export const isTracked = ({ command }: Letter): boolean => !SAFE_TO_REPEAT.includes(command.type);

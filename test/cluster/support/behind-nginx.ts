@@ -25,7 +25,9 @@ export const behindNginx: Deploy = async (baseURL) => {
   await writeConfig(folder.path, ports);
   const env = { PATH: [process.env.PATH, '/usr/sbin'].join(delimiter) };
   const startNginx = () =>
-    startServer('nginx', ['-p', folder.path, '-e', 'stderr', '-c', 'nginx.conf'], { env }, () => fetch(`${url}/style.css`));
+    startServer('nginx', ['-p', folder.path, '-e', 'stderr', '-c', 'nginx.conf'], { env }, () =>
+      fetch(`${url}/style.css`),
+    );
   const children: ChildProcess[] = [];
 
   async function start() {
@@ -33,7 +35,9 @@ export const behindNginx: Deploy = async (baseURL) => {
     const servers = ports.slice(1).map((port) => startProgram('web-server.ts', { ...settings, port }, children));
     await Promise.all([...servers, startProgram('worker.ts', settings, children)]);
   }
-  const kill = async () => void (await Promise.all(children.splice(0).map((child) => end(child, 'SIGKILL'))));
+  async function kill() {
+    await Promise.all(children.splice(0).map((child) => end(child, 'SIGKILL')));
+  }
 
   await start();
   let nginx = await startNginx();

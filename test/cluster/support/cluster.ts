@@ -58,6 +58,8 @@ export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number
   const workflow = (sessionId: string) => client.workflow.getHandle(sessions.workflowId(sessionId));
 
   return {
+    name,
+    pool,
     store,
     sessions,
     send: sessions.send.bind(sessions),
@@ -65,6 +67,8 @@ export async function startCluster(servers: Servers, heartbeatTimeoutMs?: number
     world,
     model,
     writes,
+    /** Starts a workflow with no command for it. */
+    wake: (sessionId: string) => sessions.runner.send({ sessionId }, []),
     /** Resolves once the session's workflow has ended, so that no worker has it. */
     atRest: (sessionId: string) => workflow(sessionId).result(),
     sql: async (text: string) => (await pool.query(text.replaceAll('$schema', `"${name}"`))).rows,
