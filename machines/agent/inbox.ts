@@ -48,9 +48,9 @@ export function defer(step: AgentStep, command: Deferred): void {
   step.context.inbox = [...step.context.inbox, kept];
 }
 
-/** A stop drops the work that waits. What changes the session still holds. */
+/** A stop drops the work that waits. What changes the session still holds, and so does a `close` behind a rewind. */
 export function drop(step: AgentStep): void {
-  for (const command of take(step, ({ type }) => !['configure', 'playbook', 'rewind'].includes(type))) {
+  for (const command of take(step, ({ type }) => !['configure', 'playbook', 'rewind', 'close'].includes(type))) {
     if ((command.type === 'follow' || command.type === 'prompt') && command.uuid)
       tell(step, command.uuid, { type: 'withdrawn' });
   }

@@ -30,7 +30,7 @@ const stop = agentSetup.createStateConfig({
 /** What becomes of the waiting prompts when the run ends. */
 const queue = agentSetup.createStateConfig({
   initial: 'flowing',
-  on: { close: '.closing' },
+  on: { close: [waitsForRewind, { target: '.closing' }] },
   states: {
     flowing: {
       description: 'The next prompt runs as soon as this run has ended',

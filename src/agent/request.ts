@@ -4,6 +4,7 @@ import { takesNotes } from '../../machines/agent/hooks.ts';
 import type { TurnSettings } from '../../machines/contract/commands.ts';
 import type { RunInput } from '../../machines/contract/settings.ts';
 import type { Direction } from '../../machines/journal/entries.ts';
+import { awaitsServerResult } from '../../machines/journal/session.ts';
 import type { ValidationInput } from '../../machines/tool-call/contract.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
@@ -74,8 +75,9 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   const { tools: declared, toolset, listings, gone } = baseConfig(input);
   const isRelisted = listings.values().some(Boolean);
   if (!wish || (!before && !wish.tools && !wish.instructions && !isRelisted)) return undefined;
-  // A paused turn goes on as it began.
-  if (before?.via === 'history' && !takesNotes(session)) return undefined;
+  // A paused turn goes on as it began, and the API cannot end a call of a tool that has left the request.
+  if (before && (before.via === 'history' ? !takesNotes(session) : awaitsServerResult(session.messages)))
+    return undefined;
   const all = [...toolset.keys()];
   const implied = all.filter((name) => toolset.get(name)?.isImplied && !wish.tools?.includes(name));
   const names = wish.tools ? [...wish.tools, ...implied] : before?.tools || isRelisted ? all : undefined;

@@ -283,6 +283,30 @@ describe("a state's meta", () => {
     expect(JSON.stringify(model.requests[2]).match(/"type":"thinking"/g)).toHaveLength(2);
   });
 
+  it.each(['claude-sonnet-5-6', 'claude-haiku-4-5'])(
+    'keeps a server tool until its open call ends, on %s',
+    async (model) => {
+      const search = { type: 'web_search_20250305', name: 'web_search' };
+      const playbook = playbookOf({
+        open: { meta: { tools: ['web_search', 'verify'] }, on: { 'tool.verify.done': 'closed' } },
+        closed: { meta: { tools: ['lookup'] } },
+      });
+      const script = [
+        [{ type: 'server_tool_use', id: 'srvtoolu_1', name: 'web_search', input: {} }, toolUse('verify')],
+        [{ type: 'web_search_tool_result', tool_use_id: 'srvtoolu_1', content: [] }, toolUse('lookup')],
+        'Done.',
+      ];
+      const session = await desk(script, { model, playbook, tools: { search } });
+      await session.ask('Go.');
+      expect(session.model.requests.map((request) => offered(request).includes('web_search'))).toEqual([
+        true,
+        true,
+        false,
+      ]);
+      expect(session.lookup.runs).toHaveLength(1);
+    },
+  );
+
   it('is enforced for a model that takes no system messages too', async () => {
     const { ask, model, refund } = await desk([calls('refund'), calls('verify'), calls('refund'), 'Done.'], {
       model: 'claude-main',

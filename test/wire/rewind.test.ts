@@ -202,6 +202,20 @@ it('ends the query of a prompt that waits behind it, if an abort drops that prom
   expect([(await rewound).type, model.requests.length]).toEqual(['rewound', 1]);
 });
 
+it('is stored, with the prompt behind it, before a close that comes while it waits for a run to end', async () => {
+  const released = latch();
+  const slow = tool('slow', 'write', () => released);
+  const { actor, store } = await chat([[toolUse('slow')]], { tools: [slow] });
+  actor.send({ type: 'prompt', content: 'First', uuid: 'first' });
+  await slow.started;
+  actor.send({ type: 'rewind', before: 'first' });
+  actor.send({ type: 'prompt', content: 'Other' });
+  actor.send({ type: 'close' });
+  released.open();
+  await waitFor(actor, ({ status }) => status === 'done');
+  expect(await transcript(store)).toEqual(['Other']);
+});
+
 it('is kept by a fork, which cannot be made at what it took back', async () => {
   const { ask, actor, store } = await chat(['One.', 'Anew.']);
   const first = uuidOf(await ask('First'));

@@ -15,6 +15,13 @@ export interface HeldCall extends PromiseWithResolvers<unknown> {
   isWithheld?: boolean;
 }
 
+const standInPlaybooks = new WeakMap<Playbook, Playbook>();
+
+function withAnyInput({ machine, moveTools }: Playbook): Playbook {
+  const modelEvents = moveTools.map(({ name }) => [name, { description: name, inputSchema: ANY_INPUT }]);
+  return definePlaybook({ machine, modelEvents: Object.fromEntries(modelEvents) });
+}
+
 /** A playbook's tools with no effects, so that a replay runs none of the user's. Inputs have been checked before. */
 export class StandIns {
   readonly playbook: Playbook;
@@ -22,9 +29,8 @@ export class StandIns {
   onCall: (call: HeldCall) => void = () => {};
   readonly #calls = new Map<string, HeldCall>();
 
-  constructor({ machine, moveTools }: Playbook, tools: Toolset) {
-    const modelEvents = moveTools.map(({ name }) => [name, { description: name, inputSchema: ANY_INPUT }]);
-    this.playbook = definePlaybook({ machine, modelEvents: Object.fromEntries(modelEvents) });
+  constructor(playbook: Playbook, tools: Toolset) {
+    this.playbook = standInPlaybooks.getOrInsertComputed(playbook, withAnyInput);
     this.tools = [...tools].map(([name, { tool, definition }]) => (tool ? this.#standInFor(name, tool) : definition));
   }
 

@@ -11,7 +11,7 @@ const TAKEN_WHILE_CLOSING = ['approve', 'deny', 'respond', 'accepted', 'note', '
 const ENDS_THAT_HOLD_NOTHING = ['completed', 'stopped', 'max_turns', 'max_budget', 'max_requests'];
 
 const isRewind = ({ type }) => type === 'rewind';
-const outlastsStop = ({ type }) => ['configure', 'playbook', 'rewind'].includes(type);
+const outlastsStop = ({ type }) => ['configure', 'playbook', 'rewind', 'close'].includes(type);
 const isConfigure = ({ type }) => type === 'configure';
 
 /**
@@ -140,7 +140,8 @@ export class ExpectedAgent {
 
   #obey(command) {
     const { session, run } = this;
-    const waitsForRewind = run && this.deferred.some(isRewind) && ['prompt', 'playbook'].includes(command.type);
+    const waitsForRewind =
+      run && this.deferred.some(isRewind) && ['prompt', 'playbook', 'close'].includes(command.type);
     if (waitsForRewind && (command.type === 'playbook' || !command.invalid)) return this.deferred.push(command);
     if (command.invalid) return this.#refuse(command.invalid, command.uuid);
     switch (command.type) {
@@ -315,7 +316,7 @@ export class ExpectedAgent {
     this.willClose ||= closes;
     // What waits for the end of a run that was stopped already is left to the closed actor, which ignores it.
     for (const { type, uuid } of closes && this.run.stop ? [] : this.#takeDeferred((it) => !outlastsStop(it))) {
-      if (type === 'follow') this.session.tell(uuid, 'withdrawn');
+      if (type === 'follow' || type === 'prompt') this.session.tell(uuid, 'withdrawn');
     }
     this.isHeld = reason !== 'interrupt';
     this.run.halt(reason);
