@@ -1,4 +1,5 @@
 import Elk from 'elkjs/lib/elk.bundled.js';
+import { refunds } from '../../docs/examples/demo/refunds.ts';
 import { agentMachine } from '../../machines/agent/machine.ts';
 import { toolCallMachine } from '../../machines/tool-call/machine.ts';
 import { queryMachine } from '../../machines/query/machine.ts';
@@ -34,8 +35,6 @@ export async function generateFiles(): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   for (const subject of [...SUBJECTS, { name: 'query', title: 'query', root: queryMachine.root }])
     files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(elk, pictureOf(subject), 'full', css));
-  // It imports the package, which the build that also reads this file has yet to make.
-  const { refunds } = await import('../../docs/examples/demo/refunds.ts');
   const playbook = pictureOf({ title: 'refunds', root: refunds.machine.root });
   return files.set('docs/guides/playbook.svg', await drawSvg(elk, playbook, 'full', css));
 }

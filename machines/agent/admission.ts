@@ -1,4 +1,5 @@
 import type { Bar, Listing, Standing } from '../contract/playbook.ts';
+import { approvalOf } from '../journal/round.ts';
 import type { ToolUseBlock } from '../messages/messages.ts';
 import { synthesised } from '../messages/results.ts';
 import { openingEvent } from '../tool-call/decisions.ts';
@@ -31,7 +32,9 @@ export function whyBarred(context: AgentContext, call: ToolUseBlock, listing: Li
   const bar = (why: string): Bar => ({ text: synthesised.barred(name, why, whatIsOffered(context)) });
   const isMove = listing.forPlaybook?.isMove === true;
   if (run.fault) return { text: synthesised.neverStarted('failure'), failure: run.fault };
-  if (!isMove && hostsChoice(context)?.includes(name) === false) return bar('it is not offered now');
+  // Otherwise `configure` takes effect between rounds, and validation has gone by the tools of the call's request.
+  const goesByNow = standing ? !isMove : approvalOf(session.round, { toolUseId: call.id }) !== undefined;
+  if (goesByNow && hostsChoice(context)?.includes(name) === false) return bar('it is not offered now');
   if (!standing) return undefined;
 
   // A call that runs again after a crash may have left the state that allows it by its own start.

@@ -167,6 +167,20 @@ describe('configure', () => {
     expect(JSON.stringify(last).match(/"thinking":"\w+"/g)).toEqual(['"thinking":"Kept"']);
   });
 
+  it('withdraws a tool from a call that waits for its approval', async () => {
+    const write = tool('write');
+    const options = { tools: [write, tool('read', 'read')], canUseTool: () => 'ask' };
+    const { ask, actor } = await open([[toolUse('write')], 'Done'], options);
+    actor.on('approval_request', ({ toolUseId }) => {
+      actor.send({ type: 'configure', tools: ['read'] });
+      actor.send({ type: 'approve', toolUseId });
+    });
+    expect(resultsIn(await ask('Go'))[0].content).toMatch(
+      /^Not allowed: "write".*The tools that you have now: read\.$/,
+    );
+    expect(write.runs).toEqual([]);
+  });
+
   it('keeps thinking when only the model changes', async () => {
     const { ask, actor, history } = await open([[thinking('Hm'), 'One'], 'Two']);
     await ask('Go');

@@ -34,7 +34,9 @@ export class ExpectedPlaybook {
 
   /** A call that runs again may have left the state that allows it by its own start. */
   whyBarred(record) {
-    const { name } = record;
+    const { name, id } = record;
+    // Without a playbook, only a call that has waited for an approval feels a `configure` within its round.
+    if (!this.state && !this.#session.approval(id)) return undefined;
     const isAllowed = (name === 'go' ? this.#moves : this.#tools)?.includes(name) ?? true;
     return isAllowed || (this.admitted.includes(record) && this.state === 'busy')
       ? undefined
