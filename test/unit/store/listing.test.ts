@@ -14,7 +14,7 @@ describe.each(Object.entries({ ...STORES, 'store of four methods': fourMethods }
   listingCases(makeStore),
 );
 
-describe('deleting from a sqliteStore', () => deletionCases(STORES.sqliteStore));
+describe('deleting from a sqliteStore', () => deletionCases(() => STORES.sqliteStore()));
 
 describe('listSessions', () => {
   it("refuses a cursor that is damaged or another list's", async () => {
