@@ -35,6 +35,6 @@ export async function generateFiles(): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   for (const subject of [...SUBJECTS, { name: 'query', title: 'query', root: queryMachine.root }])
     files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(elk, pictureOf(subject), 'full', css));
-  const playbook = pictureOf({ title: 'refunds', root: refunds.machine.root });
+  const playbook = pictureOf({ title: 'refunds', root: refunds.machine.root, isPlaybook: true });
   return files.set('docs/guides/playbook.svg', await drawSvg(elk, playbook, 'full', css));
 }

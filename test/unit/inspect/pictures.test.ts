@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { createMachine } from 'xstate';
 import { SUBJECTS } from '../../../.ci/draw-charts/files.ts';
 import { pictureOf } from '../../../src/inspect/viewer/charts/picture.ts';
-import { STATE_OF_ASIDE, STATES_DURING } from '../../../src/inspect/viewer/page/activities.ts';
+import { STATE_AT_LINE, STATE_OF_ASIDE, STATES_DURING } from '../../../src/inspect/viewer/page/activities.ts';
 
 const fails = { invoke: { src: 'work', onError: 'failed' } };
 
@@ -50,6 +50,6 @@ it('gives each transition a key of its own, though another has the same source a
 it('infers for a stored session only states that the charts have', () => {
   const keysOf = (boxes) => boxes.flatMap(({ key, children }) => [key, ...keysOf(children)]);
   const drawn = SUBJECTS.flatMap((subject) => keysOf(pictureOf(subject).boxes));
-  const inferred = [...Object.values(STATES_DURING).flat(), ...Object.values(STATE_OF_ASIDE)];
+  const inferred = [STATES_DURING, STATE_OF_ASIDE, STATE_AT_LINE].flatMap(Object.values).flat();
   expect(inferred.filter((key) => !drawn.includes(key))).toEqual([]);
 });

@@ -40,3 +40,11 @@ export const STATE_OF_ASIDE: Partial<Record<LaneRow['of'], string>> = {
   summary: `${WORK}.compacting.summarising`,
   probe: `${WORK}.recovering.repairing.probing`,
 };
+
+/** The states that last an instant, by the type of the line that tells of one. */
+export const STATE_AT_LINE: Partial<Record<string, string>> = {
+  error: 'turn.discarding',
+  new_model: 'turn.modelFallback',
+  compaction: `${WORK}.compacting`,
+  review: `${WORK}.reviewing`,
+};

@@ -1,6 +1,6 @@
 import { computed, type ReadonlySignal } from '@preact/signals';
-import type { LaneRow, LineRow, StepRow } from '../rows.ts';
-import { STATE_OF_ASIDE, STATES_DURING } from './activities.ts';
+import type { LaneRow, Placed, StepRow } from '../rows.ts';
+import { STATE_AT_LINE, STATE_OF_ASIDE, STATES_DURING } from './activities.ts';
 import { spansOf } from './format.ts';
 import { inRun, type Moment, moment, type Session, session } from './session.ts';
 
@@ -62,22 +62,25 @@ function stateAfter(outcome: string): string {
   return ['error', 'refusal', 'prompt_too_long', 'max_output_tokens'].includes(outcome) ? 'agent.failed' : 'agent.idle';
 }
 
-const stateAtLine = ({ type, text }: LineRow): string | undefined =>
-  type === 'fallback' && text.includes('→') ? 'turn.modelFallback' : type === 'error' ? 'turn.discarding' : undefined;
-
 function fromLanes({ lanes, lines }: Session, shown: Moment): Light {
   const { at, run, row } = shown;
   const active: string[] = [];
   const visited = new Map<string, number>();
-  for (const lane of inRun(lanes, shown)) {
+  const past = <T extends Placed>(rows: readonly T[]): T[] => inRun(rows, shown).filter((other) => other.at <= at);
+  const seen = new Set<string>();
+  // From the latest back, so that of thousands of lanes alike only the first needs a look.
+  for (const lane of past(lanes).toReversed()) {
+    const kind = `${lane.of} ${lane.segments.map(({ name }) => name).join()}`;
+    if (seen.has(kind) && (lane.endedAt ?? Infinity) < at && lane !== shown.lane) continue;
+    seen.add(kind);
     for (const { name, from, to } of spansOf(lane, Infinity).filter(({ from }) => from <= at)) {
       const states = statesOfLane(lane, name, shown.lane);
-      for (const key of states) visited.set(key, from);
+      for (const key of states) visited.set(key, Math.max(from, visited.get(key) ?? from));
       if (to > at || to === Infinity) active.push(...states);
     }
   }
-  for (const line of inRun(lines, shown)) {
-    const state = line.at <= at && stateAtLine(line);
+  for (const line of past(lines)) {
+    const state = STATE_AT_LINE[line.type];
     if (state) visited.set(state, line.at);
     if (state && line === row) active.push(state);
   }

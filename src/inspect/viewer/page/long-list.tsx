@@ -34,7 +34,8 @@ export function LongList<T extends { id: number }>(props: Props<T>): VNode {
   const [{ top, width, height }, setBox] = useState({ top: 0, width: 0, height: 0 });
   const tops = useMemo(() => {
     let sum = 0;
-    return [0, ...items.map((item) => (sum += heightOf(item, width)))];
+    // Nothing is drawn before the list has been measured.
+    return width === 0 ? [] : [0, ...items.map((item) => (sum += heightOf(item, width)))];
   }, [items, width]);
   const topOf = (at: number): number => tops[at] ?? 0;
   const indexAt = (y: number): number =>

@@ -18,7 +18,6 @@ export class Sheet {
   firstKept = 0;
   /** About how many bytes the rows take. */
   size = 0;
-  readonly #sizes = new WeakMap<Row, number>();
   #latest = 0;
   #count = 0;
 
@@ -33,16 +32,14 @@ export class Sheet {
 
   add<T extends Row>(row: T): T {
     this.rows.set(row.id, row);
-    this.change(row, {});
+    this.#announce(row, sizeOf(row));
     return row;
   }
 
   change<T extends Row>(row: T, change: Partial<T>): void {
+    const before = sizeOf(row);
     Object.assign(row, change);
-    if (!this.rows.has(row.id)) return;
-    this.size += sizeOf(row) - (this.#sizes.get(row) ?? 0);
-    this.#sizes.set(row, sizeOf(row));
-    for (const unsent of this.readers) unsent.add(row);
+    if (this.rows.has(row.id)) this.#announce(row, sizeOf(row) - before);
   }
 
   say(type: string, tone: LineRow['tone'], text: string, lane?: LaneRow): LineRow {
@@ -72,5 +69,10 @@ export class Sheet {
       this.size -= sizeOf(row);
       this.firstKept = row.id + 1;
     }
+  }
+
+  #announce(row: Row, growth: number): void {
+    this.size += growth;
+    for (const unsent of this.readers) unsent.add(row);
   }
 }

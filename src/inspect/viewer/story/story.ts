@@ -46,10 +46,12 @@ export class Story {
 
   /** A record is stamped when it is sent, which can be after a mark that follows an entry in it. */
   read({ time = 0, entries }: JournalRecord): void {
-    for (const [at, entry] of entries.entries()) {
-      const later = entries.slice(at + 1).find((next) => next.type === 'traced');
-      this.take(entry, Math.min(time, later?.marks[0]?.at ?? time));
-    }
+    let latest = time;
+    const times = entries.toReversed().map((entry) => {
+      if (entry.type === 'traced') latest = Math.min(latest, entry.marks[0]?.at ?? latest);
+      return latest;
+    });
+    for (const entry of entries) this.take(entry, times.pop() ?? time);
   }
 
   take(entry: JournalEntry, time: number): void {
@@ -175,10 +177,9 @@ export class Story {
       case 'cache_lost':
         requests.cache.cause = mark.cause;
         return;
-      case 'fallback': {
-        const text = mark.kind === 'model' ? `${mark.from} → ${mark.to}` : 'The same request, without streaming';
-        return void sheet.say('fallback', 'notice', text);
-      }
+      case 'fallback':
+        if (mark.kind === 'model') return void sheet.say('new_model', 'notice', `${mark.from} → ${mark.to}`);
+        return void sheet.say('fallback', 'notice', 'The same request, without streaming');
       case 'compaction': {
         const { step, trigger, tokensBefore, tokensAfter, error } = mark;
         sheet.say(
