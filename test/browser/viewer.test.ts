@@ -1,7 +1,10 @@
+import { spawn } from 'node:child_process';
 import { createAgent, defineTool } from 'agentchart';
 import { pause, scriptedModel, toolUse } from 'agentchart/testing';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { createActor, createMachine } from 'xstate';
+import { supportDesk } from '../../docs/examples/support-desk/agent.ts';
+import { COMPLAINT, script } from '../../docs/examples/support-desk/script.ts';
 import { tool } from '../unit/inspect/bad-day.ts';
 import { ANSWER, FIVE_STATES, finish, RETRACTED, story } from '../unit/inspect/story.ts';
 import { activeStates, logOf, struck, texts, useViewer } from './support/viewer.ts';
@@ -126,6 +129,16 @@ it("draws the host's machine, with its names as text, and lights it as it runs",
   expect(await page.locator('#made').count()).toBe(0);
 });
 
+it('draws the playbook, and lights the state of the picked moment', async () => {
+  const agent = supportDesk({ client: scriptedModel(script).client, pay() {} });
+  createActor(agent, { inspect: bench.viewer.inspect }).start().send({ type: 'prompt', content: COMPLAINT });
+  const page = await open();
+  await expect.poll(() => activeStates(page)).toEqual(['open']);
+  expect(await texts(page, '.state.active .detail')).toEqual(['refund']);
+  await page.keyboard.press('Home');
+  await expect.poll(() => activeStates(page)).toEqual(['triage']);
+});
+
 it('shows the moment of a line or a lane in the chart, the timeline and the log, and steps by keyboard', async () => {
   const tools = [tool('read', () => 'The file')];
   await finish(tell('s', [[pause(5), toolUse('read', {})], 'All read'], { tools }));
@@ -144,4 +157,18 @@ it('shows the moment of a line or a lane in the chart, the timeline and the log,
   expect(await texts(page, '#landmarks .active')).toEqual(['streaming']);
   await page.keyboard.press('End');
   await expect.poll(() => page.locator('main .future, #details').count()).toBe(0);
+});
+
+it('plays the demo a scene at a time, under its title, and shows modelFallback while it is active', async () => {
+  const demo = spawn(process.execPath, ['--conditions=agentchart-source', 'docs/examples/demo/main.ts', '--inspect']);
+  onTestFinished(() => void demo.kill());
+  let printed = '';
+  demo.stdout.on('data', (text) => (printed += text));
+  await expect.poll(() => printed).toContain('Press Enter');
+  const page = await open(/http:\S+/.exec(printed)[0]);
+
+  demo.stdin.write('\n'.repeat(3));
+  await page.locator('.state.active', { hasText: 'modelFallback' }).waitFor({ timeout: 50_000 });
+  expect(await page.locator('#overview h2').textContent()).toMatch(/^3\. Overload/);
+  expect(await page.locator('nav li').count()).toBe(3);
 });

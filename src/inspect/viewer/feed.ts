@@ -51,15 +51,15 @@ export class Feed {
   #update(reader: Reader): void {
     if (this.#stored && !this.#hasListed) return;
     const listing = this.#listing(reader.wish);
-    const id = reader.wish.session ?? listing.heads.find(({ parent }) => parent === undefined)?.id;
+    const id = reader.choose(listing);
     const sheet = id === undefined ? undefined : (this.#live.byId.get(id)?.story.sheet ?? this.#stored?.sheetOf(id));
     reader.update(listing, id, sheet);
   }
 
   /** A live session tells more than its journal, and takes its place. */
-  #listing({ limit, session }: Wish): Listing {
+  #listing(wish: Wish): Listing {
     const { byId, dropped } = this.#live;
-    const stored = this.#stored?.listing(limit, session) ?? { heads: [], more: 0 };
+    const stored = this.#stored?.listing(wish) ?? { heads: [], more: 0 };
     const live = [...byId.values()].map(({ head }) => head).reverse();
     const heads = [...live, ...stored.heads.filter(({ id }) => !byId.has(id))];
     return { ...stored, dropped, heads: heads.sort((a, b) => b.time - a.time) };
@@ -75,8 +75,8 @@ export class Feed {
       this.#hasListed = true;
       // What a page shows is read before the rest of the list.
       this.#readers.forEach((reader) => this.#update(reader));
-      const limit = Math.max(0, ...this.#readers.values().map(({ wish }) => wish.limit));
-      if (!(await stored.catchUp(limit, pause))) await sleep(pause, undefined, { ref: false });
+      const wishes = [...this.#readers].map(({ wish }) => wish);
+      if (!(await stored.catchUp(wishes, pause))) await sleep(pause, undefined, { ref: false });
     }
     this.#isPolling = false;
   }

@@ -19,10 +19,21 @@ export class Reader {
   #sheet: Sheet | undefined;
   #unsent = new Set<Row>();
   #listing = '';
+  #followed: string | undefined;
+  #seen = new Set<string>();
 
   constructor(page: ServerResponse, wish: Wish) {
     this.page = page;
     this.wish = wish;
+  }
+
+  /** Without a wish, it moves on only to a session that is new to it. Several that run at once would take turns otherwise. */
+  choose({ heads }: Listing): string | undefined {
+    if (this.wish.session !== undefined) return this.wish.session;
+    const ids = heads.filter(({ parent }) => parent === undefined).map(({ id }) => id);
+    this.#followed = ids.find((id) => !this.#seen.has(id)) ?? ids.find((id) => id === this.#followed) ?? ids[0];
+    this.#seen = new Set(ids);
+    return this.#followed;
   }
 
   /** Sends one server-sent event, if there is news and the page has taken the last. */

@@ -1,5 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import type { SessionInfo, SessionStore } from '../../index.ts';
 import { describeError } from '../../integration.ts';
+import type { Wish } from './reader.ts';
 import type { Head, Listing } from './rows.ts';
 import type { Sheet } from './story/sheet.ts';
 import type { Story } from './story/story.ts';
@@ -11,6 +13,8 @@ export type StoreReader = Pick<SessionStore, 'load' | 'list'>;
 const LONGEST_SILENCE_MS = 10 * 60_000;
 /** Beside those that pages show, so many stories are kept, so that a running session is not read whole at each change. */
 const STORIES_KEPT = 20;
+
+const idAbove = (id: string): string | undefined => (id.includes('/') ? id.slice(0, id.lastIndexOf('/')) : undefined);
 
 interface Reading {
   story: Story;
@@ -33,7 +37,7 @@ export class StoredSessions {
   readonly #known = new Map<string, Known>();
   readonly #readings = new Map<string, Reading>();
   readonly #underWay = new Map<string, Promise<void>>();
-  #listed: SessionInfo[] = [];
+  #listed = new Map<string, SessionInfo>();
   #problem: string | undefined;
 
   constructor(store: StoreReader, newStory: () => Story) {
@@ -41,52 +45,74 @@ export class StoredSessions {
     this.#newStory = newStory;
   }
 
-  /** The latest sessions, as far as they have been read, and `shown` wherever it lies. */
-  listing(limit: number, shown: string | undefined): Omit<Listing, 'dropped'> {
-    const listed = this.#listed.filter(({ sessionId }, at) => at < limit || sessionId === shown);
+  /** The sessions that a page wishes for, as far as they have been read. */
+  listing(wish: Wish): Omit<Listing, 'dropped'> {
+    const listed = this.#wanted(wish);
     const heads = listed.map(({ sessionId: id, updatedAt: time }): Head => {
       const { head = { id, title: '', state: '' } } = this.#known.get(id) ?? {};
       const isSilent = head.state === 'running' && Date.now() - time > LONGEST_SILENCE_MS;
       return { ...head, time, parent: this.#parentOf(id), ...(isSilent && { state: 'unfinished' }) };
     });
-    return { heads, more: this.#listed.length - listed.length, problem: this.#problem };
+    return { heads, more: this.#listed.size - listed.length, problem: this.#problem };
   }
 
   /** `undefined` until the session has been read, which this begins. */
   sheetOf(id: string): Sheet | undefined {
-    const isListed = this.#listed.some(({ sessionId }) => sessionId === id);
-    if (isListed && !this.#readings.has(id)) void this.#read(id);
+    if (this.#listed.has(id) && !this.#readings.has(id)) void this.#read(id);
     return this.#readings.get(id)?.story.sheet;
   }
 
   async list(): Promise<void> {
     try {
-      this.#listed = await this.#store.list();
+      this.#listed = new Map((await this.#store.list()).map((session) => [session.sessionId, session]));
       this.#problem = undefined;
     } catch (error) {
       this.#problem = describeError(error);
     }
-    const ids = new Set(this.#listed.map(({ sessionId }) => sessionId));
-    for (const map of [this.#known, this.#readings]) for (const id of map.keys()) if (!ids.has(id)) map.delete(id);
+    for (const map of [this.#known, this.#readings])
+      for (const id of map.keys()) if (!this.#listed.has(id)) map.delete(id);
   }
 
-  /** Reads, for about `ms`, what has changed: first what pages show, then the latest sessions. Says whether more is left. */
-  async catchUp(limit: number, ms: number): Promise<boolean> {
+  /** Reads, for about `ms`, what has changed: first what pages show, then the rest of their lists. Says whether more is left. */
+  async catchUp(wishes: readonly Wish[], ms: number): Promise<boolean> {
     const until = Date.now() + ms;
-    const shown = this.#listed.filter(({ sessionId }) => this.#readings.get(sessionId)?.story.sheet.readers.size);
-    for (const { sessionId, updatedAt } of new Set([...shown, ...this.#listed.slice(0, limit)])) {
+    const shown = this.#listed
+      .values()
+      .filter(({ sessionId }) => this.#readings.get(sessionId)?.story.sheet.readers.size);
+    for (const { sessionId, updatedAt } of new Set([...shown, ...wishes.flatMap((wish) => this.#wanted(wish))])) {
       if (this.#known.get(sessionId)?.stamps.every((stamp) => stamp === updatedAt)) continue;
       if (Date.now() > until) return true;
       await this.#read(sessionId);
+      // A store that answers at once would keep the pages waiting until all had been read.
+      await setImmediate();
     }
     return false;
   }
 
-  /** A host may choose any id, so the shape of one proves nothing without the call. */
+  /** The latest, the one that is picked with its sub-agents, and the parents of all these. */
+  #wanted({ limit, session }: Wish): SessionInfo[] {
+    const wanted = new Set(
+      this.#listed
+        .values()
+        .filter(({ sessionId: id }, at) => at < limit || id === session || (session && idAbove(id) === session)),
+    );
+    for (const { sessionId } of wanted) {
+      const above = this.#listedAbove(sessionId);
+      if (above) wanted.add(above);
+    }
+    return [...wanted];
+  }
+
+  #listedAbove(id: string): SessionInfo | undefined {
+    const above = idAbove(id);
+    return above === undefined ? undefined : this.#listed.get(above);
+  }
+
+  /** A host may choose any id, so once the session above has been read, only a call of that id makes it the parent. */
   #parentOf(id: string): string | undefined {
-    const cut = id.lastIndexOf('/');
-    const parent = id.slice(0, cut);
-    return cut >= 0 && this.#known.get(parent)?.callIds.has(id.slice(cut + 1)) ? parent : undefined;
+    const parent = this.#listedAbove(id)?.sessionId;
+    if (parent === undefined) return undefined;
+    return this.#known.get(parent)?.callIds.has(id.slice(parent.length + 1)) === false ? undefined : parent;
   }
 
   #read(id: string): Promise<void> {
@@ -94,7 +120,7 @@ export class StoredSessions {
   }
 
   async #update(id: string): Promise<void> {
-    const time = this.#listed.find(({ sessionId }) => sessionId === id)?.updatedAt ?? 0;
+    const time = this.#listed.get(id)?.updatedAt ?? 0;
     const before = this.#known.get(id);
     const isRecent = Math.abs(Date.now() - time) < LONGEST_SILENCE_MS;
     const stamps = [time, isRecent ? (before?.stamps[0] ?? -1) : time];

@@ -161,7 +161,8 @@ describe('a stored session', () => {
   it('opens from format 1, with its calls, its tokens, its sub-agent and its open question', async () => {
     const family = await open({ store: fileStore('test/unit/store/fixtures/v1-family') });
     const seen = await family.page({ session: 's' });
-    await until(() => seen.listing.heads.some(({ parent }) => parent === 's'));
+    await until(() => seen.opened && seen.listing.heads.every(({ state }) => state));
+    expect(seen.listing.heads.filter(({ parent }) => parent === 's')).toHaveLength(1);
     expect(lanesOf(seen.rows)).toEqual([
       expect.stringMatching(/^request .*: tool_use/),
       expect.stringMatching(/^call \w+: done/),
@@ -236,6 +237,27 @@ describe('a store', () => {
     const seen = await (await open({ store })).page({ limit: '2', session: 'a' });
     await until(() => linesOf(seen.rows).includes('text: a'));
     expect([seen.listing.heads.map(({ id }) => id).sort(), seen.listing.more]).toEqual([['a', 'c', 'd'], 1]);
+  });
+
+  it('lists a parent with its sub-agent however old it is, and takes no session for one by its id alone', async () => {
+    const store = memoryStore();
+    await badDay({ store });
+    await finish(begin(store, ['Done'], {}, 'bad-day/mine'));
+    const seen = await (await open({ store })).page({ limit: '1', session: 'bad-day' });
+    await until(() => seen.listing.heads.every(({ state }) => state));
+    expect(seen.listing.heads.map(({ parent }) => parent)).toEqual([undefined, undefined, 'bad-day']);
+  });
+
+  it('keeps a page on the newest session while an older one goes on', async () => {
+    const store = memoryStore();
+    const older = begin(store, ['One', 'Two'], {}, 'older');
+    await finish(older);
+    await finish(begin(store, ['Done'], {}, 'newer'));
+    const seen = await (await open({ store })).page();
+    await until(() => seen.opened === 'newer');
+    await finish(older);
+    await until(() => seen.listing.heads[0].id === 'older');
+    expect(linesOf(seen.rows)).toContain('text: Done');
   });
 
   it('has its failures named, and one damaged session hides no other', async () => {

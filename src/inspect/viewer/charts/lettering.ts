@@ -15,6 +15,7 @@ const WIDTHS: [RegExp, number][] = [
   [/[cksvxyz]/, 0.5],
   [/[mMW→]/, 0.88],
   [/[wA-Z]/, 0.71],
+  [/[\u2e80-\u{10ffff}]/u, 1],
 ];
 
 const widthOf = ({ text, style }: Line): number =>

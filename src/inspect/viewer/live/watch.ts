@@ -36,7 +36,7 @@ export function watchAgents(sessions: LiveSessions, isOpen: () => boolean): (eve
     // What this actor stores meanwhile is told by the actor.
     if (store && isNew)
       whileOpen(() =>
-        session.recall(async () => (await store.load(sessionId)).filter(({ time = 0 }) => time < startedAt)),
+        session.recall(async () => (await store.load(sessionId)).filter(({ time = 0 }) => time <= startedAt)),
       )(undefined);
     if (!parent) stageOf(agent).admit(session);
     onEntry(agent, whileOpen(session.takeEntry.bind(session)));

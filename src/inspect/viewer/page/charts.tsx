@@ -6,7 +6,7 @@ import { activeNames, type Figure, figures } from './figures.ts';
 import { DARK, isInferred, type Light, lights } from './lighting.ts';
 import { moment } from './session.ts';
 
-const MOVES_SHOWN = 2;
+const MOVES_IN_TITLE = 12;
 
 const chosen = signal<string>();
 const pickedKind = computed(() => moment.value.lane?.of);
@@ -50,10 +50,10 @@ function Tab({ figure }: { figure: Figure }): VNode {
 
 function Caption({ figure }: { figure: Figure }): VNode {
   const { active, edges } = lightOf(figure);
-  const moves = edges.flatMap((key) => figure.picture.moves[key] ?? []).slice(-MOVES_SHOWN);
-  const path = isInferred.value && !figure.chart ? 'From the journal, which holds no transitions' : moves.join(';  ');
+  const moves = edges.flatMap((key) => figure.picture.moves[key] ?? []);
+  const path = isInferred.value && !figure.chart ? 'Inferred: a journal holds no transitions' : moves.at(-1);
   return (
-    <p id="caption" title={path}>
+    <p id="caption" title={moves.slice(-MOVES_IN_TITLE).join('\n')}>
       <b>{activeNames(figure.picture.boxes, active).join(', ')}</b> <span>{path}</span>
     </p>
   );

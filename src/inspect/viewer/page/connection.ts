@@ -19,6 +19,9 @@ export const limit: Signal<number> = signal(SESSIONS_A_PAGE);
 /** The server's time, which differs from this one's when the port is forwarded. */
 export const now: Signal<number> = signal(Date.now());
 
+/** The session that the server is asked for. A pick of the one that it sends already needs no new request. */
+const asked = signal(pick.peek().session);
+
 let skew = 0;
 /** It is shown once it is whole. */
 let arriving = received.peek();
@@ -28,6 +31,8 @@ function take(news: Batch): void {
   skew = news.now - Date.now();
   now.value = news.now;
   if (news.listing) listing.value = news.listing;
+  const { session } = pick.value;
+  if (session !== undefined && (news.opens ?? session) !== session) return void (asked.value = session);
   if (news.opens !== undefined) arriving = { id: news.opens, rows: new Map(), hasDropped: false };
   const { rows } = arriving;
   for (const row of news.rows) rows.set(row.id, row);
@@ -39,8 +44,12 @@ function take(news: Batch): void {
 }
 
 export function connect(): void {
-  const query = computed(() => {
+  effect(() => {
     const { session } = pick.value;
+    if (session !== arriving.id || asked.peek() !== undefined) asked.value = session;
+  });
+  const query = computed(() => {
+    const session = asked.value;
     return `${new URLSearchParams({ key: KEY, limit: `${limit.value}`, ...(session !== undefined && { session }) })}`;
   });
   effect(() => {

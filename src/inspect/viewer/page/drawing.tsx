@@ -25,8 +25,9 @@ function glowsSince(): number {
   return hasNews ? now.value - AFTERGLOW_MS : Infinity;
 }
 
-function light(frame: HTMLElement, chart: string | undefined): void {
-  const { active, visits } = lights.value.get(chart) ?? DARK;
+/** Gives the state to bring into sight: an active one, or else the last that was left. */
+function light(frame: HTMLElement, { chart, picture }: Figure): SVGElement | undefined {
+  const { active, visits, edges } = lights.value.get(chart) ?? DARK;
   const since = glowsSince();
   for (const node of frame.querySelectorAll<SVGElement>('[data-keys]')) {
     const keys = node.dataset.keys?.split(' ') ?? [];
@@ -38,6 +39,13 @@ function light(frame: HTMLElement, chart: string | undefined): void {
     node.classList.toggle('recent', visitedAt > since);
     node.classList.toggle('visited', visitedAt > -Infinity);
   }
+  const [left] = edges.findLast((key) => picture.moves[key])?.split(':') ?? [];
+  const states = [...frame.querySelectorAll<SVGElement>('.state.visited, .state.active')];
+  return (
+    states.findLast((state) => state.matches('.active')) ??
+    states.find(({ dataset }) => dataset.keys === left) ??
+    states.at(-1)
+  );
 }
 
 /** One chart, lit for the moment, to zoom and to drag. */
@@ -68,10 +76,7 @@ export function Drawing({ figure, caption }: { figure: Figure; caption: VNode })
     const paper = frame.current.firstElementChild;
     // `drawSvg` escapes every name, and no text of a conversation is in a chart.
     if (paper && !paper.firstChild) paper.innerHTML = drawn;
-    light(frame.current, figure.chart);
-    const state =
-      frame.current.querySelector<SVGElement>('.state.active') ??
-      frame.current.querySelector<SVGElement>('.state.recent');
+    const state = light(frame.current, figure);
     const place = `${state?.dataset.keys} ${room.value.height}`;
     if (place !== pointedAt.current) state?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
     pointedAt.current = place;

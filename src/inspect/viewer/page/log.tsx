@@ -2,10 +2,10 @@
 import type { VNode } from 'preact';
 import type { LineRow } from '../rows.ts';
 import { pick } from './address.ts';
-import { received } from './connection.ts';
+import { received, status } from './connection.ts';
 import { counted, timeOfDay } from './format.ts';
 import { classes, LongList, placed } from './long-list.tsx';
-import { logLines, moment, pickRow, search, searchPattern, shownId, stepLine } from './session.ts';
+import { hasRows, head, logLines, moment, pickRow, search, searchPattern, shownId, stepLine } from './session.ts';
 
 /** These follow `log.css`. The text is monospaced, so a line's height is known without drawing it. */
 const ROW_PX = 17;
@@ -46,6 +46,12 @@ export function Marked({ text }: { text: string }): VNode {
   return <>{parts.map((part, at) => (at % 2 === 1 ? <mark>{part}</mark> : part))}</>;
 }
 
+function whyEmpty(): string {
+  if (head.value && !hasRows.value)
+    return status.value === 'connected' ? 'Reading…' : 'The viewer has closed, so this session cannot be opened.';
+  return searchPattern.value ? 'Nothing in this session has that text.' : 'No events yet.';
+}
+
 export function Log(): VNode {
   const lines = logLines.value;
   const { at, row, lane } = moment.value;
@@ -75,7 +81,7 @@ export function Log(): VNode {
         heightOf={heightOf}
         focus={focus}
         subject={`${shownId.value} ${pick.value.run} ${search.value}`}
-        empty={searchPattern.value ? 'Nothing in this session has that text.' : 'No events yet.'}
+        empty={whyEmpty()}
       >
         {(line, place) => {
           const isRelated = lane !== undefined && line.lane === lane.id;

@@ -35,8 +35,13 @@ export const head: ReadonlySignal<Head | undefined> = computed(() =>
   listing.value?.heads.find(({ id }) => id === shownId.value),
 );
 
+/** False while its rows are on their way, and once it has been deleted. */
+export const hasRows: ReadonlySignal<boolean> = computed(
+  () => head.value !== undefined && received.value.id === head.value.id,
+);
+
 export const session: ReadonlySignal<Session> = computed(() => {
-  const rows = received.value.id === shownId.value ? received.value.rows : new Map<number, Row>();
+  const rows = hasRows.value ? received.value.rows : new Map<number, Row>();
   const all = [...rows.values()].sort((a, b) => a.at - b.at);
   return {
     rows,

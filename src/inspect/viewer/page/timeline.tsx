@@ -66,7 +66,11 @@ function Lane({
   const name = of === 'summary' || of === 'probe' ? `${of} · ${label}` : label;
   return (
     <li
-      class={classes(`lane ${of}`, { retracted: lane.isRetracted || lane.error, future: lane.at > at })}
+      class={classes(`lane ${of}`, {
+        retracted: lane.isRetracted || lane.error,
+        failed: lane.error,
+        future: lane.at > at,
+      })}
       style={placed(place)}
       aria-current={lane.id === picked?.id}
       onClick={() => pickRow(lane)}

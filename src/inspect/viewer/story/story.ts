@@ -1,6 +1,6 @@
 import type { Block, JournalEntry, JournalRecord, Message, ResultEvent } from '../../../index.ts';
 import type { Mark, PriceList, Spend } from '../../../integration.ts';
-import type { Cost, Head, RunRow } from '../rows.ts';
+import { type Cost, type Head, isTimed, type RunRow } from '../rows.ts';
 import { Blocks } from './blocks.ts';
 import { Calls, type EntryOf } from './calls.ts';
 import { Charts } from './charts.ts';
@@ -127,7 +127,11 @@ export class Story {
       case 'settled':
         return calls.settle(entry);
       case 'edited':
-        if (entry.edit.tokens !== undefined) requests.cache.cause ??= 'compaction';
+        if (entry.edit.tokens === undefined) return;
+        requests.cache.cause ??= 'compaction';
+        // Later formats have a mark that says more.
+        if (!isTimed(sheet.clock))
+          sheet.say('compaction', 'notice', `The history was edited down to ${entry.edit.tokens} tokens`);
         return;
       case 'returned':
         entry.retracted.forEach((uuid) => blocks.strike(uuid));

@@ -16,10 +16,10 @@ export const describeFailure = ({ kind, message }: Failure): string => `${kind}:
 
 const TITLE_LENGTH = 100;
 
-export const titleFrom = (text: string): string =>
-  text
+export function titleFrom(text: string): string {
+  const words = text
     .slice(0, 10 * TITLE_LENGTH)
     .replace(/\s+/g, ' ')
-    .trim()
-    .slice(0, TITLE_LENGTH)
-    .toWellFormed();
+    .trim();
+  return words.length > TITLE_LENGTH ? `${words.slice(0, TITLE_LENGTH).toWellFormed()}…` : words;
+}
