@@ -62,7 +62,7 @@ export const barOf = ({ resources, call, traits, requested }: CallContext): Bar 
 
 export function barred(context: CallContext): Outcome {
   const { text = '', failure } = barOf(context) ?? {};
-  return { ...refused(context, text), ...(failure && { failure, cancels: 'later' }) };
+  return { ...refused(context, text), signal: endSignal(context, {}), ...(failure && { failure, cancels: 'later' }) };
 }
 
 /** The model's event, or that of the call's start. The model cannot choose its `type`. */

@@ -174,7 +174,15 @@ export const toolCallMachine = callSetup.createMachine({
         id: 'startFlush',
         src: 'flushJournal',
         input: resources,
-        onDone: [detaches, { target: 'running' }],
+        onDone: [
+          {
+            ...refusesBarred,
+            description: 'The host has moved the playbook meanwhile',
+            actions: ['withdrawStart', 'answerBarred'],
+          },
+          detaches,
+          { target: 'running' },
+        ],
         onError: neverStartsAfterAll,
       },
       on: { cancel: neverStartsAfterAll },

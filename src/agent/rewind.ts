@@ -18,6 +18,8 @@ const MOST_WRITES_LISTED = 100;
 interface Write {
   call: ToolUseBlock;
   outcome: string;
+  /** Those that were not taken back. A call can run again after a crash. */
+  starts: number;
 }
 
 const outcomeOf = (isError: boolean | undefined): string =>
@@ -26,16 +28,21 @@ const outcomeOf = (isError: boolean | undefined): string =>
 /** The calls among these entries that may have changed something. The journal has no start for one that the host answers. */
 function writesIn(entries: readonly JournalEntry[], isRead: (name: string) => boolean): Write[] {
   const calls = new Map<string, Write>();
-  const writes = new Set<Write | undefined>();
+  const all: Write[] = [];
+  const start = (id: string, by: number): unknown =>
+    Object.assign(calls.get(id) ?? {}, { starts: (calls.get(id)?.starts ?? 0) + by });
   const end = (id: string, isError: boolean | undefined): unknown =>
     Object.assign(calls.get(id) ?? {}, { outcome: outcomeOf(isError) });
   for (const entry of entries) {
     if (entry.type === 'replied')
-      for (const call of entry.content.filter(isToolUse)) calls.set(call.id, { call, outcome: outcomeOf(true) });
-    if (entry.type === 'started') writes.add(calls.get(entry.toolUseId));
-    if (entry.type === 'unstarted') writes.delete(calls.get(entry.toolUseId));
-    if (entry.type === 'asked' && entry.request.kind && !isRead(entry.request.name))
-      writes.add(calls.get(entry.request.toolUseId));
+      for (const call of entry.content.filter(isToolUse)) {
+        const write = { call, outcome: outcomeOf(true), starts: 0 };
+        calls.set(call.id, write);
+        all.push(write);
+      }
+    if (entry.type === 'started') start(entry.toolUseId, 1);
+    if (entry.type === 'unstarted') start(entry.toolUseId, -1);
+    if (entry.type === 'asked' && entry.request.kind && !isRead(entry.request.name)) start(entry.request.toolUseId, 1);
     if (entry.type === 'answered' && entry.answer.approved && entry.answer.input !== undefined) {
       const write = calls.get(entry.toolUseId);
       if (write) write.call = { ...write.call, input: entry.answer.input };
@@ -44,7 +51,7 @@ function writesIn(entries: readonly JournalEntry[], isRead: (name: string) => bo
     if (entry.type === 'posted' && 'outcome' in entry.mail)
       end(entry.mail.outcome.toolUseId, entry.mail.outcome.isError);
   }
-  return [...writes].filter((write) => write !== undefined);
+  return all.filter(({ starts }) => starts > 0);
 }
 
 /** It has what the model wrote, and none of a tool's text, which must not reach it in a user's message. */

@@ -193,14 +193,8 @@ test('no tool starts in a state that does not allow it, and the stored state is 
       if (last.type.endsWith('error') && !TOOLS[name].effect) expect(endings).not.toContain('done');
     }
     for (const { name, n, log: seen } of started) {
-      const { id } = calls.find(({ input }) => input.n === n) ?? {};
-      const before = entries.slice(
-        0,
-        entries.findIndex((entry) => entry.type === 'started' && entry.toolUseId === id),
-      );
-      const atStart = before.findLast(({ type }) => type === 'moved')?.state.context.log ?? [];
       if (table.heard.includes(name)) expect(told.has(n)).toBe(true);
-      else expect(allows(table, TOOLS[name].effect === 'read' ? seen : atStart, name)).toBe(true);
+      else expect(allows(table, seen, name)).toBe(true);
     }
     const moves = entries.filter((entry) => entry.type === 'settled' && entry.result.content === 'Done.');
     expect(log.filter(({ type }) => type === 'go')).toHaveLength(moves.length);

@@ -183,7 +183,13 @@ export class ExpectedCall {
     this.hasStoredStart = true;
     this.record.started = this.tool.effect !== 'read';
     if (this.record.started) this.#session.store(`started ${this.name} ${this.tool.effect}`);
-    this.#wait({ flushJournal: this.#orFail(() => this.#launch()) });
+    this.#wait({ flushJournal: this.#orFail(() => (this.#bar ? this.#refuseAfterAll() : this.#launch())) });
+  }
+
+  #refuseAfterAll() {
+    this.#session.store(`unstarted ${this.name}`);
+    Object.assign(this.record, { started: false, ending: 'error' });
+    this.#refuse(this.#bar);
   }
 
   /** A background call has its result at once, and goes on as a call that belongs to no turn. */

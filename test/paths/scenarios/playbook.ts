@@ -26,8 +26,8 @@ const resumed = (call, more) =>
 
 /** Calls that a playbook allows, refuses and is moved by. */
 export const governedCalls = [
-  ...['pay', 'check', 'deploy', 'go'].map((tool) =>
-    governed(`a call that moves the playbook: ${tool}`, [`${tool}, read`], {
+  ...['pay', 'check', 'deploy', 'go', 'write'].map((tool) =>
+    governed(`a call under a playbook: ${tool}`, [`${tool}, read`], {
       explore: everyStep,
       commands: ['toggle', 'cancel', 'background'],
     }),
