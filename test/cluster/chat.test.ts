@@ -8,7 +8,8 @@ import { never } from './support/watch.ts';
 describe('two servers behind nginx, on Postgres and Temporal', () => chatSuite(behindNginx));
 
 describe('nginx, with its default buffering', () => {
-  const visit = visiting(behindNginx);
+  // By default it speaks HTTP/1.0 to a server, and that is when it holds a stream back.
+  const visit = visiting((url) => behindNginx(url, (config) => config.replace(/proxy_http_version .*/, '')));
 
   it('passes text on while the reply is written, from whichever server is next', async () => {
     const tab = await visit([[unclosed('The first words'), pause(never)]]);

@@ -1,4 +1,4 @@
-// node --conditions=agentchart-source test/cluster/measure.ts [short] [empty] [streams] [failover]
+// node --conditions=agentchart-source test/cluster/measure.ts [short] [sustained] [empty] [streams] [failover]
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,6 +10,7 @@ import { never } from './support/watch.ts';
 
 const AT_ONCE = 50;
 const SHORT_SESSIONS = 300;
+const LONG_WARM_UP = 1_000;
 const STREAMS = 100;
 const STREAM_SECONDS = 15;
 const DELTAS_PER_SECOND = 20;
@@ -77,19 +78,24 @@ const runSessions = (cluster: Cluster, prefix: string, count: number, atOnce: nu
     await cluster.atRest(id);
   });
 
-async function warmWorkers(cluster: Cluster) {
+async function warmWorkers(cluster: Cluster, sessions = AT_ONCE) {
   const workers = (await Promise.all([cluster.startWorker(), cluster.startWorker()])).map(({ child }) => child.pid);
   cluster.world.script = (_, { results }) =>
     results.length > 0 ? 'word '.repeat(200) : ['Writing.', toolUse('write')];
-  await runSessions(cluster, 'warm', AT_ONCE, AT_ONCE);
+  await runSessions(cluster, 'warm', sessions, AT_ONCE);
   return workers;
 }
 
-async function shortSessions(cluster: Cluster) {
-  const workers = await warmWorkers(cluster);
+async function shortSessions(cluster: Cluster, warmUp: number) {
+  const workers = await warmWorkers(cluster, warmUp);
   const perSession = await meter(cluster, workers);
   const seconds = await runSessions(cluster, 'short', SHORT_SESSIONS, AT_ONCE);
-  console.log('Short sessions a second:', round(SHORT_SESSIONS / seconds), 'each:', await perSession(SHORT_SESSIONS));
+  console.log(
+    `Short sessions a second, after ${warmUp}:`,
+    round(SHORT_SESSIONS / seconds),
+    'each:',
+    await perSession(SHORT_SESSIONS),
+  );
 }
 
 /** The limit that Temporal sets: a workflow and an activity that find nothing to do. */
@@ -137,7 +143,8 @@ async function inCluster<T>(measure: (cluster: Cluster) => Promise<T>, heartbeat
 
 try {
   console.log(`${availableParallelism()} x ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]}`);
-  if (wants('short')) await inCluster(shortSessions);
+  if (wants('short')) await inCluster((cluster) => shortSessions(cluster, AT_ONCE));
+  if (wants('sustained')) await inCluster((cluster) => shortSessions(cluster, LONG_WARM_UP));
   if (wants('empty')) await inCluster(emptyWorkflows);
   if (wants('streams')) await inCluster(streams);
   for (const [signal, timeoutMs] of [
