@@ -62,6 +62,6 @@ export async function compareBills(_api, options) {
   await printTable('Input tokens, deferred over all sent', { manyTools }, options, deferredShare, ({ target }) =>
     against(target, Number),
   );
-  const heading = 'Sessions that finish, time over the least, requests refused (within a second of the first)';
+  const heading = 'Sessions that finish, time over the least, requests refused (in the first second)';
   await printTable(heading, limits, options, trial, judgeLimit);
 }

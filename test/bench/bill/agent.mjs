@@ -25,8 +25,7 @@ async function throughMcp(tools, defer) {
   return mcpTools(client, { defer });
 }
 
-export async function prepare(baseURL, { system, tools, mcp, defer, webSearch }, variant) {
-  const options = { baseURL, apiKey: 'dummy' };
+export async function prepare(options, { system, tools, mcp, defer, webSearch }, variant) {
   const own = mcp
     ? await throughMcp(tools, defer)
     : tools.map(({ schema, ...tool }) => defineTool({ ...tool, inputSchema: schema }));

@@ -13,8 +13,8 @@ function ordersFor({ tools, instructions }, offered) {
   return { role: 'system', content: instructions, providerOptions: { anthropic: { toolChanges } } };
 }
 
-export function prepare(baseURL, { system, tools, defer, webSearch }) {
-  const anthropic = createAnthropic({ baseURL: `${baseURL}/v1`, apiKey: 'dummy' });
+export function prepare(options, { system, tools, defer, webSearch }) {
+  const anthropic = createAnthropic({ ...options, baseURL: `${options.baseURL}/v1` });
   const toTool = ({ name, description, schema, run }) => [
     name,
     {

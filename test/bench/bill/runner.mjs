@@ -5,8 +5,8 @@ import { MAX_RETRIES, MODEL } from './workloads.mjs';
 
 const cache_control = { type: 'ephemeral' };
 
-export function prepare(baseURL, { system, tools, defer, webSearch }) {
-  const client = new Anthropic({ baseURL, apiKey: 'dummy', maxRetries: MAX_RETRIES });
+export function prepare(options, { system, tools, defer, webSearch }) {
+  const client = new Anthropic({ ...options, maxRetries: MAX_RETRIES });
   const own = tools.map(({ schema, ...tool }) => ({
     ...betaTool({ ...tool, inputSchema: schema }),
     ...(defer && { defer_loading: true }),

@@ -1,13 +1,15 @@
 // What a contestant is asked to do, what the model answers, and how the requests are scored.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { reply, thinking, toolUse } from '../../../dist/src/testing/index.js';
 
 export const MODEL = 'claude-opus-5-6';
 export const MAX_RETRIES = 10;
 const FIRST_TOKEN_MS = 300;
+/** For a large prompt that is not cached yet. */
+const COLD_FIRST_TOKEN_MS = 2_000;
 /** What a token costs, as a share of the price of input. */
 const [WRITE, READ] = [1.25, 0.1];
 
+export const sleep = (ms, value) => new Promise((resolve) => setTimeout(resolve, ms, value));
 const words = (tokens) => 'word '.repeat(tokens * 0.8);
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 const sum = (list, count) => list.reduce((total, item) => total + count(item), 0);
@@ -28,7 +30,10 @@ const calling = (rounds) => (request) =>
     ? [thinking('Next.'), toolUse('read', { n: repliesIn(request) })]
     : 'Done.';
 
-const slow = (script) => (request) => sleep(FIRST_TOKEN_MS, script(request));
+const slow =
+  (script, ms = FIRST_TOKEN_MS) =>
+  (request) =>
+    sleep(ms, script(request));
 
 const sizeOf = (usage) => usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
 const costOf = (usage) =>
@@ -77,7 +82,7 @@ export const costs = {
     sizes: [20, 100],
     target: 1.1,
     job: () => ({ system: words(20_000), tools: [tool('read', 200)] }),
-    script: () => slow(calling(2)),
+    script: () => slow(calling(2), COLD_FIRST_TOKEN_MS),
     play: (start, sessions) => together(sessions, start),
     score(usages, sessions) {
       const sizes = usages.map(sizeOf).toSorted((a, b) => a - b);
@@ -152,8 +157,8 @@ const limited = (what, rateLimits, resultTokens, leastSeconds) => ({
   job: () => ({ system: words(500), tools: [tool('read', resultTokens)] }),
   script: () => slow(calling(2)),
   play: (start, sessions) => together(sessions, start),
-  score: (usages, _, outcomes) => ({
-    finished: outcomes.filter(({ status }) => status === 'fulfilled').length,
+  score: (usages, _, finished) => ({
+    finished,
     leastSeconds: leastSeconds(usages) + FIRST_TOKEN_MS / 1000,
   }),
 });
