@@ -1,3 +1,4 @@
+import { answerText } from '../journal/answer.ts';
 import { hasNoReply, messagesToSend } from '../journal/session.ts';
 import type { RunInput } from '../contract/settings.ts';
 import { nextTurnCount } from './after-turn.ts';
@@ -38,11 +39,12 @@ export const plan = ({ context }: Args): PlanInput => ({
 
 export function review({ context }: Args): ReviewInput {
   const { text, answerFrom, parsed } = context.run;
-  const { messages, used } = context.session;
+  const { messages, used, answer } = context.session;
   return {
     ...ofRun(context),
     messages,
-    text,
+    // The run's own text lacks the beginning of an answer that an earlier run left unfinished.
+    text: answerText(answer),
     answer: text.slice(answerFrom),
     output: parsed?.output,
     attempt: used.reviews + 1,

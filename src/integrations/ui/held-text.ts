@@ -1,7 +1,7 @@
 import type { AgentEvent, AssistantEvent } from '../../index.ts';
 
 /**
- * Lets the model's words through only once they are known to be no answer, since a call follows them, or once their run
+ * Lets the model's words through only once they are known to be no answer, since a call follows in their reply, or once their run
  * has completed, which it does only after the review. Thinking goes with the text that it led to.
  */
 export class HeldText {
@@ -22,6 +22,10 @@ export class HeldText {
       case 'reply':
         this.#isAnswer = !['max_tokens', 'aborted', 'pause_turn', 'compaction'].includes(event.stopReason);
         return [event];
+      // The review begins anew behind it.
+      case 'late_outcome':
+        this.#held = [];
+        return [event];
       case 'result':
         return event.reason === 'completed' ? [...this.#held.splice(0), event] : [event];
       default:
@@ -33,7 +37,8 @@ export class HeldText {
     if (this.#isAnswer) this.#held = [];
     this.#isAnswer = false;
     const { type } = event.message.content[0];
-    if (type === 'tool_use') return [...this.#held.splice(0), event];
+    if (type === 'tool_use')
+      return [...this.#held.splice(0).filter(({ message }) => message.id === event.message.id), event];
     if (type !== 'text' && type !== 'thinking') return [event];
     this.#held.push(event);
     return [];

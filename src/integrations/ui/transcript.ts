@@ -143,7 +143,8 @@ export class Transcript {
 
   /** A new run first answers the calls that the last one left open, so events go to a reply by their order. */
   #route(event: AgentEvent): void {
-    if (event.type === 'late_outcome') return this.#replyWith(event.toolUseId)?.take(event);
+    const owner = event.type === 'late_outcome' ? this.#replyWith(event.toolUseId) : undefined;
+    if (owner !== this.latest) owner?.take(event);
     if (event.type === 'user' && event.uuid === event.runId) this.#begin(event.uuid, event.message.content, STOPPED);
     else if (event.type === 'user') this.waiting.delete(event.uuid);
     this.latest?.take(event);
