@@ -14,18 +14,18 @@ const byStore = new WeakMap<SessionStore, Map<string, Writes>>();
 /** A session's writes that were given up on. They outlive their actor, so the next one in this process hears of them. */
 export class LateWrites {
   readonly #sessions: Map<string, Writes>;
-  readonly #sessionId: string;
+  readonly #session: { readonly identity: string };
   /** A sub-agent's session ends with its call, and its parent's takes over. */
   #heir: LateWrites | undefined;
 
-  constructor(store: SessionStore | undefined, sessionId: string) {
+  constructor(store: SessionStore | undefined, session: { readonly identity: string }) {
     this.#sessions = (store && byStore.get(store)) ?? new Map();
-    this.#sessionId = sessionId;
+    this.#session = session;
     if (store) byStore.set(store, this.#sessions);
   }
 
   get running(): Promise<unknown>[] {
-    return [...(this.#sessions.get(this.#sessionId)?.running ?? [])];
+    return [...(this.#sessions.get(this.#session.identity)?.running ?? [])];
   }
 
   /** `write` must not reject. */
@@ -66,9 +66,14 @@ export class LateWrites {
   }
 
   #change(change: (writes: Writes) => unknown): void {
-    const writes = this.#sessions.get(this.#sessionId) ?? { running: new Set(), unheard: [], listener: undefined };
-    this.#sessions.set(this.#sessionId, writes);
+    const writes = this.#sessions.get(this.#session.identity) ?? {
+      running: new Set(),
+      unheard: [],
+      listener: undefined,
+    };
+    this.#sessions.set(this.#session.identity, writes);
     change(writes);
-    if (writes.running.size + writes.unheard.length === 0 && !writes.listener) this.#sessions.delete(this.#sessionId);
+    if (writes.running.size + writes.unheard.length === 0 && !writes.listener)
+      this.#sessions.delete(this.#session.identity);
   }
 }

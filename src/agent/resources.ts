@@ -78,7 +78,7 @@ export class SessionResources implements Resources {
     const { messages, persisted } = start;
     const seed = persisted ? { entries: persisted.journal, repairs: [] } : seedFrom(messages, config.options.model);
     this.journal = new SessionJournal(config.options.store, facts.sessionId, seed, start);
-    this.lateWrites = new LateWrites(config.options.store, facts.sessionId);
+    this.lateWrites = new LateWrites(config.options.store, this.journal);
     this.traffic = new Traffic((overrides) => this.requestConfig(overrides), config.options.cache);
     this.followers = new Followers(actor);
   }

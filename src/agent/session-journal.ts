@@ -65,6 +65,11 @@ export class SessionJournal {
     this.#spare = persisted?.subAgents && { journals: structuredClone(persisted.subAgents) };
   }
 
+  /** Once it is read, this tells the session from any that had its id before a deletion. */
+  get identity(): string {
+    return `${this.#writer?.generation ?? ''} ${this.#sessionId}`;
+  }
+
   /** The session before any journal is read. Without a store, that is the session. */
   initial(): Restored {
     return this.#store ? { session: EMPTY_SESSION, repairs: [] } : this.#begin([]);

@@ -17,8 +17,8 @@ const isRename = ({ entries }: JournalRecord): boolean =>
  */
 export class JournalWriter {
   readonly sessionId: string;
+  readonly generation: number | undefined;
   readonly #store: SessionStore;
-  readonly #generation: number | undefined;
   readonly #onFailure: (failure: Failure) => void;
   readonly #checkpoints: Checkpoints | undefined;
   #position: number;
@@ -40,7 +40,7 @@ export class JournalWriter {
   ) {
     this.#store = store;
     this.sessionId = sessionId;
-    this.#generation = start.generation;
+    this.generation = start.generation;
     this.#position = start.from + start.records.length;
     this.#checkpoints = start.checkpoints;
     this.#lastId = start.records.at(-1)?.id;
@@ -81,7 +81,7 @@ export class JournalWriter {
 
   /** A store that has no generations shows it by the loss of the last record that this actor knows. */
   async wasDeleted(): Promise<boolean> {
-    if (this.#store.generation) return (await this.#store.generation(this.sessionId)) !== this.#generation;
+    if (this.#store.generation) return (await this.#store.generation(this.sessionId)) !== this.generation;
     const lastId = this.#lastId;
     if (lastId === undefined) return false;
     return !(await this.#store.load(this.sessionId, this.#position - 1)).some(({ id }) => id === lastId);
@@ -110,7 +110,7 @@ export class JournalWriter {
   async #append(record: JournalRecord): Promise<boolean> {
     if (!this.#store.generation && (await this.wasDeleted())) throw new SessionConflictError(this.sessionId);
     try {
-      await this.#store.append(this.sessionId, this.#position, record, this.#generation);
+      await this.#store.append(this.sessionId, this.#position, record, this.generation);
       this.#pass(record);
       return true;
     } catch (error) {
