@@ -154,6 +154,17 @@ describe('a request for someone else', () => {
     expect((await server.history()).map(shown)).toEqual([['Refund'], ['Paid 80', 'Done.'], ['Edited'], ['Here.']]);
   });
 
+  it.each([false, true])('outlives a stop, which drops the messages behind it (restart: %s)', async (restarts) => {
+    const { server } = refunding(['Done.']);
+    await server.say('m', 'Refund');
+    await waits(server);
+    await server.say('n', 'Any news?');
+    if (restarts) await server.restart();
+    expect([(await server.stop()).status, (await server.stop()).status]).toEqual([204, 409]);
+    await server.chat.command(session, { type: 'approve', toolUseId: 't' });
+    await expect.poll(async () => (await server.history()).map(shown)).toEqual([['Refund'], ['Paid 80', 'Done.']]);
+  });
+
   it('leaves no message behind it unanswered when its reply fails', async () => {
     const { server } = refunding([faults.status(401, 'authentication_error', 'No'), 'Here.']);
     await server.say('m', 'Refund');
@@ -205,6 +216,23 @@ describe('holdAnswer', () => {
     await reached.opened;
     await end(server);
     expect((await body) + JSON.stringify(await server.history())).not.toContain('Secret');
+  });
+
+  it.each([
+    ['goes on with it', ['rest'], ['Half, rest'], ['Half, ', 'rest']],
+    ['makes a call instead', [call('look'), 'Fine'], ['Fine'], ['Seen', 'Fine']],
+  ])('shows no more of a stopped answer than is reviewed, if the retry %s', async (_, rest, reviewed, parts) => {
+    const [reached, texts] = [gate(), []];
+    const half = ['Half, ', pause(() => (reached.open(), new Promise(() => {})))];
+    const options = { tools: [tool('look', () => 'Seen')], reviewAnswer: ({ text }) => void texts.push(text) };
+    const server = serve([half, ...rest], options, { holdAnswer: true });
+    const first = await server.say('m', 'Hi');
+    await reached.opened;
+    await server.stop();
+    await first.text();
+    const retry = post({ id: 'c', trigger: 'retry-message', messages: [userMessage('m', 'Hi')] });
+    const live = textIn(await chunksOf(await server.chat.fetch(retry)));
+    expect([texts, live, shown((await server.history())[1])]).toEqual([reviewed, reviewed[0], parts]);
   });
 });
 

@@ -6,8 +6,10 @@ import {
   UnknownSessionError,
 } from '../../index.ts';
 import { chatIdOf } from './access.ts';
+import { openChat } from './open-chat.ts';
 import { type PageQuery, refuseBadField } from './read-request.ts';
 import { Refusal } from './refusal.ts';
+import type { RunnerSession } from './runner.ts';
 
 export interface ChatSummary extends Omit<SessionSummary, 'sessionId'> {
   id: string;
@@ -29,8 +31,9 @@ export async function listChats(store: SessionStore, owner: string, query: PageQ
   return { chats, cursor };
 }
 
-export async function renameChat(store: SessionStore, sessionId: string, title: unknown): Promise<void> {
-  await renameSession(store, sessionId, typeof title === 'string' ? title : '').catch((error: unknown) => {
+export async function renameChat(store: SessionStore, chat: RunnerSession, title: unknown): Promise<void> {
+  await openChat(store, chat);
+  await renameSession(store, chat.sessionId, typeof title === 'string' ? title : '').catch((error: unknown) => {
     if (error instanceof UnknownSessionError) throw new Refusal(404, 'There is no such chat.');
     refuseBadField(error);
   });

@@ -1,6 +1,7 @@
-import { hasUnfinishedWork, type Journal, loadJournal } from '../../integration.ts';
+import { hasUnfinishedWork, type Journal, journalOf, type OpenedJournal } from '../../integration.ts';
 import { endingOf } from './error-text.ts';
 import { type ChatWorld, LiveChat } from './live-chat.ts';
+import { openChat } from './open-chat.ts';
 import { promptParts } from './prompt-parts.ts';
 import type { Answer, AnswerRequest, PromptRequest } from './read-request.ts';
 import { Refusal } from './refusal.ts';
@@ -25,9 +26,20 @@ const isPending = ({ pendingApprovals, pendingRequests }: Journal, { type, toolU
 const wasWithdrawn = (): Refusal =>
   new Refusal(409, 'This message was withdrawn or has been used. Send it again as a new message.');
 
+const hasAssigned = ({ pendingApprovals, pendingRequests }: Journal): boolean =>
+  [...pendingApprovals, ...pendingRequests].some(({ assignee }) => assignee !== undefined);
+
+/** The events can be ahead of the journal, and a reply that has failed shows no requests. */
+const awaitsAssignee = ({ transcript, journal }: LiveChat): boolean =>
+  transcript.awaitsAssignee || hasAssigned(journal);
+
+const withdrawalsOf = ({ session }: Journal): RunnerCommand[] =>
+  session.queue.map(({ uuid }) => ({ type: 'withdraw', uuid }));
+
 /** What ends the run and drops the waiting messages. */
-function stopCommands({ session }: Journal, isRunning: boolean): RunnerCommand[] {
-  const withdrawals = session.queue.map(({ uuid }) => ({ type: 'withdraw', uuid }) as const);
+function stopCommands(journal: Journal, isRunning: boolean): RunnerCommand[] {
+  const { session } = journal;
+  const withdrawals = withdrawalsOf(journal);
   if (isRunning || session.round) return [...withdrawals, ABORT];
   // What a crash left open would go on at the next repeat of its message. Only a run can store it as cancelled.
   return session.work === 'open' && hasUnfinishedWork(session) ? [...withdrawals, CONTINUE, ABORT] : withdrawals;
@@ -37,6 +49,8 @@ function stopCommands({ session }: Journal, isRunning: boolean): RunnerCommand[]
 export class Conversation {
   readonly #world: ChatWorld;
   readonly #session: RunnerSession;
+  /** The latest reading, which an actor can start from. */
+  #opened: OpenedJournal | undefined;
 
   constructor(world: ChatWorld, session: RunnerSession) {
     this.#world = world;
@@ -45,22 +59,25 @@ export class Conversation {
 
   /** Reads only as far back as it must, for as long as `lacks` what the request is about. */
   read<T>(use: (chat: LiveChat) => T | Promise<T>, lacks?: (chat: LiveChat) => boolean, limit = RECENT): Promise<T> {
-    return LiveChat.read(this.#world, this.#session.sessionId, limit, (chat) =>
-      chat.journal.cursor !== undefined && lacks?.(chat) ? this.read(use, lacks, limit * 10) : use(chat),
-    );
+    return LiveChat.read(this.#world, this.#session, limit, (chat) => {
+      this.#opened = chat.opened;
+      return chat.journal.cursor !== undefined && lacks?.(chat) ? this.read(use, lacks, limit * 10) : use(chat);
+    });
   }
 
-  prompt(request: PromptRequest): Promise<Response> {
+  /** `ifMaySend` guards a message that came as an edit or a regeneration, and turns out to be new. */
+  prompt(request: PromptRequest, ifMaySend: (send: () => Promise<Response>) => Promise<Response>): Promise<Response> {
     const lacksMessage = ({ transcript, journal }: LiveChat): boolean =>
       !transcript.find(request.id) && (request.intent !== 'send' || journal.session.promptIds.includes(request.id));
     return this.read((chat) => {
       const { transcript, journal } = chat;
       const known = transcript.find(request.id);
       if (known) return this.#repeat(chat, known, request);
-      const wasDropped =
-        request.intent === 'send' && journal.withdrawn.some(({ uuid, id = uuid }) => id === request.id);
-      if (wasDropped || journal.session.promptIds.includes(request.id)) throw wasWithdrawn();
-      return this.#askAnew(chat, request);
+      const isSend = request.intent === 'send';
+      const wasDropped = journal.withdrawn.some(({ uuid, id = uuid }) => id === request.id);
+      if ((wasDropped && isSend) || journal.session.promptIds.includes(request.id)) throw wasWithdrawn();
+      if (request.wasAnswered && !wasDropped) throw new Refusal(409, 'This message is no longer in the chat.');
+      return isSend ? this.#askAnew(chat, request) : ifMaySend(() => this.#askAnew(chat, request));
     }, lacksMessage);
   }
 
@@ -99,28 +116,42 @@ export class Conversation {
     await this.#give([command]);
   }
 
+  /** A request that is assigned is not the visitor's to withdraw, so only the messages behind it go. */
   async stop(): Promise<void> {
-    const isRunning = await this.#world.runner.isRunning(this.#session.sessionId);
-    // A store that is away must not keep the visitor from stopping a run.
-    const journal = await this.#load().catch(async (error: unknown) => {
-      if (isRunning) await this.#send([ABORT]);
-      throw error;
+    await this.#halt((journal, isRunning) => {
+      if (!hasAssigned(journal)) return stopCommands(journal, isRunning);
+      if (journal.session.queue.length > 0) return withdrawalsOf(journal);
+      throw new Refusal(409, 'A request waits for someone else to answer.');
     });
-    await this.#send(stopCommands(journal, isRunning));
+    for (const chat of this.#world.followed) if (chat.opened.sessionId === this.#session.sessionId) chat.onStop?.();
   }
 
   /** Also a session that cannot be read, or stopped: the deletion fences its actor. */
   async delete(): Promise<void> {
-    await this.stop().catch(this.#world.onError);
+    await this.#halt(stopCommands).catch((error: unknown) => {
+      if (error instanceof Refusal) throw error;
+      this.#world.onError(error);
+    });
     await this.#world.runner.store.delete(this.#session.sessionId);
   }
 
-  #load(): Promise<Journal> {
-    return loadJournal(this.#world.runner.store, this.#session.sessionId, { limit: 0 });
+  async #halt(commandsFor: typeof stopCommands): Promise<void> {
+    const isRunning = await this.#world.runner.isRunning(this.#session.sessionId);
+    // A store that is away must not keep the visitor from stopping a run.
+    const journal = await this.#load().catch(async (error: unknown) => {
+      if (isRunning && !(error instanceof Refusal)) await this.#send([ABORT]);
+      throw error;
+    });
+    await this.#send(commandsFor(journal, isRunning));
+  }
+
+  async #load(): Promise<Journal> {
+    this.#opened = await openChat(this.#world.runner.store, this.#session);
+    return journalOf(this.#opened.records);
   }
 
   async #send(commands: readonly RunnerCommand[]): Promise<void> {
-    if (commands.length > 0) await this.#world.runner.send(this.#session, commands);
+    if (commands.length > 0) await this.#world.runner.send(this.#session, commands, this.#opened);
   }
 
   /** An actor answers a command that it refuses with a result under the command's uuid. */
@@ -161,8 +192,9 @@ export class Conversation {
     const { transcript, journal } = chat;
     const { status } = known.reply.metadata;
     const isLast = known === transcript.all().at(-1);
-    const triesAgain =
-      (intent === 'regenerate' || intent === 'retry') && isLast && (status === 'failed' || status === 'stopped');
+    const wasCutShort = status === 'failed' || status === 'stopped';
+    if (intent === 'retry' && wasCutShort && !isLast) throw new Refusal(409, 'Only the last reply can be retried.');
+    const triesAgain = (intent === 'regenerate' || intent === 'retry') && isLast && wasCutShort;
     if (status === 'interrupted' || (triesAgain && hasUnfinishedWork(journal.session))) await this.#resume(chat);
     else if (triesAgain || (intent === 'regenerate' && known.reply.hasEnded)) return this.#rewind(chat, known, request);
     return this.#follow(chat, known);
@@ -171,7 +203,7 @@ export class Conversation {
   #rewind(chat: LiveChat, { uuid }: Exchange, request: PromptRequest): Promise<Response> {
     const { transcript, journal } = chat;
     if (transcript.waiting.has(uuid)) return this.#askAnew(chat, request, [{ type: 'withdraw', uuid }]);
-    if (transcript.awaitsAssignee) {
+    if (awaitsAssignee(chat)) {
       throw new Refusal(409, 'A request waits for someone else to answer. Until then, nothing can be taken back.');
     }
     if (journal.seed.some((seeded) => seeded.uuid === uuid)) {
@@ -183,7 +215,7 @@ export class Conversation {
   #askAnew(chat: LiveChat, request: PromptRequest, first: readonly RunnerCommand[] = []): Promise<Response> {
     const { transcript } = chat;
     // An actor at rest would take the prompt at once, and withdraw the request.
-    if (transcript.awaitsAssignee) return this.#ask(chat, request, [...first, CONTINUE], 'queue');
+    if (awaitsAssignee(chat)) return this.#ask(chat, request, [...first, CONTINUE], 'queue');
     // Queued, it would wait for ever behind an approval that the visitor has passed over. Held messages keep their place.
     const isBehindHeld = transcript.waiting.values().some(({ reply }) => reply.hasEnded);
     return this.#ask(chat, request, first, isBehindHeld ? 'queue' : 'interrupt');
@@ -217,7 +249,7 @@ export class Conversation {
       if (wasDropped && reply.isQueued) reply.end(endingOf({}, { reason: 'aborted_streaming' }));
       else if (hasFailed && reply.isQueued && session.queue[0]?.uuid === uuid) await this.#send([CONTINUE]);
     };
-    chat.onResult = () => {
+    chat.onStop = () => {
       if (reply.isQueued) lookAfter(chat.transcript.latest?.metadata.status !== 'done').catch(this.#world.onError);
     };
     return chat.respond(reply);

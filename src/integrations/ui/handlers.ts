@@ -8,8 +8,8 @@ import { INTERRUPTED } from './error-text.ts';
 import { HalfRead } from './half-read.ts';
 import { type ChatWorld, LiveChat } from './live-chat.ts';
 import { LocalRunner } from './local-runner.ts';
-import { actionOf, checkId, readBody, readMessage, readPageQuery } from './read-request.ts';
-import { Refusal, shuttingDown } from './refusal.ts';
+import { actionOf, checkChatId, readBody, readMessage, readPageQuery } from './read-request.ts';
+import { forbidden, Refusal, shuttingDown } from './refusal.ts';
 import type { Reply, ReplyOptions } from './reply.ts';
 import { type ChatRoute, type Routes, route } from './routes.ts';
 import type { RunnerCommand, RunnerSession, SessionRunner } from './runner.ts';
@@ -62,7 +62,7 @@ export interface ChatHandlers<TContext = unknown> {
   delete: ChatRoute;
   /** `GET path/:chatId/stream`: the reply that is under way, from its start, or 204. */
   reattach: ChatRoute;
-  /** `DELETE path/:chatId/stream`: aborts the run. */
+  /** `DELETE path/:chatId/stream`: aborts the run, unless it waits for an assignee. */
   stop: ChatRoute;
   /**
    * For the host's own routes, such as a manager's: it asks `authorize` nothing. Open pages show what follows. It rejects
@@ -121,9 +121,9 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
   type Serve = (session: RunnerSession, request: Request) => Promise<Response>;
 
   async function authorized(request: Request, id: unknown, action: ChatAction, serve: Serve): Promise<Response> {
-    const chatId = action === 'list' ? '' : checkId(id, 'The chat id');
+    const chatId = action === 'list' ? '' : checkChatId(id);
     const access = await options.authorize(request, chatId, action);
-    if (!access) throw new Refusal(403, 'You may not do that in this chat.');
+    if (!access) throw forbidden();
     // Not `instanceof`: some servers replace the global `Response`.
     if (typeof access === 'object' && 'status' in access && 'headers' in access) return access;
     return serve(sessionFor(access, chatId), request);
@@ -140,7 +140,8 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
       return authorized(request, body.id, actionOf(body), (session) => {
         const message = readMessage(body);
         const conversation = new Conversation(world, session);
-        return message.type === 'prompt' ? conversation.prompt(message) : conversation.answer(message);
+        if (message.type === 'answers') return conversation.answer(message);
+        return conversation.prompt(message, (serve) => authorized(request, body.id, 'send', serve));
       });
     });
 
@@ -148,20 +149,20 @@ export function createChatHandlers(options: ChatOptions): ChatHandlers {
     json(await listChats(runner.store, ownerOf(session), readPageQuery(request))),
   );
 
-  const history = forChat('read', async ({ sessionId }, request) => {
+  const history = forChat('read', async (session, request) => {
     const { limit, cursor } = readPageQuery(request);
-    if (cursor !== undefined) return json(await earlierPage(runner.store, sessionId, { limit, cursor }, world));
-    return LiveChat.read(world, sessionId, limit, ({ transcript, journal }) => {
+    if (cursor !== undefined) return json(await earlierPage(runner.store, session, { limit, cursor }, world));
+    return LiveChat.read(world, session, limit, ({ transcript, journal }) => {
       if (limit !== undefined) return json({ messages: transcript.messages(), cursor: journal.cursor });
       const [open] = transcript.unfinished();
-      if (open?.id !== undefined) halfRead.add(sessionId, open.id);
+      if (open?.id !== undefined) halfRead.add(session.sessionId, open.id);
       return json(transcript.messages().filter(hasContent));
     });
   });
 
   const rename = forChat('rename', async (session, request) => {
     ownerOf(session);
-    await renameChat(runner.store, session.sessionId, (await readBody(request, maxBodyBytes)).title);
+    await renameChat(runner.store, session, (await readBody(request, maxBodyBytes)).title);
     return noContent();
   });
 

@@ -1,9 +1,10 @@
 import type { AgentEvent } from '../../index.ts';
-import { type JournalPage, loadJournal } from '../../integration.ts';
+import { type JournalPage, loadJournal, type OpenedJournal } from '../../integration.ts';
 import { type Ending, INTERRUPTED, thrownEnding } from './error-text.ts';
+import { openChat } from './open-chat.ts';
 import { refuseBadField } from './read-request.ts';
 import type { Reply, ReplyOptions } from './reply.ts';
-import type { SessionRunner } from './runner.ts';
+import type { RunnerSession, SessionRunner } from './runner.ts';
 import type { Shown } from './steps.ts';
 import { Transcript } from './transcript.ts';
 
@@ -16,21 +17,23 @@ export interface ChatWorld extends ReplyOptions {
 
 /** One request's reading of a session: the last `limit` prompts of its journal, with the runner's events laid over it for as long as it is held. */
 export class LiveChat {
+  readonly opened: OpenedJournal;
   readonly journal: JournalPage;
   readonly transcript: Transcript;
-  /** Called after each `result`. */
-  onResult: ((event: AgentEvent & { type: 'result' }) => void) | undefined;
+  /** Called when a waiting message may have been dropped or held: after each `result`, and after a stop in this process. */
+  onStop: (() => void) | undefined;
   readonly #world: ChatWorld;
   readonly #subscription: { unsubscribe(): void };
 
   private constructor(
     world: ChatWorld,
-    journal: JournalPage,
+    { opened, journal }: Pick<LiveChat, 'opened' | 'journal'>,
     soFar: AgentEvent[],
     subscription: { unsubscribe(): void },
   ) {
     this.#world = world;
     this.#subscription = subscription;
+    this.opened = opened;
     this.journal = journal;
     this.transcript = new Transcript(journal, soFar, world);
   }
@@ -38,11 +41,12 @@ export class LiveChat {
   /** Lends a reading to `use`. It is let go of afterwards, unless a response follows it. */
   static async read<T>(
     world: ChatWorld,
-    sessionId: string,
+    session: RunnerSession,
     limit: number | undefined,
     use: (chat: LiveChat) => T | Promise<T>,
   ): Promise<T> {
     const { runner } = world;
+    const { sessionId } = session;
     const soFar: AgentEvent[] = [];
     let chat: LiveChat | undefined;
     let ending: Ending | undefined;
@@ -54,8 +58,9 @@ export class LiveChat {
       complete: () => end(INTERRUPTED),
     });
     try {
-      const journal = await loadJournal(runner.store, sessionId, { limit }).catch(refuseBadField);
-      chat = new LiveChat(world, journal, soFar, subscription);
+      const opened = await openChat(runner.store, session);
+      const journal = await loadJournal(runner.store, sessionId, { limit, opened }).catch(refuseBadField);
+      chat = new LiveChat(world, { opened, journal }, soFar, subscription);
       if (ending) chat.end(ending);
       // Asked on both sides of the reading, since a run can begin or end during it.
       const { transcript } = chat;
@@ -82,6 +87,6 @@ export class LiveChat {
 
   #take(event: AgentEvent): void {
     this.transcript.take(event);
-    if (event.type === 'result') this.onResult?.(event);
+    if (event.type === 'result') this.onStop?.();
   }
 }

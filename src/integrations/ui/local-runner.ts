@@ -15,6 +15,8 @@ import {
   hasUnfinishedWork,
   holdsCommand,
   isHandingOver,
+  type OpenedJournal,
+  startFrom,
   wasDeleted,
   withSomeStore,
 } from '../../integration.ts';
@@ -87,12 +89,12 @@ export class LocalRunner implements SessionRunner {
     return open !== undefined && isRunning(open.actor.getSnapshot());
   }
 
-  async send(session: RunnerSession, commands: readonly RunnerCommand[]): Promise<void> {
+  async send(session: RunnerSession, commands: readonly RunnerCommand[], opened?: OpenedJournal): Promise<void> {
     const { sessionId } = session;
     const firstPart = commands.findIndex(({ type }) => type === 'abort') + 1 || commands.length;
     const { stored, ...sentTo } = await this.#inTurn(sessionId, async () => {
       if (this.#isClosed) throw shuttingDown();
-      const open = (await this.#current(sessionId)) ?? (await this.#start(session));
+      const open = (await this.#current(sessionId)) ?? (await this.#start(session, opened));
       for (const command of commands.slice(0, firstPart)) open.actor.send(command);
       // A rewind reads the journal first, and the commands behind it wait. A review must not take that for rest.
       await until(open, (snapshot) => !holdsCommand(snapshot, 'rewind'));
@@ -146,8 +148,10 @@ export class LocalRunner implements SessionRunner {
     void this.#closeIf(sessionId, (snapshot) => !isRunning(snapshot));
   }
 
-  async #start(session: RunnerSession): Promise<Open> {
+  async #start(session: RunnerSession, opened: OpenedJournal | undefined): Promise<Open> {
+    const since = opened && (await this.store.load(session.sessionId, opened.from + opened.records.length));
     const actor = createActor(this.#options.agent, { input: session });
+    if (opened && since?.length === 0) startFrom(actor, opened);
     this.#options.onActor?.(actor);
     const restored = await waitFor(actor.start(), (snapshot) => !snapshot.matches('restoring'));
     if (restored.matches('unreadable')) {

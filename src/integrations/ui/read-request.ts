@@ -15,6 +15,8 @@ export interface PromptRequest {
   content: Block[];
   /** `retry` is a `regenerate` that leaves a finished reply as it is. */
   intent: 'send' | 'edit' | 'regenerate' | 'retry';
+  /** The client has shown a reply to it, so it is no message that failed to arrive. */
+  wasAnswered: boolean;
 }
 
 export interface AnswerRequest {
@@ -24,9 +26,15 @@ export interface AnswerRequest {
   shown: Shown;
 }
 
-export function checkId(id: unknown, what: string): string {
+function checkId(id: unknown, what: string): string {
   if (typeof id === 'string' && id.length > 0 && id.length <= LONGEST_ID && id.isWellFormed()) return id;
   throw new Refusal(400, `${what} must be a string of 1 to ${LONGEST_ID} characters.`);
+}
+
+/** No URL could name such a chat, to read or delete it. */
+export function checkChatId(id: unknown): string {
+  if (id === '.' || id === '..') throw new Refusal(400, 'The chat id must not be "." or "..".');
+  return checkId(id, 'The chat id');
 }
 
 export interface PageQuery {
@@ -131,5 +139,6 @@ export function readMessage(body: Body): PromptRequest | AnswerRequest {
   const id = checkId(message.id, "The message's id");
   if (message.role === 'assistant') return readAnswers(id, message.parts);
   if (message.role !== 'user') throw new Refusal(400, 'The role of the message must be "user" or "assistant".');
-  return { type: 'prompt', id, content: promptContent(message.parts), intent };
+  const wasAnswered = intent === 'retry' || (intent === 'regenerate' && (body.messageId ?? id) !== id);
+  return { type: 'prompt', id, content: promptContent(message.parts), intent, wasAnswered };
 }

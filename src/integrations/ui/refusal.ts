@@ -13,4 +13,6 @@ export class Refusal extends Error {
   }
 }
 
+export const forbidden = (): Refusal => new Refusal(403, 'You may not do that in this chat.');
+
 export const shuttingDown = (): Refusal => new Refusal(503, 'The server is shutting down. Try again.');

@@ -1,5 +1,6 @@
 import type { Observer } from 'rxjs';
 import type { AgentCommand, AgentEvent, SessionStore } from '../../index.ts';
+import type { OpenedJournal } from '../../integration.ts';
 
 export type RunnerCommand =
   Exclude<AgentCommand, { type: 'configure' | 'compact' | 'close' | 'abort' }> | { type: 'abort' };
@@ -25,8 +26,9 @@ export interface SessionRunner {
   isRunning(sessionId: string): Promise<boolean>;
   /**
    * Gives the commands in order, and those behind an `abort` once the run has ended. Resolves when they have been taken,
-   * so that the store shows what they changed. It need not wait for the run that a last `abort` ends.
+   * so that the store shows what they changed. It need not wait for the run that a last `abort` ends. `opened` is
+   * what the request has read, which may be out of date.
    */
-  send(session: RunnerSession, commands: readonly RunnerCommand[]): Promise<void>;
+  send(session: RunnerSession, commands: readonly RunnerCommand[], opened?: OpenedJournal): Promise<void>;
   close?(): Promise<void>;
 }

@@ -104,7 +104,8 @@ export class ChatClient {
       const { messages } = this.chat;
       const prompt = promptOf(messages, messageId ?? messages.at(-1)?.id ?? '');
       if (!prompt) throw new RequestError('There is no such message.');
-      await (await this.#post({ trigger, messages: [prompt] })).body?.cancel();
+      const reply = messages[messages.indexOf(prompt) + 1];
+      await (await this.#post({ trigger, messageId: reply?.id, messages: [prompt] })).body?.cancel();
     });
   }
 

@@ -11,6 +11,9 @@ export type AgentMessage = UIMessage<MessageMetadata>;
 export const isUnfinished = ({ metadata }: AgentMessage): boolean =>
   metadata?.status === 'queued' || metadata?.status === 'running' || metadata?.status === 'waiting';
 
+export const canBeStopped = (message: AgentMessage): boolean =>
+  isUnfinished(message) && !message.metadata?.waiting.some((wait) => wait.for === 'assignee');
+
 /** The message whose reply will move next, unless that is up to the visitor. */
 export function toFollow(messages: readonly AgentMessage[]): AgentMessage | undefined {
   const first = messages.find(isUnfinished);

@@ -9,7 +9,7 @@ import {
 } from 'ai';
 import { useEffect, useEffectEvent, useMemo, useRef, useSyncExternalStore } from 'react';
 import { ChatClient } from './chat-client.ts';
-import { type AgentMessage, isUnfinished } from './messages.ts';
+import { type AgentMessage, canBeStopped, isUnfinished } from './messages.ts';
 import type { ServerOptions } from './server.ts';
 import { useOnReturn } from './use-on-return.ts';
 
@@ -32,7 +32,7 @@ interface Commands {
   retry: (messageId: string) => Promise<boolean>;
   /** Forgets an `unsent` message. */
   discard: (messageId: string) => void;
-  /** Ends the run on the server, and drops the messages that wait. */
+  /** Ends the run on the server, unless it waits for an assignee, and drops the messages that wait. */
   stop: () => Promise<boolean>;
   addToolApprovalResponse: (response: { id: string; approved: boolean; reason?: string }) => Promise<boolean>;
   addToolOutput: (output: { toolCallId: string; tool?: string } & ToolOutput) => Promise<boolean>;
@@ -107,6 +107,6 @@ export function useAgentChat({ id, api, fetch, onToolCall, throttle }: AgentChat
   const error = commandError ?? readError;
   const isRunning = stored.some(({ metadata }) => metadata?.status === 'running');
   const status = pending > 0 ? 'submitted' : error ? 'error' : isRunning ? 'streaming' : 'ready';
-  const canStop = stored.some(isUnfinished);
+  const canStop = stored.some(canBeStopped);
   return { ...commands, messages, status, error, isLoading, canStop, hasEarlier: cursor !== undefined };
 }

@@ -238,6 +238,7 @@ export function chatSuite(deploy: Deploy) {
       );
       await tab.say('Refund');
       await tab.shows('Refund', has('Waiting for a manager'));
+      expect(await tab.button('Stop').count()).toBe(0);
       await tab.say('Any news?');
       await tab.marks('Waiting for its turn.');
       await tab.page.reload();

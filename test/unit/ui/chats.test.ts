@@ -1,9 +1,9 @@
-import { createAgent, query } from 'agentchart';
+import { agentTool, createAgent, memoryStore, query } from 'agentchart';
 import { faults, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
 import { chatSessionId } from 'agentchart/ui';
 import { describe, expect, it, vi } from 'vitest';
 import { createActor } from 'xstate';
-import { API, chunksOf, post, serve, textIn, tool, userMessage } from './support.ts';
+import { API, chunksOf, gate, post, serve, textIn, tool, userMessage } from './support.ts';
 
 const byHeader = { authorize: ({ headers }) => ({ owner: decodeURIComponent(headers.get('user')) }) };
 
@@ -88,6 +88,7 @@ describe("an owner's chats", () => {
     ['GET', '?cursor=x', undefined, 400, /cursor must/],
     ['PATCH', '/c', { title: ' ' }, 400, /title must/],
     ['PATCH', '/c', { title: 7 }, 400, /title must/],
+    ['POST', '', { id: '..', messages: [userMessage('m', 'Hi')] }, 400, /must not be/],
     ['PATCH', '/c', { title: 'New' }, 404, /no such chat/],
   ])('answer %s %s %j with %i', async (method, path, body, status, words) => {
     const response = await as(serve([], {}, byHeader), 'ada').call(method, path, body);
@@ -136,6 +137,74 @@ describe('another owner', () => {
     expect((await Promise.all(responses.map((response) => response.text()))).join()).not.toMatch(/Secret|older/);
     expect(await stored()).toEqual(before);
   });
+
+  it.each([
+    ["a host's own session", 'tickets/t'],
+    ["a sub-agent's session", 'tickets'],
+  ])('does not reach %s whose id looks like one of their chats', async (_, sessionId) => {
+    const server = serve([[toolUse('helper', { prompt: 'Secret' }, { id: 't' })], 'Secret', 'Secret'], {}, byHeader);
+    const options = { model: 'm', client: server.model.client };
+    const tools = [agentTool({ name: 'helper', description: 'Helps', agent: createAgent(options) })];
+    const agent = createAgent({ ...options, tools, store: server.store });
+    await Array.fromAsync(query(createActor(agent, { input: { sessionId, owner: 'bob' } }).start(), 'Secret'));
+    const before = await server.store.load('tickets/t');
+    const statuses = [];
+    for (const request of [
+      ['GET', '/t'],
+      ['GET', '/t?cursor=0-1-0'],
+      ['GET', '/t/stream'],
+      ['POST', '', { id: 't', messages: [userMessage('m', 'Mine')] }],
+      ['PATCH', '/t', { title: 'Mine' }],
+      ['DELETE', '/t/stream'],
+      ['DELETE', '/t'],
+    ])
+      statuses.push((await as(server, 'tickets').call(...request)).status);
+    expect([statuses, await server.store.load('tickets/t')]).toEqual([Array(7).fill(403), before]);
+  });
+});
+
+describe('a deleted chat', () => {
+  it.each([{ trigger: 'retry-message' }, { trigger: 'regenerate-message', messageId: 'reply-1' }])(
+    'is not brought back by a tab that still shows it and posts %j',
+    async (fields) => {
+      const server = serve(['Hello.']);
+      await chunksOf(await server.say('m', 'Hi'));
+      await server.fetch(`${API}/c`, { method: 'DELETE' });
+      const response = await server.chat.fetch(post({ id: 'c', ...fields, messages: [userMessage('m', 'Hi')] }));
+      expect([response.status, await server.store.list()]).toEqual([409, []]);
+    },
+  );
+
+  it('does not pass the late outcome of its write to a new chat of that id', async () => {
+    const paid = gate();
+    const tools = [{ ...tool('pay', () => paid.opened), timeoutMs: 1 }];
+    const server = serve([[toolUse('pay')], 'Unsure', 'New'], { tools, cancelGraceMs: 1 });
+    await chunksOf(await server.say('m', 'Pay'));
+    await server.fetch(`${API}/c`, { method: 'DELETE' });
+    paid.open('Secret');
+    expect(textIn(await chunksOf(await server.say('n', 'Hi')))).toBe('New');
+    expect(JSON.stringify(await server.store.load('ada/c'))).not.toContain('Secret');
+  });
+});
+
+it('says that a reply which is not the last cannot be retried', async () => {
+  const server = serve([faults.status(401, 'authentication_error', 'No'), 'Here.']);
+  for (const id of 'mn') await chunksOf(await server.say(id, 'Hi'));
+  const retry = await server.chat.fetch(
+    post({ id: 'c', trigger: 'retry-message', messages: [userMessage('m', 'Hi')] }),
+  );
+  expect([retry.status, await retry.text()]).toEqual([409, 'Only the last reply can be retried.']);
+});
+
+it('reads each record once for a message', async () => {
+  const [inner, read] = [memoryStore(), []];
+  const load = (...range) => inner.load(...range).then((records) => (read.push(...records), records));
+  const server = serve(['One.', 'Two.'], { store: { ...inner, load } });
+  await chunksOf(await server.say('m', 'Hi'));
+  await server.allClosed();
+  const before = await inner.load('ada/c');
+  await chunksOf(await server.say('n', 'Hi'));
+  expect(read).toEqual(before);
 });
 
 describe('authorize', () => {
@@ -158,6 +227,14 @@ describe('authorize', () => {
     const server = serve([], {}, { authorize: (_, ...rest) => void told.push(rest) });
     expect([(await server.chat.fetch(request)).status, told]).toEqual([403, [[chatId, action]]]);
   });
+
+  it.each([{ messageId: 'm' }, { trigger: 'regenerate-message' }])(
+    'may refuse as a send what comes as %j and is a new message',
+    async (fields) => {
+      const server = serve([], {}, { authorize: (_, __, action) => action !== 'send' && { owner: 'ada' } });
+      expect((await server.chat.fetch(post({ id: 'c', ...fields, messages: [message] }))).status).toBe(403);
+    },
+  );
 
   it.each([
     ['GET', ''],
