@@ -507,6 +507,41 @@ describe('a list that changes', () => {
     expect(onSkip.mock.calls).toEqual([[{ name: '', reason: expect.stringContaining('no list of tools') }]]);
   });
 
+  it('is listened for under protocol 2026-07-28, and read again after a stream that broke', async () => {
+    const streams = [];
+    let list = [plain('a')];
+    const done = (more) => ({ resultType: 'complete', ttlMs: 0, cacheScope: 'private', ...more });
+    const [near, far] = InMemoryTransport.createLinkedPair();
+    const send = (message) => far.send({ jsonrpc: '2.0', ...message });
+    const tell = (method, params) =>
+      send({ method, params: { ...params, _meta: { 'io.modelcontextprotocol/subscriptionId': streams.at(-1) } } });
+    const answers = {
+      'server/discover': (id) =>
+        send({
+          id,
+          result: done({ supportedVersions: ['2026-07-28'], capabilities: { tools: { listChanged: true } } }),
+        }),
+      'tools/list': (id) => send({ id, result: done({ tools: list }) }),
+      'subscriptions/listen': (id, params) => (
+        streams.push(id), tell('notifications/subscriptions/acknowledged', params)
+      ),
+    };
+    far.onmessage = ({ id, method, params }) => answers[method]?.(id, params);
+    await far.start();
+    const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode: 'auto' } });
+    await client.connect(near);
+    onTestFinished(() => client.close());
+    const session = await open(() => 'Done', { tools: await mcpTools(client, { follow: true }) });
+
+    list = [plain('b')];
+    await tell('notifications/tools/list_changed');
+    await session.ask('Go');
+    list = [plain('c')];
+    await send({ id: streams[0], result: { resultType: 'complete' } });
+    await session.ask('Again');
+    expect([session.model.requests.map(({ tools }) => names(tools)), streams.length]).toEqual([[['b'], ['c']], 2]);
+  });
+
   it('is read once without follow', async () => {
     const { tools, sent } = await changing(LISTS, { follow: undefined });
     await (await open([round('swap'), 'Done'], { model, tools })).ask('Go');
