@@ -3,6 +3,7 @@ import { getSessionId } from '../../../index.ts';
 import { getRun, getStore, isAgentSnapshot, onEntry } from '../../../integration.ts';
 import { isMachineActor, type MachineActor, machineAbove, onceStarted, runsOwnChart } from '../../actors.ts';
 import { harmless } from '../../harmless.ts';
+import { isChatter, isKnown } from '../../summaries.ts';
 import type { LiveSession } from './live-session.ts';
 import type { LiveSessions } from './live-sessions.ts';
 import { Stage } from './stage.ts';
@@ -50,7 +51,8 @@ export function watchAgents(sessions: LiveSessions, isOpen: () => boolean): (eve
 
   function take(event: InspectionEvent): void {
     const actor = event.actorRef;
-    if (!isMachineActor(actor)) return;
+    if (event.type === '@xstate.action' || !isMachineActor(actor)) return;
+    if ('event' in event && isKnown(event.event, actor) && isChatter(event.event)) return;
     const agent = agentOf(actor);
     const session = agent && sessionOf(agent);
     if (event.type !== '@xstate.microstep' && event.type !== '@xstate.snapshot') return;
