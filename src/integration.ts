@@ -8,7 +8,14 @@ export type { Mark } from '../machines/journal/marks.ts';
 export { isTooDeep, TOO_DEEP } from '../machines/messages/depth.ts';
 export { mediaBlock, recogniseMedia } from '../machines/messages/media.ts';
 export { IMAGE_TYPES, isRecord, type ResultContent } from '../machines/messages/messages.ts';
-export { blockText, type CallEnding, endingOf, resultText } from '../machines/messages/results.ts';
+export {
+  blockText,
+  type CallEnding,
+  type CallFate,
+  fateOf,
+  resultText,
+  withoutEditNote,
+} from '../machines/messages/results.ts';
 export { promptTokensOf, type Spend } from '../machines/messages/usage.ts';
 export { type CallState, type ChartEvent, getCall, getTurn, isAgentSnapshot } from './agent/chart-readers.ts';
 export { COMMAND_TYPES } from './agent/command-types.ts';
@@ -45,7 +52,7 @@ export { type JsonSchema, jsonSchemaCheck } from './tools/json-schema.ts';
 export { withoutForeignPatterns, withPlainRoot } from './tools/mend-schema.ts';
 export { readJsonSchema } from './tools/schema.ts';
 export { partsOfSchema } from './tools/schema-flaws.ts';
-export { asCarrier, isBackgroundResult, readSynthesised, readsAsNote } from './view/loop-messages.ts';
+export { asCarrier, isBackgroundResult, readsAsNote } from './view/loop-messages.ts';
 export { sameJson } from '../machines/turn/schedule.ts';
 export { activeStates, allStates, nameOfValue } from './playbook/states.ts';
 export { checkToolNames, hearsTool } from './playbook/tools.ts';

@@ -65,17 +65,45 @@ export function blockText(block: Block): string {
 
 export type CallEnding = 'done' | 'failed' | 'denied' | 'cancelled' | 'timed out' | 'unknown';
 
+export interface CallFate {
+  ending: CallEnding;
+  /** Where the loop wrote the result, what it knows of the call's effect. */
+  effect?: 'mayHaveActed' | 'neverRan' | 'stopped' | undefined;
+}
+
 /** By how each of the `synthesised` texts begins. The first that fits counts. */
-const ENDINGS: [RegExp, CallEnding][] = [
-  [/^Outcome unknown: (this|the session)/, 'unknown'],
-  [/^Interrupted while running because it timed out\./, 'timed out'],
-  [/^(Permission denied: this call did not run|Never started: this call was not approved)\./, 'denied'],
-  [/^Not allowed: "[\w-]+" did not run, /, 'denied'],
-  [/^(Never started: |Interrupted while running because |Not answered: |Not completed: |Discarded: )/, 'cancelled'],
+const FATES: [RegExp, CallEnding, CallFate['effect']][] = [
+  [/^Outcome unknown: (this|the session)/, 'unknown', 'mayHaveActed'],
+  [/^Interrupted while running because it timed out\./, 'timed out', 'stopped'],
+  [/^(Permission denied: this call did not run|Never started: this call was not approved)\./, 'denied', 'neverRan'],
+  [/^Not allowed: "[\w-]+" did not run, /, 'denied', 'neverRan'],
+  [/^Never started: /, 'cancelled', 'neverRan'],
+  [/^(Interrupted while running because |Not answered: |Not completed: |Discarded: )/, 'cancelled', 'stopped'],
 ];
 
+const INTERRUPTED_WRITE = /^Interrupted while running .* may have partly taken effect\./;
+
 /** What became of a call, which its result tells the model and so need not be stored twice. */
-export function endingOf(content: ToolResultBlock['content'], isError: boolean | undefined): CallEnding {
-  if (!isError) return 'done';
-  return ENDINGS.find(([start]) => typeof content === 'string' && start.test(content))?.[1] ?? 'failed';
+export function fateOf(content: ToolResultBlock['content'], isError: boolean | undefined): CallFate {
+  if (!isError) return { ending: 'done' };
+  const text = typeof content === 'string' ? content : '';
+  const [, ending = 'failed', effect] = FATES.find(([start]) => start.test(text)) ?? [];
+  const mayHaveActed = INTERRUPTED_WRITE.test(text) || text.endsWith(synthesised.ranBefore);
+  return { ending, effect: mayHaveActed ? 'mayHaveActed' : effect };
+}
+
+/** It names nobody, since the user, a manager or a program may have approved. */
+export const editNote = (input: unknown): string =>
+  `The approval changed this call's input to ${JSON.stringify(input)}`;
+
+/** Journals of format 1 have "user". */
+const EDIT_NOTE = /^The (approval|user) changed this call's input to [^\n]*(?:\n\n|$)/;
+
+/** For a reader that shows the edited input in its own place. */
+export function withoutEditNote(block: Block): Block {
+  if (block.type !== 'tool_result') return block;
+  const { content = '' } = block;
+  if (typeof content === 'string') return { ...block, content: content.replace(EDIT_NOTE, '') };
+  const [first, ...rest] = content;
+  return first?.type === 'text' && EDIT_NOTE.test(first.text) ? { ...block, content: rest } : block;
 }

@@ -1,7 +1,7 @@
 import type { Bar, Listing, PlaybookInput, Signal } from '../contract/playbook.ts';
 import type { ApprovalRequest, JournalEntry } from '../journal/entries.ts';
 import { isCalledFromCode, type ResultContent, type ToolUseBlock } from '../messages/messages.ts';
-import { type CancelCause, errorResult, resultFor, resultText, synthesised } from '../messages/results.ts';
+import { type CancelCause, editNote, errorResult, resultFor, resultText, synthesised } from '../messages/results.ts';
 import type { CallContext, CallInput, Outcome, RunToolEvent, Traits } from './contract.ts';
 
 type Finished = Extract<RunToolEvent, { type: 'tool.finished' }>;
@@ -124,7 +124,7 @@ export function cancelledBeforeStart(context: CallContext, cause: CancelCause): 
 /** The history keeps the model's own input, so the result has to say that another one was used. Code would parse that note. */
 function withEditNote(context: CallContext, content: ResultContent): ResultContent {
   if (!wasEdited(context) || isCalledFromCode(context.call)) return content;
-  const text = `The user changed this call's input to ${JSON.stringify(context.approval?.input)}`;
+  const text = editNote(context.approval?.input);
   return typeof content === 'string' ? `${text}\n\n${content}` : [{ type: 'text', text }, ...content];
 }
 

@@ -6,15 +6,6 @@ import { synthesised } from '../../machines/messages/results.ts';
 export const isBackgroundResult = (block: Block): boolean =>
   block.type === 'tool_result' && block.content === synthesised.inBackground;
 
-const MAY_HAVE_ACTED = /^Outcome unknown: |^Interrupted while running .* may have partly taken effect\./;
-
-/** What the text of an error result says became of the call, if the loop wrote it. */
-export function readSynthesised(text: string): 'mayHaveActed' | 'neverRan' | 'stopped' | undefined {
-  if (MAY_HAVE_ACTED.test(text) || text.endsWith(synthesised.ranBefore)) return 'mayHaveActed';
-  if (/^(Never started|Permission denied|Not allowed): /.test(text)) return 'neverRan';
-  return /^(Interrupted while running |Not completed: |Not answered: )/.test(text) ? 'stopped' : undefined;
-}
-
 /** For the call that the loop makes to carry a late outcome: its own id, and that of the call whose outcome it is. */
 export function asCarrier(block: Block): { id: string; toolUseId: string } | undefined {
   if (!isToolUse(block) || isReply({ role: 'assistant', content: [block] })) return undefined;

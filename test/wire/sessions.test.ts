@@ -249,7 +249,11 @@ describe('approvals', () => {
 
   it.each([
     [{ type: 'approve' }, /^wrote a$/, 'approved'],
-    [{ type: 'approve', input: { path: 'b' } }, /changed this call's input to \{"path":"b"\}\n\nwrote b$/, 'approved'],
+    [
+      { type: 'approve', input: { path: 'b' } },
+      /The approval changed this call's input to \{"path":"b"\}\n\nwrote b$/,
+      'approved',
+    ],
     // The invalid edit is refused, so the plain approval that follows it counts.
     [{ type: 'approve', input: {} }, /^wrote a$/, 'approved'],
     [{ type: 'approve', input: { path: 'secret' } }, /^Permission denied.*Not there/, 'approved'],

@@ -48,17 +48,6 @@ export function sourcesOf(block: Block, uuid: string): WholePart[] {
 const withoutEncrypted = (value: unknown): unknown =>
   isRecord(value) ? Object.fromEntries(Object.entries(value).filter(([key]) => !key.startsWith('encrypted_'))) : value;
 
-const EDIT_NOTE = /^The user changed this call's input to [^\n]*(?:\n\n|$)/;
-
-/** The model learns of an edited input from a line ahead of the result. A page has it as the part's `input`. */
-export function withoutEditNote(block: Block): Block {
-  if (block.type !== 'tool_result') return block;
-  const { content = '' } = block;
-  if (typeof content === 'string') return { ...block, content: content.replace(EDIT_NOTE, '') };
-  const [first, ...rest] = content;
-  return first?.type === 'text' && EDIT_NOTE.test(first.text) ? { ...block, content: rest } : block;
-}
-
 /** The result of a tool of the host's or of the API's. */
 export function readResult(block: Block): { output: unknown } | { error: string } {
   const content: unknown = 'content' in block ? block.content : undefined;

@@ -1,5 +1,5 @@
 import type { Failure, ResultEvent, ResultReason } from '../../index.ts';
-import { describeError, readSynthesised } from '../../integration.ts';
+import { describeError, fateOf } from '../../integration.ts';
 import type { ChatMetadata, LastChunk } from './protocol.ts';
 
 /** Error messages can name hosts, paths and accounts, so a browser gets fixed words unless these give others. */
@@ -30,7 +30,7 @@ const TOOL_ERRORS = {
 export const CUT_SHORT = TOOL_ERRORS.mayHaveActed;
 
 export const toolErrorText = (options: ErrorTextOptions, name: string, message: string): string =>
-  hostText(options.describeToolError, { name, message }) ?? TOOL_ERRORS[readSynthesised(message) ?? 'failed'];
+  hostText(options.describeToolError, { name, message }) ?? TOOL_ERRORS[fateOf(message, true).effect ?? 'failed'];
 
 export interface Ending {
   status: ChatMetadata['status'];

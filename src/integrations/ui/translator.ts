@@ -1,7 +1,7 @@
 import type { BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta';
 import type { AgentEvent, ApprovalRequest, Block, ResultEvent, UserEvent } from '../../index.ts';
-import { isBackgroundResult } from '../../integration.ts';
-import { deltaText, itemFor, outputOf, readResult, shownProgress, sourcesOf, withoutEditNote } from './blocks.ts';
+import { isBackgroundResult, withoutEditNote } from '../../integration.ts';
+import { deltaText, itemFor, outputOf, readResult, shownProgress, sourcesOf } from './blocks.ts';
 import { type ErrorTextOptions, toolErrorText } from './error-text.ts';
 import {
   answerChunks,

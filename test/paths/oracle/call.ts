@@ -226,7 +226,7 @@ export class ExpectedCall {
   }
 
   #finish(text, isError) {
-    const note = this.editedPath ? `The user changed this call's input to {"path":"${this.editedPath}"}\n\n` : '';
+    const note = this.editedPath ? `The approval changed this call's input to {"path":"${this.editedPath}"}\n\n` : '';
     this.end(note + text, isError);
     this.record.ending = isError ? 'error' : 'done';
     if (isError && this.tool.cancelsSiblings) this.cancels = 'all';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createAgent, loadSession, memoryStore, renameSession } from 'agentchart';
-import { endingOf, flushSession } from 'agentchart/integration';
+import { fateOf, flushSession } from 'agentchart/integration';
 import { fileStore } from 'agentchart/node';
 import { faults, pause, reply, scriptedModel, toolUse } from 'agentchart/testing';
 import { startViewer } from 'agentchart/viewer';
@@ -303,7 +303,7 @@ describe('marks', () => {
 it('knows what became of a call from each text that the loop answers it with', () => {
   const endings = Object.entries(synthesised)
     .filter(([name]) => name !== 'inBackground' && name !== 'ranBefore')
-    .map(([name, text]) => [name, endingOf(typeof text === 'string' ? text : text('user-cancel'), true)]);
+    .map(([name, text]) => [name, fateOf(typeof text === 'string' ? text : text('user-cancel'), true).ending]);
   expect(endings.filter(([, ending]) => ending === 'failed')).toEqual([]);
   expect(Object.fromEntries(endings)).toMatchObject({
     neverStarted: 'cancelled',
@@ -313,6 +313,9 @@ it('knows what became of a call from each text that the loop answers it with', (
     notApproved: 'denied',
     unknownAfterCrash: 'unknown',
   });
-  expect(endingOf(synthesised.interrupted('timeout', true), true)).toBe('timed out');
-  expect(endingOf('Error: Permission denied', true)).toBe('failed');
+  expect(fateOf(synthesised.interrupted('timeout', true), true)).toEqual({
+    ending: 'timed out',
+    effect: 'mayHaveActed',
+  });
+  expect(fateOf('Permission denied: /etc/shadow', true)).toEqual({ ending: 'failed' });
 });

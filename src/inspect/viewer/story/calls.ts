@@ -1,5 +1,5 @@
 import type { ApprovalRequest, JournalEntry } from '../../../index.ts';
-import { endingOf, type PriceList, type ResultContent, resultText, type Spend } from '../../../integration.ts';
+import { fateOf, type PriceList, type ResultContent, resultText, type Spend } from '../../../integration.ts';
 import type { LaneRow } from '../rows.ts';
 import { addCost } from './cost.ts';
 import type { Sheet } from './sheet.ts';
@@ -87,7 +87,7 @@ export class Calls {
   }
 
   end(type: string, lane: LaneRow, content: ResultContent, isError: boolean | undefined): void {
-    this.#sheet.endLane(lane, endingOf(content, isError));
+    this.#sheet.endLane(lane, fateOf(content, isError).ending);
     this.#sheet.say(type, isError ? 'bad' : 'plain', resultText(content), lane);
   }
 
