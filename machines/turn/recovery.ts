@@ -101,7 +101,10 @@ export function noteNoCapacity({ context }: TurnStep): void {
 export const summaryMadeCalls = ({ cachedMessages, blocks }: TurnContext, { stopReason }: ReplyEnd): boolean =>
   cachedMessages !== undefined && (isPause(stopReason) || blocks.some(({ message }) => isToolUse(message.content[0])));
 
+/** The loop itself took that risk, so asking again comes on top of the host's retries. */
 export function forbidCalls(step: TurnStep): void {
+  const { settings } = step.context;
+  step.context.settings = { ...settings, maxRetries: settings.maxRetries + 1 };
   noteFailure(step, { kind: 'unavailable', message: 'The model called a tool where it was asked for a summary.' });
   step.context.cachedMessages = undefined;
 }

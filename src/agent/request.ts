@@ -107,13 +107,18 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   };
 }
 
-/** An output format cannot stay for a summary, and an MCP server could act on a call that the model is left free to make. */
+/**
+ * An output format cannot stay for a summary. And the model is left free to make calls, on which an MCP server could act,
+ * or code in the host's container.
+ */
 export function summaryKeepsCache(config: AgentConfig, model: string, chosen: RequestParams | undefined): boolean {
   const { params = {} } = config.specFor(model, false, chosen);
   const hasFormat = config.output ?? params.output_format ?? params.output_config?.format;
   const settingsOf = ({ thinking, tool_choice }: RequestParams = {}): unknown => [thinking, tool_choice];
   const isSame = sameJson(settingsOf(params), settingsOf(config.specFor(model, true, chosen).params));
-  return config.options.cache !== false && !hasFormat && !params.mcp_servers?.length && isSame;
+  const { container, mcp_servers: servers } = params;
+  const couldWrite = servers?.length || (typeof container === 'object' ? container?.id : container);
+  return config.options.cache !== false && !hasFormat && !couldWrite && isSame;
 }
 
 export function requestParams(input: ModelRequest): ModelCall['params'] {

@@ -102,7 +102,7 @@ export class Traffic {
     const { settings, model, messages, isFirst } = demand;
     const config = this.#configFor(settings.overrides);
     const prefix = this.#prefixOf(config, demand);
-    const isWarm = !this.#edit && this.#cached()?.model === model;
+    const isWarm = this.#lifeMs > 0 && !this.#edit && this.mayBeCached(model);
     const lastReply = isWarm ? messages.findLastIndex(({ role }) => role === 'assistant') : -1;
     this.#isBackground = settings.background || (this.#parent !== undefined && this.#parent.#isBackground);
     return {

@@ -101,7 +101,7 @@ describe('a summary that cannot read the cache', () => {
       if (isSummary) asked.push([request.tool_choice, markers(request.messages).length]);
       return isSummary && !request.tool_choice ? ['Let me look.', toolUse('read')] : 'Fine';
     };
-    const { events, history } = await talk(script, { tools: [read] });
+    const { events, history } = await talk(script, { tools: [read], maxRetries: 0 });
     expect(asked.slice(0, 2)).toEqual([
       [undefined, 1],
       [{ type: 'none' }, 0],
@@ -109,11 +109,17 @@ describe('a summary that cannot read the cache', () => {
     expect([read.runs, causes(events)[0], history().includes('Let me look')]).toEqual([[], 'params', false]);
   });
 
-  it('forbids calls at once where an MCP server could act on one', async () => {
+  const mcp = [{ type: 'mcp_toolset', mcp_server_name: 'files' }];
+  const code = [{ type: 'code_execution_20250825', name: 'code_execution' }];
+
+  it.each([
+    ['an MCP server', mcp, { mcp_servers: [{ type: 'url', name: 'files', url: 'https://example.com' }] }],
+    ["code in the host's container", code, { container: 'container_1' }],
+    ["code in the host's container with skills", code, { container: { id: 'container_1', skills: [] } }],
+  ])('forbids calls at once where %s could act on one', async (_, tools, params) => {
     const choices = [];
     const script = ({ tool_choice }, { isSummary }) => (isSummary && choices.push(tool_choice), 'Fine');
-    const params = { mcp_servers: [{ type: 'url', name: 'files', url: 'https://example.com' }] };
-    await talk(script, { tools: [{ type: 'mcp_toolset', mcp_server_name: 'files' }], params });
+    await talk(script, { tools, params });
     expect(choices[0]).toEqual({ type: 'none' });
   });
 });

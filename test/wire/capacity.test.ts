@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createActor } from 'xstate';
-import { agentTool, createAgent, getPhase, query } from '../../src/index.ts';
+import { agentTool, createAgent, getPhase, memoryStore, query } from '../../src/index.ts';
 import { brokenEventRules, faults, scriptedModel, toolUse } from '../../src/testing/index.ts';
 import { serve } from '../support/loopback.ts';
 import { CLIENTS, collect, MODEL, never, ofType, tool } from '../support/session.ts';
@@ -98,6 +98,62 @@ describe('under a rate limit', () => {
     expect([runs.map(waitsOf), model.rateLimited]).toEqual([[...times(20, () => []), ['rate_limit']], 0]);
   });
 
+  /** A client whose responses all report this of the bucket of input tokens. */
+  function reporting(limit, remaining, script = oneRequest) {
+    const model = scriptedModel(script);
+    async function fetch(url, init) {
+      const response = await model.fetch(url, init);
+      response.headers.set('anthropic-ratelimit-input-tokens-limit', limit);
+      response.headers.set('anthropic-ratelimit-input-tokens-remaining', remaining);
+      return response;
+    }
+    return { client: model.client.withOptions({ fetch }) };
+  }
+
+  it.each([
+    ['600', '-1'],
+    ['600', '-1000000'],
+    ['-1', '-1'],
+    ['0.001', '0'],
+    ['Infinity', '0'],
+    ['many', 'some'],
+  ])('nothing waits for a limit of %s of which %s remain', async (limit, remaining) => {
+    const agent = agentOn(reporting(limit, remaining));
+    await finish([run(agent)]);
+    expect(waitsOf((await finish(times(3, () => run(agent)))).flat())).toEqual([]);
+  });
+
+  it('a request far above the limit that brings no headers holds the next for a minute at most', async () => {
+    const agent = agentOn(reporting('1000', '1000', (_, { index }) => (index === 1 ? never() : 'Done')));
+    await finish([run(agent)]);
+    await finish([run(agent, LARGE, { signal: abortsAfter(100) })]);
+    const runs = await finish([run(agent)]);
+    expect([reasons(runs), longest(runs) <= 60_000]).toEqual([['completed'], true]);
+  });
+
+  it('a request that never reached the API takes nothing from the limit', async () => {
+    const script = (_, { index }) => (index === 1 || index === 2 ? faults.unreachable() : 'Done');
+    const agent = agentOn(reporting('30000', '30000', script));
+    await finish([run(agent)]);
+    const [events] = await finish([run(agent, LARGE)]);
+    expect([events.result.reason, waitsOf(events)]).toEqual(['completed', []]);
+  });
+
+  it('the cached history of a session that a new actor takes up does not count', async () => {
+    const agent = agentOn(reporting('30000', '30000'), { store: memoryStore() });
+    const ask = (at, prompt) => run(createActor(agent, { input: { sessionId: `s${at}` } }).start(), prompt);
+    await finish(times(4, (at) => ask(at, LARGE)));
+    expect(waitsOf((await finish(times(4, (at) => ask(at, 'More')))).flat())).toEqual([]);
+  });
+
+  it("one session's limit on new schemas holds no other", async () => {
+    const details = { error_code: 'schema_compilation_rate_limit_exceeded' };
+    const refusal = faults.status(429, 'rate_limit_error', 'Too many', { headers: { 'retry-after': '30' }, details });
+    const agent = agentOn(scriptedModel([refusal, 'Done', 'Done']));
+    const [first, late] = await finish([run(agent), after(1_000).then(() => run(agent))]);
+    expect([ofType(first, 'retry')[0].error.code, waitsOf(late)]).toEqual([details.error_code, []]);
+  });
+
   it('forgets a pace once the limit has lifted', async () => {
     const model = scriptedModel((_, { index }) => (index < 5 ? after(10, faults.rateLimited()) : oneRequest()));
     const agent = agentOn(model);
@@ -147,6 +203,26 @@ describe('under a rate limit', () => {
     actor.send({ type: 'abort' });
     const { result } = await running;
     expect([result.reason, model.requests.length, vi.getTimerCount()]).toEqual(['aborted_streaming', 1, 0]);
+  });
+
+  it('passes over a waiter whose timers the platform has ended', async () => {
+    const model = await exhausted();
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    createActor(agentOn(model)).start().send({ type: 'prompt', content: 'Cut off' });
+    await vi.advanceTimersByTimeAsync(1_000);
+    for (const { value: timer } of timers.mock.results) clearTimeout(timer);
+    timers.mockRestore();
+    const runs = await finish([run(agentOn(model))]);
+    expect([reasons(runs), longest(runs) < 61_000]).toEqual([['completed'], true]);
+  });
+
+  it('keeps its waiters through a time in which the process stood still', async () => {
+    const model = await exhausted();
+    const runs = times(3, () => run(agentOn(model)));
+    await vi.advanceTimersByTimeAsync(1_000);
+    const now = performance.now.bind(performance);
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 20_000);
+    expect(reasons(await finish(runs).finally(() => clock.mockRestore()))).toEqual(['completed']);
   });
 
   it('gives up after maxCapacityWaitMs, or turns to a fallback', async () => {

@@ -9,6 +9,12 @@ import type { Sent } from './sent.ts';
 
 /** How long the line remembers a request. */
 const MEMORY_MS = 30_000;
+/** A waiter looks at the line at least this often. */
+const LOOK_MS = 5_000;
+/** One that has not looked for this long loses its place. Workers end a request's timers with it, and tell nobody. */
+const ABSENT_MS = 2 * LOOK_MS;
+/** This limit is on new schemas, and leaves the model's capacity as it is. */
+const SCHEMA_LIMIT = 'schema_compilation_rate_limit_exceeded';
 
 /** What a request needs of its model. */
 export interface Claim {
@@ -26,13 +32,15 @@ export interface Ticket {
   noteHeaders(headers: Headers): void;
   noteBegun(): void;
   noteReply(outputTokens: number): void;
-  /** Answers whether a rate limit refused it while other sessions compete for that limit. */
+  /** For one that the API did not take. Answers whether a rate limit refused it while other sessions compete for that limit. */
   noteFailure(failure: Failure): boolean;
   release(): void;
 }
 
 interface Waiter {
   claim: Claim;
+  lookedAt: number;
+  hasLeft: boolean;
   wake(): void;
 }
 
@@ -59,8 +67,8 @@ export class Line {
 
   /** Calls `go`, which must send at once, when the claim's turn has come. Returns the way to leave before that. */
   join(claim: Claim, go: () => void): () => void {
-    const waiter = { claim, wake() {} };
-    this.#waiters.splice(this.#waiters.findLastIndex((other) => other.claim.rank <= claim.rank) + 1, 0, waiter);
+    const waiter = { claim, lookedAt: 0, hasLeft: false, wake() {} };
+    this.#keepPlace(waiter, performance.now());
     void this.#wait(waiter, go);
     return () => this.#leave(waiter);
   }
@@ -82,7 +90,10 @@ export class Line {
         this.#wakeNext();
       },
       noteReply: (outputTokens) => this.#limits.noteReply(outputTokens),
-      noteFailure: (failure) => isRateLimit(failure) && this.#noteRefusal(claim, sent, failure),
+      noteFailure: (failure) => {
+        sent.wasRefused = true;
+        return isRateLimit(failure) && failure.code !== SCHEMA_LIMIT && this.#noteRefusal(claim, sent, failure);
+      },
       release: () => {
         this.#open -= 1;
         if (prefix) this.#prefixes.noteEnded(prefix, sent);
@@ -93,7 +104,6 @@ export class Line {
 
   /** A session on its own backs off, and sets no pace. */
   #noteRefusal({ session }: Claim, sent: Sent, { kind, retryAfterMs = 0 }: Failure): boolean {
-    sent.wasRefused = true;
     // Nobody waits for a spend limit to lift, or for longer than a retry would.
     if (kind !== 'unavailable' || retryAfterMs > LONGEST_WAIT_MS) return false;
     const now = performance.now();
@@ -124,6 +134,7 @@ export class Line {
 
   /** One that waits for the cache lets others pass. One that waits for a limit does not, or a large one would starve. */
   #next(now: number): Waiter | undefined {
+    while ((this.#waiters[0]?.lookedAt ?? now) < now - ABSENT_MS) this.#waiters.shift();
     return this.#waiters.find(({ claim }) => this.#cacheDelayMs(claim, now) <= 0);
   }
 
@@ -131,7 +142,16 @@ export class Line {
     if (this.#waiters.length > 0) this.#next(performance.now())?.wake();
   }
 
+  /** One that lost its place while the whole process stood still takes a new one. */
+  #keepPlace(waiter: Waiter, now: number): void {
+    waiter.lookedAt = now;
+    if (this.#waiters.includes(waiter)) return;
+    const before = this.#waiters.findLastIndex(({ claim }) => claim.rank <= waiter.claim.rank);
+    this.#waiters.splice(before + 1, 0, waiter);
+  }
+
   #leave(waiter: Waiter): void {
+    waiter.hasLeft = true;
     const at = this.#waiters.indexOf(waiter);
     if (at >= 0) this.#waiters.splice(at, 1);
     waiter.wake();
@@ -141,8 +161,9 @@ export class Line {
   /** Each waiter has its own timer and promise, so that its request leaves in its own async context and no other session's. */
   async #wait(waiter: Waiter, go: () => void): Promise<void> {
     await Promise.resolve();
-    while (this.#waiters.includes(waiter)) {
+    while (!waiter.hasLeft) {
       const now = performance.now();
+      this.#keepPlace(waiter, now);
       const forCache = this.#cacheDelayMs(waiter.claim, now);
       const delay =
         forCache > 0 ? forCache : this.#next(now) === waiter ? this.#limitDelayMs(waiter.claim, now) : Infinity;
@@ -152,7 +173,7 @@ export class Line {
       }
       if (forCache > 0) this.#wakeNext();
       const { promise, resolve } = Promise.withResolvers<void>();
-      const timer = delay < Infinity ? setTimeout(resolve, Math.ceil(Math.min(delay, MEMORY_MS))) : undefined;
+      const timer = setTimeout(resolve, Math.ceil(Math.min(delay, LOOK_MS)));
       waiter.wake = resolve;
       await promise;
       clearTimeout(timer);

@@ -36,8 +36,9 @@ export class ReportedLimits {
     const levels: Level[] = [];
     for (const bucket of BUCKETS) {
       const limit = Number(headers.get(bucket.limit));
-      const remaining = limit > 0 ? Number.parseFloat(headers.get(bucket.remaining) ?? '') : Number.NaN;
-      if (Number.isFinite(remaining)) levels.push({ bucket, limit, remaining });
+      const remaining = Number.parseFloat(headers.get(bucket.remaining) ?? '');
+      // A gateway may write -1 for what it does not count.
+      if (limit >= 1 && limit < Infinity && remaining >= 0) levels.push({ bucket, limit, remaining });
     }
     if (levels.length > 0) this.#report = { sent, levels, headers };
   }
@@ -55,15 +56,16 @@ export class ReportedLimits {
     let delay = 0;
     for (const { bucket, limit, remaining } of levels) {
       const perMs = limit / MINUTE_MS;
-      const taken = since.reduce((sum, other) => sum + bucket.cost(other.inputTokens, this.#outputTokens), 0);
-      const needed = Math.min(limit, bucket.cost(inputTokens, this.#outputTokens));
+      const costOf = (input: number): number => Math.min(limit, bucket.cost(input, this.#outputTokens));
+      const taken = since.reduce((sum, other) => sum + costOf(other.inputTokens), 0);
       const level = Math.min(limit, remaining + (idleUntil - sent.at) * perMs);
-      const refillMs = (needed + taken - level) / perMs - (now - idleUntil);
+      const refillMs = (costOf(inputTokens) + taken - level) / perMs - (now - idleUntil);
       if (refillMs <= 0) continue;
       // The bucket is full by then, so one request may go and find out more.
       const fullInMs = since.length > 0 ? Number.NaN : Date.parse(headers.get(bucket.reset) ?? '') - Date.now();
       delay = Math.max(delay, fullInMs < refillMs ? fullInMs : refillMs);
     }
-    return delay;
+    // Only a request brings newer headers, and no bucket takes longer than a minute to fill.
+    return Math.min(delay, (since.at(-1) ?? sent).at + MINUTE_MS - now);
   }
 }
