@@ -8,7 +8,9 @@ export const subSessionId = (sessionId: string, toolUseId: string): string => `$
 /** The id of a sub-agent's prompt, which marks its parent's round. */
 const ROUND_MARK = /^\d+-\d+$/;
 
-export const isSubAgentPrompt = (prompt: QueuedPrompt | undefined): boolean => ROUND_MARK.test(prompt?.id ?? '');
+/** A chat's message can have such an id too, but it interrupts. */
+export const isSubAgentPrompt = (prompt: QueuedPrompt | undefined): boolean =>
+  prompt?.delivery !== 'interrupt' && ROUND_MARK.test(prompt?.id ?? '');
 
 /** The shape of a session's id proves nothing, since a host may choose any. */
 export const isSubAgentJournal = (entries: readonly JournalEntry[]): boolean =>

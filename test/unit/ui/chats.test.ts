@@ -36,26 +36,29 @@ describe("an owner's chats", () => {
     });
   });
 
-  it('include one that was stored in format 1, which goes on', async () => {
-    const server = serve(['Again.'], {}, byHeader);
-    const prompt = { uuid: 'u', id: 'old', content: [{ type: 'text', text: 'Long ago' }], delivery: 'interrupt' };
-    const replied = { uuids: ['r'], content: [{ type: 'text', text: 'Yes.' }], model: 'm', stopReason: 'end_turn' };
-    await server.store.append(chatSessionId('a@b', 'c'), 0, {
-      id: 'first',
-      entries: [
-        { type: 'queued', prompt },
-        { type: 'delivered', uuid: 'u' },
-        { type: 'replied', ...replied },
-        { type: 'ended', work: 'done' },
-      ],
-    });
-    const owner = as(server, 'a@b');
-    const listed = [{ id: 'c', title: 'Long ago' }];
-    expect((await owner.list()).chats).toMatchObject(listed);
-    await owner.say('c', 'Now');
-    expect((await owner.list()).chats).toMatchObject(listed);
-    expect(await (await owner.call('GET', '/c')).json()).toHaveLength(4);
-  });
+  it.each(['old', '1700000000-1'])(
+    'include one that began in format 1 with the message id %s, which goes on',
+    async (id) => {
+      const server = serve(['Again.'], {}, byHeader);
+      const prompt = { uuid: 'u', id, content: [{ type: 'text', text: 'Long ago' }], delivery: 'interrupt' };
+      const replied = { uuids: ['r'], content: [{ type: 'text', text: 'Yes.' }], model: 'm', stopReason: 'end_turn' };
+      await server.store.append(chatSessionId('a@b', 'c'), 0, {
+        id: 'first',
+        entries: [
+          { type: 'queued', prompt },
+          { type: 'delivered', uuid: 'u' },
+          { type: 'replied', ...replied },
+          { type: 'ended', work: 'done' },
+        ],
+      });
+      const owner = as(server, 'a@b');
+      const listed = [{ id: 'c', title: 'Long ago' }];
+      expect((await owner.list()).chats).toMatchObject(listed);
+      await owner.say('c', 'Now');
+      expect((await owner.list()).chats).toMatchObject(listed);
+      expect(await (await owner.call('GET', '/c')).json()).toHaveLength(4);
+    },
+  );
 
   it('leave out a session of theirs that no chat id reaches', async () => {
     const server = serve([], {}, byHeader);
