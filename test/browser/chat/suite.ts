@@ -265,6 +265,7 @@ export function chatSuite(deploy: Deploy) {
       await tab.page.getByLabel('Edited message').fill('Three');
       await tab.click('Save');
       await tab.shows('Three', 'To three.');
+      await expect.poll(() => tab.page.evaluate(() => document.activeElement.ariaLabel)).toBe('Message');
       await tab.click('Regenerate');
       await tab.shows('Three', 'Again.');
       await tab.page.reload();

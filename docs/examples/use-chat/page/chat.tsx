@@ -17,11 +17,13 @@ export function Chat({ id, onChange }: { id: string; onChange: () => unknown }) 
     if (status !== 'submitted') onChange();
   }, [status, onChange]);
 
+  const focusInput = () => input.current?.focus();
+
   function send(text: string) {
     void chat.sendMessage({ text });
     // The log is laid out from its end, where it then stays as content comes.
     log.current?.scrollTo({ top: 0 });
-    input.current?.focus();
+    focusInput();
   }
 
   function submit(event: SubmitEvent) {
@@ -36,7 +38,13 @@ export function Chat({ id, onChange }: { id: string; onChange: () => unknown }) 
         <div>
           {chat.hasEarlier && <button onClick={chat.loadEarlier}>Earlier messages</button>}
           {messages.map((message) => (
-            <Message key={message.id} message={message} chat={chat} isLast={message === lastStored} />
+            <Message
+              key={message.id}
+              message={message}
+              chat={chat}
+              isLast={message === lastStored}
+              onEdited={focusInput}
+            />
           ))}
           {messages.length === 0 && !chat.isLoading && !error && (
             <section className="ideas">
@@ -66,7 +74,7 @@ export function Chat({ id, onChange }: { id: string; onChange: () => unknown }) 
           onKeyDown={submitOnEnter}
         />
         {chat.canStop && (
-          <button type="button" onClick={() => chat.stop().then(() => input.current?.focus())}>
+          <button type="button" onClick={() => chat.stop().then(focusInput)}>
             Stop
           </button>
         )}

@@ -11,7 +11,9 @@ const MARKS: Partial<Record<MessageMetadata['status'], string>> = {
   stopped: 'Stopped.',
 };
 
-export function Message({ message, chat, isLast }: { message: AgentMessage; chat: AgentChatHelpers; isLast: boolean }) {
+type Props = { message: AgentMessage; chat: AgentChatHelpers; isLast: boolean; onEdited: () => void };
+
+export function Message({ message, chat, isLast, onEdited }: Props) {
   const { id, role, parts, metadata } = message;
   const { status = 'done', errorText } = metadata ?? {};
   const [isEditing, setIsEditing] = useState(false);
@@ -21,7 +23,11 @@ export function Message({ message, chat, isLast }: { message: AgentMessage; chat
   if (isEditing) {
     const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
     const save = (text: string) => chat.sendMessage({ text, messageId: id });
-    return <Editor label="Edited message" text={text} save={save} close={() => setIsEditing(false)} />;
+    const close = () => {
+      setIsEditing(false);
+      onEdited();
+    };
+    return <Editor label="Edited message" text={text} save={save} close={close} />;
   }
   return (
     <article className={role} data-status={status}>
