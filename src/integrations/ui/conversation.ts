@@ -109,8 +109,10 @@ export class Conversation {
 
   /** A command of the host's own, which may answer any request. */
   async command(command: RunnerCommand): Promise<void> {
+    const journal = await this.#load();
+    if (this.#opened?.generation && this.#opened.records.length === 0) throw new Refusal(404, 'The chat was deleted.');
     if (!('toolUseId' in command)) return this.#sendChecked(command);
-    if (!isPending(await this.#load(), command)) {
+    if (!isPending(journal, command)) {
       throw new Refusal(409, `The call ${command.toolUseId} does not wait for this answer, or no longer does.`);
     }
     await this.#give([command]);

@@ -66,7 +66,8 @@ export interface ChatHandlers<TContext = unknown> {
   stop: ChatRoute;
   /**
    * For the host's own routes, such as a manager's: it asks `authorize` nothing. Open pages show what follows. It rejects
-   * if an answer's request is not open, if the answer fails the tool's schema, or if the agent refuses the command.
+   * if the chat was deleted, if an answer's request is not open or the answer fails the tool's schema, or if the agent
+   * refuses the command.
    */
   command(session: { sessionId: string } & WithContext<TContext>, command: ChatCommand): Promise<void>;
   /** Ends open responses and closes the runner. Stored sessions keep their open requests and unfinished work. */

@@ -178,6 +178,15 @@ describe('a deleted chat', () => {
     },
   );
 
+  it("is not stored to by the host's command", async () => {
+    const server = serve(['Hello.']);
+    await chunksOf(await server.say('m', 'Hi'));
+    await server.fetch(`${API}/c`, { method: 'DELETE' });
+    const sent = server.chat.command({ sessionId: 'ada/c' }, { type: 'note', content: 'Shipped' });
+    await expect(sent).rejects.toThrow(/was deleted/);
+    expect(await server.store.list()).toEqual([]);
+  });
+
   it('does not pass the late outcome of its write to a new chat of that id', async () => {
     const paid = gate();
     const tools = [{ ...tool('pay', () => paid.opened), timeoutMs: 1 }];
