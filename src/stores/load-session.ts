@@ -77,7 +77,9 @@ export function transcriptOf({ seed, runs }: Journal): TranscriptItem[] {
   return items;
 }
 
-const uuidsOf = (journal: Journal): string[] => transcriptOf(journal).map(({ uuid }) => uuid);
+/** An approval can edit a call from a later stretch, which the call's page must then read too. */
+const keysOf = (journal: Journal): string[] =>
+  transcriptOf(journal).map(({ uuid, editedInput }) => `${uuid} ${editedInput !== undefined}`);
 
 /**
  * Reads a session without claiming it. Resolves to `undefined` if the store has none by that id. With `limit`, it gives
@@ -90,7 +92,7 @@ export async function loadSession(
 ): Promise<StoredSession | undefined> {
   const latest = await readFor(store, sessionId, page);
   if (latest.records.every(({ entries }) => entries.length === 0)) return undefined;
-  const { journal, start, end, cursor } = await readPage({ store, sessionId, latest }, page, uuidsOf);
+  const { journal, start, end, cursor } = await readPage({ store, sessionId, latest }, page, keysOf);
   const { session, pendingApprovals, pendingRequests } =
     page.cursor === undefined ? journal : journalOf(latest.records);
   const { messages, queue, state, playbook, usage } = session;

@@ -8,7 +8,7 @@ export interface PageOptions {
   cursor?: string | undefined;
 }
 
-/** The uuids of what a page counts, in order. */
+/** A key for each thing that a page counts, in order. It changes if later entries change the thing. */
 type Units = (journal: Journal) => string[];
 
 /** A page is the units from `start` up to `end` of a part of the journal. */
@@ -68,7 +68,7 @@ function cursorBefore(
   for (const [at, { from, records }] of stretches.entries()) {
     if (at < first) continue;
     const seen = at === stretches.length - 1 ? units : unitsOf(journalOf(recordsOf(stretches.slice(0, at + 1))));
-    const isSame = units.slice(0, start + 1).every((uuid, index) => uuid === seen[index]);
+    const isSame = units.slice(0, start + 1).every((key, index) => key === seen[index]);
     if (isSame) return `${from}-${from + records.length}-${seen.length - start}`;
   }
   return undefined;
