@@ -9,7 +9,7 @@ import type { ValidationInput } from '../../machines/tool-call/contract.ts';
 import type { ModelRequest } from '../../machines/turn/contract.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
 import type { ModelCall } from '../anthropic/call-model.ts';
-import { isLoaded } from '../anthropic/cache-markers.ts';
+import { isLoaded, toolsRead } from '../anthropic/cache-markers.ts';
 import { betasForChanges, canWithhold, directionMessage, goesInHistory, isDirection } from '../anthropic/direction.ts';
 import { indexOf } from '../anthropic/history-index.ts';
 import type { RequestParams } from '../anthropic/models.ts';
@@ -94,7 +94,7 @@ export function redirect(input: HistoryInput): Redirection | undefined {
   const prefixOf = (of: Direction | undefined): unknown[] => {
     const settings = { ...input.settings, direction: of?.via === 'history' ? undefined : of };
     const { tools, system } = requestConfig({ ...input, settings }, model);
-    return [tools, system];
+    return [toolsRead(tools, session.messages), system];
   };
   // A stored session can name a tool that a deploy has removed since.
   const missing = sameJson(chosen.tools, before?.tools) ? [] : (names?.filter((name) => !toolset.has(name)) ?? []);

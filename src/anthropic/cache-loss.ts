@@ -1,7 +1,7 @@
 import type { CacheLossCause } from '../../machines/contract/events.ts';
 import type { Message } from '../../machines/messages/messages.ts';
 import { sameJson } from '../../machines/turn/schedule.ts';
-import { isLoaded, type Prompt } from './cache-markers.ts';
+import { type Prompt, toolsRead } from './cache-markers.ts';
 import type { ModelCall } from './call-model.ts';
 
 /** What of a request the cache is keyed on. The prompt is the one without the loop's markers. */
@@ -35,7 +35,8 @@ export function cacheLoss(last: CacheKey, next: CacheKey, edit: EditCause | unde
   // A first request that got no reply has written nothing.
   if (!hasReply(last) && !hasReply(next)) return undefined;
   if (last.model !== next.model) return 'model';
-  if (last.tools !== next.tools && !sameJson(last.tools.filter(isLoaded), next.tools.filter(isLoaded))) return 'tools';
+  const readOf = ({ tools }: CacheKey): unknown => toolsRead(tools, last.messages);
+  if (!isSame(last.tools, next.tools) && !sameJson(readOf(last), readOf(next))) return 'tools';
   if (!isSame(last.system, next.system)) return 'system';
   if (edit && !startsWith(next.messages, last.messages)) return edit;
   return last.params.every((param, at) => isSame(param, next.params[at])) ? undefined : 'params';

@@ -9,6 +9,7 @@ import {
 } from '../../machines/messages/messages.ts';
 import { indexOf } from './history-index.ts';
 import { type Markable, type Marker, type Spot, spotsIn } from './marker-spots.ts';
+import { keyOfTool } from './tool-mentions.ts';
 
 export type CacheTtl = '5m' | '1h';
 
@@ -20,6 +21,11 @@ export interface Prompt {
 
 /** A deferred tool is no part of the prompt until a search loads it. */
 export const isLoaded = (tool: BetaToolUnion): boolean => !('defer_loading' in tool && tool.defer_loading);
+
+/** The tools that the model reads: a deferred one only once `messages` has loaded it. */
+export function toolsRead(tools: Prompt['tools'], messages: Prompt['messages']): BetaToolUnion[] {
+  return tools.filter((tool) => isLoaded(tool) || indexOf(messages).neededTools.has(keyOfTool(tool)));
+}
 
 const MOST_MARKERS = 4;
 /** A lookup goes back 20 blocks from a marker, so a longer round needs one where the last request ended. */

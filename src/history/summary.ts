@@ -1,5 +1,6 @@
 import type { SummaryPlan } from '../../machines/agent/contract.ts';
 import { blocksOf, isToolResult, isToolUse, type Message } from '../../machines/messages/messages.ts';
+import { isDirection } from '../anthropic/direction.ts';
 import { capBlocks, capResults, fairCap } from './budget.ts';
 import { withoutDependents } from './dependents.ts';
 import { historyTokens } from './estimate.ts';
@@ -58,6 +59,10 @@ function squeezed(head: readonly Message[], tokens: number): Message[] {
   });
 }
 
+/** The question cannot follow a system message, and one behind it would outrank it. The next request tells it again. */
+const withoutLastDirection = (messages: readonly Message[]): Message[] =>
+  messages.slice(0, messages.findLastIndex((message) => !isDirection(message)) + 1);
+
 /**
  * The last request again, and whatever else is not kept, then the question. That is more than the summary stands for, and
  * it undoes what lighter steps have cut, but a read from the cache costs a tenth.
@@ -69,7 +74,7 @@ function fromCache(
 ): Pick<SummaryPlan, 'messages' | 'cachedMessages'> | undefined {
   const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
   const cachedMessages = messages.findLastIndex(({ role }, at) => role === 'user' && at < lastReply) + 1;
-  const head = messages.slice(0, Math.max(cachedMessages, messages.length - keptCount));
+  const head = withoutLastDirection(messages.slice(0, Math.max(cachedMessages, messages.length - keptCount)));
   const asked = [...head, ask];
   const isValid = withoutDependents(head, asked).changes.length === 0 && misplacedIn(asked).length === 0;
   return cachedMessages > 0 && isValid && historyTokens(asked) <= room
@@ -88,9 +93,10 @@ export function planSummary(messages: readonly Message[], goal: Goal, brief: Sum
   if (cached) return { ...cached, model: brief.model, keepFrom: old.length };
   const room = brief.room - historyTokens([ask]);
   const head = oldestThatFit(old, goal, room);
+  const shown = withoutLastDirection(head);
   // The question is a prompt, which cannot follow a server call that is still open.
-  const { messages: asked, changes } = withoutDependents(head, [
-    ...(historyTokens(head) > room ? squeezed(head, room) : head),
+  const { messages: asked, changes } = withoutDependents(shown, [
+    ...(historyTokens(shown) > room ? squeezed(shown, room) : shown),
     ask,
   ]);
   return {

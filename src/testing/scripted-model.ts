@@ -97,7 +97,7 @@ export async function nextStep(script: Script, request: ModelRequest, index: num
   const results = promptParts(request).filter(
     (part): part is WireBlock => isBlock(part) && part.type === 'tool_result',
   );
-  const isSummary = blocksOf(request.messages.at(-1)?.content).some(({ text }) =>
+  const isSummary = blocksOf(request.messages.findLast(({ role }) => role !== 'system')?.content).some(({ text }) =>
     String(text).includes(SUMMARY_QUESTION),
   );
   try {

@@ -86,6 +86,26 @@ describe.each(['createClient', 'stock'])('with %s, the cache', (transport) => {
   });
 });
 
+it.each([
+  ['reads the cache', '5m', undefined],
+  ['ends with its question', false, { type: 'none' }],
+])('a summary just after new instructions %s', async (_, cache, toolChoice) => {
+  let summary;
+  const script = (request, { isSummary }) => (isSummary && (summary = request), 'Fine');
+  const options = { model: 'claude-opus-5-6', tools: [tool('read', 'read')], cache };
+  const { ask, actor, model } = await open(script, options, { simulateCache: true });
+  await ask('word '.repeat(3000));
+  actor.send({ type: 'configure', instructions: 'Answer in one word.' });
+  await ask('word '.repeat(3000));
+  const ended = new Promise((resolve) => actor.on('result', resolve));
+  actor.send({ type: 'compact' });
+  const { reason, usage } = await ended;
+  expect([reason, summary?.tool_choice, usage.cacheHitRate > 0.9]).toEqual(['completed', toolChoice, Boolean(cache)]);
+  expect(summary.messages.at(-1).role).toBe('user');
+  await ask('More');
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain('Answer in one word.');
+});
+
 describe('a summary that cannot read the cache', () => {
   const talk = async (script, options) => {
     const session = await open(script, { contextWindow: 10_000, ...options }, { simulateCache: true });

@@ -472,6 +472,24 @@ describe('a list that changes', () => {
     ]);
   });
 
+  it('keeps the cache and earlier thinking for a new deferred tool, where the model takes no system message', async () => {
+    const { tools } = await changing([[plain('a')], [plain('a'), plain('b')], [plain('b'), plain('c')]], {
+      defer: true,
+    });
+    const script = [[...searchFor('swap'), ...round('swap')], round('swap'), 'Done'];
+    const session = await open(script, { model: 'claude-sonnet-4-6', tools }, { simulateCache: true });
+    const events = await session.ask('Go');
+    const thoughts = JSON.stringify(session.model.requests.at(-1).messages).match(/"Hm"/g);
+    expect([thoughts?.length, events.filter(({ type }) => type === 'cache_lost')]).toEqual([2, []]);
+  });
+
+  it('says that the cache is lost when a deferred tool changes that the session has found', async () => {
+    const { tools } = await changing([[described('a', 'First')], [described('a', 'Second')]], { defer: true });
+    const script = [[...searchFor('a'), toolUse('a')], [...searchFor('swap'), toolUse('swap')], 'Done'];
+    const events = await (await open(script, { model, tools })).ask('Go');
+    expect(events.filter(({ type }) => type === 'cache_lost')).toMatchObject([{ cause: 'tools' }]);
+  });
+
   it('holds on a later actor, and in a new session', async () => {
     const { tools, sent } = await changing(LISTS);
     const script = [round('swap'), 'Done', round('new'), 'Done', round('new'), 'Done'];
