@@ -41,10 +41,12 @@ async function readCursor(store: Reader, sessionId: string, cursor: unknown): Pr
   return { last, skip: Number(skip) };
 }
 
-/** The last of these stretches that takes back something from before them all, or -1. */
+/** The last of these stretches that takes back or edits something from before them all, or -1. */
 function lastReachingBack(stretches: readonly Stretch[]): number {
-  // Only the answer that was being given can be retracted.
-  const answer = new Set(checkpointIn(stretches[0]?.records[0])?.session.answer?.map(({ uuid }) => uuid));
+  // Only the answer that was being given can be retracted, and only a call of the open round edited.
+  const before = checkpointIn(stretches[0]?.records[0])?.session;
+  const answer = new Set(before?.answer?.map(({ uuid }) => uuid));
+  const calls = new Set(before?.round?.calls.map(({ call }) => call.id));
   const prompts = new Set<string>();
   let last = -1;
   for (const [at, { records }] of stretches.entries()) {
@@ -52,6 +54,7 @@ function lastReachingBack(stretches: readonly Stretch[]): number {
       if (entry.type === 'delivered') prompts.add(entry.uuid);
       if (entry.type === 'rewound' && !prompts.has(entry.before)) last = at;
       if (entry.type === 'returned' && entry.retracted.some((uuid) => answer.has(uuid))) last = at;
+      if (entry.type === 'answered' && calls.has(entry.toolUseId)) last = at;
     }
   }
   return last;

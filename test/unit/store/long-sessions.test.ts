@@ -80,22 +80,30 @@ it('gives the same transcript in pages as whole, wherever checkpoints, retractio
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-it("gives a call's edited input on its page, though a checkpoint lies before the approval", async () => {
-  const store = memoryStore();
-  const content = [
-    { type: 'tool_use', id: 'call', name: 'pay', input: { cents: 900 } },
-    { type: 'text', text: 'Paying' },
-  ];
-  const reply = [{ type: 'replied', uuids: ['a', 'b'], content, model: 'm', stopReason: 'tool_use' }];
-  const records = [
-    reply,
-    [{ type: 'checkpoint', session: applyEntries(EMPTY_SESSION, reply), previous: 0 }],
-    [{ type: 'answered', toolUseId: 'call', answer: { approved: true, input: { cents: 100 } } }],
-  ];
-  for (const [at, entries] of records.entries()) await store.append('s', at, { id: `r${at}`, entries });
-  const pages = await allPages((options) => loadSession(store, 's', options), 1);
-  expect(pages.map(({ transcript }) => transcript[0].editedInput)).toEqual([{ cents: 100 }, undefined]);
-});
+it.each([0, 3])(
+  "gives a call's edited input on its page, with a checkpoint and %i notes before the approval",
+  async (count) => {
+    const store = memoryStore();
+    const content = [
+      { type: 'tool_use', id: 'call', name: 'pay', input: { cents: 900 } },
+      { type: 'text', text: 'Paying' },
+    ];
+    const reply = [{ type: 'replied', uuids: ['a', 'b'], content, model: 'm', stopReason: 'tool_use' }];
+    const notes = Array.from({ length: count }, (_, at) => note(`n${at}`).entries);
+    const records = [
+      reply,
+      [{ type: 'checkpoint', session: applyEntries(EMPTY_SESSION, reply), previous: 0 }],
+      ...notes.flatMap((entries, at) => [
+        entries,
+        [{ type: 'checkpoint', session: applyEntries(EMPTY_SESSION, reply), previous: 1 + 2 * at }],
+      ]),
+      [{ type: 'answered', toolUseId: 'call', answer: { approved: true, input: { cents: 100 } } }],
+    ];
+    for (const [at, entries] of records.entries()) await store.append('s', at, { id: `r${at}`, entries });
+    const pages = await allPages((options) => loadSession(store, 's', options), 1);
+    expect(pages[0].transcript).toMatchObject([{ editedInput: { cents: 100 } }]);
+  },
+);
 
 it('keeps a cursor good while the session grows, and refuses one that it did not give', async () => {
   const { store, first } = await longSession(memoryStore(), 6);
