@@ -42,6 +42,8 @@ export class Traffic {
   #shared: { config: RequestConfig; spot: Spot | undefined; prefix: Prefix | undefined } | undefined;
   /** The last request of the conversation. */
   #last: { key: CacheKey; at: number } | undefined;
+  /** The last one that the API took, and so has written to the cache. */
+  #served: { model: string; at: number } | undefined;
   #edit: EditCause | undefined;
 
   constructor(configFor: (overrides: Overrides) => RequestConfig, cache: CacheTtl | false = '5m') {
@@ -76,8 +78,13 @@ export class Traffic {
     const loss = last && cacheLoss(last, key, purpose === 'summary' ? 'compaction' : this.#edit);
     // A new actor knows no last request, but does know what it has done to the history since.
     const cause = this.#last || this.#edit !== 'compaction' ? loss : this.#edit;
-    if (purpose === 'reply') [this.#last, this.#edit] = [{ key, at: performance.now() }, undefined];
-    return { ticket, cacheLoss: cause };
+    if (purpose !== 'reply') return { ticket, cacheLoss: cause };
+    [this.#last, this.#edit] = [{ key, at: performance.now() }, undefined];
+    const noteBegun = (): void => {
+      this.#served = { model: request.model, at: performance.now() };
+      ticket.noteBegun();
+    };
+    return { ticket: { ...ticket, noteBegun }, cacheLoss: cause };
   }
 
   /** A repair that follows a compaction is the lesser cause. */
@@ -88,6 +95,12 @@ export class Traffic {
   /** An earlier actor may have made the last request just now. */
   mayBeCached(model: string): boolean {
     return !this.#last || this.#cached()?.model === model;
+  }
+
+  /** A new actor's first request counts on the cache. If that is refused, it counts whole. */
+  #isWarm(model: string): boolean {
+    if (this.#lifeMs === 0 || this.#edit) return false;
+    return !this.#last || (this.#served?.model === model && performance.now() < this.#served.at + this.#lifeMs);
   }
 
   #cached(): CacheKey | undefined {
@@ -102,8 +115,7 @@ export class Traffic {
     const { settings, model, messages, isFirst } = demand;
     const config = this.#configFor(settings.overrides);
     const prefix = this.#prefixOf(config, demand);
-    const isWarm = this.#lifeMs > 0 && !this.#edit && this.mayBeCached(model);
-    const lastReply = isWarm ? messages.findLastIndex(({ role }) => role === 'assistant') : -1;
+    const lastReply = this.#isWarm(model) ? messages.findLastIndex(({ role }) => role === 'assistant') : -1;
     this.#isBackground = settings.background || (this.#parent !== undefined && this.#parent.#isBackground);
     return {
       session: this.#session,

@@ -146,6 +146,18 @@ describe('under a rate limit', () => {
     expect(waitsOf((await finish(times(4, (at) => ask(at, 'More')))).flat())).toEqual([]);
   });
 
+  it('a history that the cache lacks counts whole once it has been refused', async () => {
+    const model = scriptedModel(oneRequest, { rateLimits: { inputTokensPerMinute: 100_000 } });
+    const agent = agentOn(model);
+    const messages = [
+      { role: 'user', content: LARGE },
+      { role: 'assistant', content: 'Read' },
+    ];
+    const runs = await finish(times(12, () => run(createActor(agent, { input: { messages } }).start())));
+    expect(reasons(runs)).toEqual(['completed']);
+    expect(model.rateLimited).toBeLessThan(12);
+  });
+
   it("one session's limit on new schemas holds no other", async () => {
     const details = { error_code: 'schema_compilation_rate_limit_exceeded' };
     const refusal = faults.status(429, 'rate_limit_error', 'Too many', { headers: { 'retry-after': '30' }, details });
