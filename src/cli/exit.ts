@@ -11,9 +11,9 @@ export class UsageError extends Error {}
 
 /** For `catch`: the error is the user's to mend. */
 export const asUsageError =
-  (what: string) =>
+  (what?: string) =>
   (error: Error): never => {
-    throw new UsageError(`${what}: ${error.message}`);
+    throw new UsageError(what ? `${what}: ${error.message}` : error.message);
   };
 
 const ENDINGS: Record<ResultReason, { code: number; words: string }> = {

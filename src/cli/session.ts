@@ -1,10 +1,9 @@
 import { createActor, toPromise } from 'xstate';
 import type { AgentActor, Decision, StoredSession } from '../index.ts';
-import { describeError } from '../integration.ts';
 import { adopt, codingAgent } from './agent.ts';
 import { type Arguments, DEFAULT_MODEL, isAllowed } from './arguments.ts';
 import { connect } from './connection.ts';
-import { UsageError } from './exit.ts';
+import { asUsageError } from './exit.ts';
 import { chooseSession } from './stored-session.ts';
 import { loadAgent } from './user-module.ts';
 
@@ -25,15 +24,11 @@ export async function openSession(args: Arguments, onWrite: (name: string) => De
   const { client, save } = await connect(args, own?.options.client);
   const agent = await Promise.try(() =>
     own ? adopt(own, args, { client, store }) : codingAgent(args, { client, store }, onWrite),
-  ).catch((error: unknown) => {
-    throw new UsageError(describeError(error));
-  });
+  ).catch(asUsageError());
   const viewer = args.inspect
-    ? await (await import('../inspect/viewer/index.ts')).startViewer({
-        port: args.port,
-        store,
-        playbook: own?.options.playbook,
-      })
+    ? await (await import('../inspect/viewer/index.ts'))
+        .startViewer({ port: args.port, store, playbook: own?.options.playbook })
+        .catch(asUsageError())
     : undefined;
   const actor = createActor(agent, { input: { sessionId }, inspect: viewer?.inspect }).start();
   // The policy of the user's agent may ask, and a resumed session may have left a question open.

@@ -1,5 +1,5 @@
-import { open, stat } from 'node:fs/promises';
-import { DatabaseSync } from 'node:sqlite';
+import { open, readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { SessionStore } from '../index.ts';
 import { startViewer, type ViewerOptions } from '../inspect/viewer/index.ts';
 import { fileStore, sqliteStore } from '../node.ts';
@@ -23,11 +23,14 @@ async function isSqlite(path: string): Promise<boolean> {
   return buffer.toString('latin1') === SQLITE_HEADER;
 }
 
-/** `sqliteStore` would add its tables to any other database. */
-function checked(path: string): string {
-  using database = new DatabaseSync(path, { readOnly: true });
-  if (database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'agentchart_records'").get()) return path;
-  throw new UsageError(`${path} is a SQLite file, but not one of sqliteStore.`);
+/** A folder with no session is more often the wrong one than a new one. */
+async function hintFor(folder: string): Promise<string> {
+  const names = await readdir(folder).catch(() => []);
+  const database = names.find((name) => /\.(db|sqlite3?)$/.test(name));
+  if (database) return `For a SQLite store, give its file: ${join(folder, database)}.`;
+  return names.some((name) => name.endsWith('.jsonl'))
+    ? 'Its .jsonl files are renamed, damaged, closed to you, or from a newer agentchart.'
+    : 'They will show as they begin.';
 }
 
 const isStore = (value: object): value is SessionStore => 'load' in value && 'list' in value;
@@ -48,7 +51,9 @@ async function openPath(path: string): Promise<Source> {
   const found = await stat(path).catch(asUsageError(`Cannot open ${path}`));
   if (found.isDirectory()) return { store: fileStore(path) };
   if (/\.[cm]?[jt]s$/.test(path)) return fromModule(path);
-  if (await isSqlite(path)) return { store: sqliteStore(checked(path)) };
+  if (await isSqlite(path).catch(asUsageError(`Cannot open ${path}`))) {
+    return { store: await Promise.try(sqliteStore, path, { readOnly: true }).catch(asUsageError()) };
+  }
   const hint = path.endsWith('.jsonl') ? ' Give the folder that it is in.' : '';
   throw new UsageError(`${path} is no folder of sessions, SQLite file or module.${hint}`);
 }
@@ -57,16 +62,13 @@ async function openPath(path: string): Promise<Source> {
 export async function view(args: Arguments): Promise<number> {
   const { source, port } = args;
   const named = args.agent === undefined ? undefined : await loadAgent(args.agent);
-  const { store, own = named }: Source = source
-    ? await openPath(source)
-    : { store: fileStore(sessionFolder(args, process.cwd())) };
+  const folder = sessionFolder(args, process.cwd());
+  const { store, own = named }: Source = source ? await openPath(source) : { store: fileStore(folder) };
   const where = source ?? process.cwd();
   const sessions = await store.list().catch(asUsageError(`Cannot list the sessions of ${where}`));
-  const viewer = await startViewer({ port, store, playbook: own?.options.playbook }).catch(
-    asUsageError('Cannot start'),
-  );
+  const viewer = await startViewer({ port, store, playbook: own?.options.playbook }).catch(asUsageError());
   const stopped = new Promise(onStopSignal);
-  if (sessions.length === 0) warn(`There are no sessions of ${where} yet. They will show as they begin.`);
+  if (sessions.length === 0) warn(`There are no sessions of ${where} yet. ${await hintFor(source ?? folder)}`);
   console.log(`${viewer.url}\nShowing the sessions of ${prose(where)}, read-only. Ctrl-C stops.`);
   await stopped;
   await viewer.close();

@@ -15,12 +15,12 @@ export class Database {
   /** Each makes its change, and gives what tells its caller once that is durable. */
   readonly #batch: { run: () => () => void; fail: (error: unknown) => void }[] = [];
 
-  constructor(path: string) {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    create(path);
+  constructor(path: string, { readOnly = false }: { readOnly?: boolean | undefined } = {}) {
+    if (!readOnly) create(path);
     // Loaded here, so that `agentchart/node` can be imported where there is no SQLite.
     const { DatabaseSync } = process.getBuiltinModule('node:sqlite');
-    this.#db = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
+    this.#db = new DatabaseSync(path, { readOnly, timeout: BUSY_TIMEOUT_MS });
+    if (readOnly) return;
     try {
       this.#useLog();
       this.exec('PRAGMA synchronous = FULL; PRAGMA secure_delete = ON');
@@ -107,6 +107,7 @@ export class Database {
 
 /** SQLite would let everyone read it. A file that is there is not opened, since closing it would drop this process's locks. */
 function create(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   try {
     closeSync(openSync(path, 'wx', 0o600));
   } catch (error) {

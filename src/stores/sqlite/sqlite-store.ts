@@ -7,7 +7,7 @@ import { type JournalRecord, SessionConflictError, type SessionStore } from '../
 import { checkpointIn } from '../stretches.ts';
 import { deleteWithSubAgents } from '../sub-sessions.ts';
 import { Database } from './database.ts';
-import { setUpSchema } from './schema.ts';
+import { hasSchema, setUpSchema } from './schema.ts';
 import { infoOf, placed, SESSION_TABLE, SessionTable } from './session-table.ts';
 
 export interface SqliteStore extends SessionStore, Disposable {
@@ -21,10 +21,16 @@ const TABLES = `${SESSION_TABLE};
   ) STRICT;
   CREATE TABLE agentchart_generations (key TEXT PRIMARY KEY, generation INTEGER NOT NULL) STRICT, WITHOUT ROWID`;
 
-function open(path: string): Database {
+interface SqliteOptions {
+  /** The file must hold a store already. It is never changed, and every write fails. */
+  readOnly?: boolean | undefined;
+}
+
+function open(path: string, { readOnly }: SqliteOptions): Database {
   let db: Database | undefined;
   try {
-    const opened = (db = new Database(path));
+    const opened = (db = new Database(path, { readOnly }));
+    if (readOnly && !hasSchema(opened)) throw new Error('it has none of the tables of sqliteStore');
     setUpSchema(opened, () => opened.exec(TABLES));
     return opened;
   } catch (cause) {
@@ -34,14 +40,14 @@ function open(path: string): Database {
 }
 
 /** Keeps sessions in one SQLite file, which is created if need be. Any number of processes may share it, on a local disk. */
-export function sqliteStore(file: string): SqliteStore {
+export function sqliteStore(file: string, options: SqliteOptions = {}): SqliteStore {
   if (typeof file !== 'string' || file === '' || file === ':memory:') {
     throw new TypeError(
       'sqliteStore needs the path of a file, such as sqliteStore("sessions.db"). For memory, use memoryStore().',
     );
   }
   const path = resolve(file);
-  const db = open(path);
+  const db = open(path, options);
   const sessions = new SessionTable<{ length: number; checkpoint: number }>(db);
   let latest = 0;
 

@@ -1,5 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -80,6 +81,34 @@ it('views a SQLite file and a module that exports a store, and changes neither',
   expect((await readFile(place.file('sessions.db'))).equals(before)).toBe(true);
 });
 
+it('leaves a backup of a SQLite store as it is, though that has no write-ahead log', async () => {
+  const place = await workspace([]);
+  {
+    using store = sqliteStore(place.file('sessions.db'));
+    await badDay({ store });
+    using database = new DatabaseSync(place.file('sessions.db'));
+    database.prepare('VACUUM INTO ?').run(place.file('backup.db'));
+  }
+  const before = await readFile(place.file('backup.db'));
+  expect(await viewUntil(place, 'invalid x-api-key', 'backup.db')).toBe(0);
+  using reader = sqliteStore(place.file('backup.db'), { readOnly: true });
+  await expect(reader.delete('bad-day')).rejects.toThrow('readonly');
+  expect((await readFile(place.file('backup.db'))).equals(before)).toBe(true);
+  expect(() => sqliteStore(place.file('new/gone.db'), { readOnly: true })).toThrow('Cannot open');
+  expect(existsSync(place.file('new'))).toBe(false);
+});
+
+it.each([
+  ['chats.db', 'give its file: chats.db'],
+  ['renamed.jsonl', 'Its .jsonl files are renamed'],
+])('says why a folder that holds only %s shows no session', async (name, hint) => {
+  const { cwd, env, file } = await workspace([]);
+  await writeFile(file(name), '');
+  const child = spawn(process.execPath, [...FROM_SOURCE, 'view', '.'], { cwd, env });
+  onTestFinished(() => void child.kill());
+  expect((await once(createInterface(child.stderr), 'line'))[0]).toContain(hint);
+});
+
 it('names what is wrong with a path or a module, and prints its version', async () => {
   const place = await workspace([]);
   await writeFile(place.file('empty.mjs'), 'export const other = 1;');
@@ -88,12 +117,15 @@ it('names what is wrong with a path or a module, and prints its version', async 
     using other = new DatabaseSync(place.file('other.db'));
     other.exec('CREATE TABLE users (name)');
   }
+  await writeFile(place.file('cut.db'), (await readFile(place.file('other.db'))).subarray(0, 200));
   for (const [message, ...args] of [
     ['There is no file gone.ts', '--agent', 'gone.ts', '-p', 'Go'],
     ['must export the result of createAgent()', '--agent', 'empty.mjs', '-p', 'Go'],
     ['Cannot load broken.mjs: No DATABASE_URL', 'view', 'broken.mjs'],
     ['Cannot open gone', 'view', 'gone'],
-    ['not one of sqliteStore', 'view', 'other.db'],
+    ['none of the tables of sqliteStore', 'view', 'other.db'],
+    ['cut.db as a session store', 'view', 'cut.db'],
+    ['cannot use port', '--inspect', '--port', new URL(place.env.ANTHROPIC_BASE_URL).port, '-p', 'Go'],
   ]) {
     expect(await run(place, ...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   }
