@@ -4,7 +4,8 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
-import { pageModule } from './draw-charts/page.ts';
+import { LICENCES_FILE } from './draw-charts/licences.ts';
+import { buildPage } from './draw-charts/page.ts';
 
 const { exports, imports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 const built = [
@@ -15,7 +16,8 @@ const built = [
 ];
 const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
 
-writeFileSync('src/inspect/viewer/page.generated.ts', await pageModule());
+const { module, licences } = await buildPage();
+writeFileSync('src/inspect/viewer/page.generated.ts', module);
 rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: built.map((path) => path.replace('dist/', '').replace(/\.js$/, '.ts')),
@@ -32,4 +34,5 @@ await build({
   sourcemap: true,
   sourcesContent: false,
 });
+writeFileSync(LICENCES_FILE, licences);
 execFileSync(process.execPath, [tsc, '--emitDeclarationOnly'], { stdio: 'inherit' });

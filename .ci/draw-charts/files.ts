@@ -31,7 +31,7 @@ export const SUBJECTS: (Subject & { name: string })[] = [
 
 /** Each picture of the docs, by its path from the project's root. */
 export async function generateFiles(): Promise<Map<string, string>> {
-  const css = await bundle(pageFile('styles/chart.css'));
+  const { text: css } = await bundle(pageFile('styles/chart.css'));
   const files = new Map<string, string>();
   for (const subject of [...SUBJECTS, { name: 'query', title: 'query', root: queryMachine.root }])
     files.set(`docs/internals/charts/${subject.name}.svg`, await drawSvg(elk, pictureOf(subject), 'full', css));
