@@ -1,11 +1,12 @@
 import type { ServerResponse } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { LiveSessions } from './live/live-sessions.ts';
 import { Reader, type Wish } from './reader.ts';
 import type { Listing } from './rows.ts';
 import type { StoredSessions } from './stored-sessions.ts';
 
 const FLUSH_MS = 40;
+const OPENING_CHECK_MS = 10;
 const POLL_MS = 500;
 /** A store that is slow to list is asked less often, so that the viewer takes at most this share of its time. */
 const SHARE_OF_STORE = 0.2;
@@ -65,6 +66,14 @@ export class Feed {
     return { ...stored, dropped, heads: heads.sort((a, b) => b.time - a.time) };
   }
 
+  /** Reading a long session holds the thread, so pages get the ones that they show first. */
+  async #giveWay(stored: StoredSessions): Promise<void> {
+    await setImmediate();
+    await stored.settled();
+    this.#readers.forEach((reader) => this.#update(reader));
+    while (this.#readers.values().some(({ isOpening }) => isOpening)) await sleep(OPENING_CHECK_MS);
+  }
+
   async #poll(stored: StoredSessions): Promise<void> {
     this.#isPolling = true;
     while (this.#readers.size > 0) {
@@ -76,7 +85,8 @@ export class Feed {
       // What a page shows is read before the rest of the list.
       this.#readers.forEach((reader) => this.#update(reader));
       const wishes = [...this.#readers].map(({ wish }) => wish);
-      if (!(await stored.catchUp(wishes, pause))) await sleep(pause, undefined, { ref: false });
+      if (!(await stored.catchUp(wishes, pause, () => this.#giveWay(stored))))
+        await sleep(pause, undefined, { ref: false });
     }
     this.#isPolling = false;
   }

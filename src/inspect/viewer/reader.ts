@@ -11,6 +11,8 @@ export interface Wish {
 }
 
 const BATCH_BYTES = 4 * 2 ** 20;
+/** A page that takes longer to get its session is not waited for. */
+const LONGEST_OPENING_MS = 2_000;
 
 /** One open page, and what it has yet to get, which is never more than its session holds however slowly it reads. */
 export class Reader {
@@ -18,6 +20,7 @@ export class Reader {
   readonly wish: Wish;
   #sheet: Sheet | undefined;
   #unsent = new Set<Row>();
+  #openedAt = 0;
   #listing = '';
   #followed: string | undefined;
   #seen = new Set<string>();
@@ -25,6 +28,11 @@ export class Reader {
   constructor(page: ServerResponse, wish: Wish) {
     this.page = page;
     this.wish = wish;
+  }
+
+  /** Its session is on its way to it. */
+  get isOpening(): boolean {
+    return (this.#unsent.size > 0 || this.page.writableNeedDrain) && Date.now() - this.#openedAt < LONGEST_OPENING_MS;
   }
 
   /** Without a wish, it moves on only to a session that is new to it. Several that run at once would take turns otherwise. */
@@ -62,6 +70,7 @@ export class Reader {
   #open(sheet: Sheet): void {
     this.leave();
     this.#sheet = sheet;
+    this.#openedAt = Date.now();
     this.#unsent = new Set(sheet.rows.values());
     sheet.readers.add(this.#unsent);
   }

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import type { SessionInfo, SessionStore } from '../../index.ts';
 import { describeError } from '../../integration.ts';
 import type { Wish } from './reader.ts';
@@ -73,8 +72,13 @@ export class StoredSessions {
       for (const id of map.keys()) if (!this.#listed.has(id)) map.delete(id);
   }
 
+  /** Resolves when the readings that have begun are over. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#underWay.values());
+  }
+
   /** Reads, for about `ms`, what has changed: first what pages show, then the rest of their lists. Says whether more is left. */
-  async catchUp(wishes: readonly Wish[], ms: number): Promise<boolean> {
+  async catchUp(wishes: readonly Wish[], ms: number, giveWay: () => Promise<void>): Promise<boolean> {
     const until = Date.now() + ms;
     const shown = this.#listed
       .values()
@@ -82,9 +86,8 @@ export class StoredSessions {
     for (const { sessionId, updatedAt } of new Set([...shown, ...wishes.flatMap((wish) => this.#wanted(wish))])) {
       if (this.#known.get(sessionId)?.stamps.every((stamp) => stamp === updatedAt)) continue;
       if (Date.now() > until) return true;
+      await giveWay();
       await this.#read(sessionId);
-      // A store that answers at once would keep the pages waiting until all had been read.
-      await setImmediate();
     }
     return false;
   }
