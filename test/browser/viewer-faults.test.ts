@@ -1,5 +1,5 @@
 import { agentTool, createAgent } from 'agentchart';
-import { pause, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
+import { faults, pause, scriptedModel, toolUse, unclosed } from 'agentchart/testing';
 import { expect, it } from 'vitest';
 import { waitFor } from 'xstate';
 import { tool } from '../unit/inspect/bad-day.ts';
@@ -158,6 +158,40 @@ it('follows the log when the window is shortened in mid-run, but not once the re
   await finish(actor);
   await page.getByText('run 2 of 2').waitFor();
   expect(await isInSight(page, '#log', 'Block 0.')).toBe(true);
+});
+
+it('keeps the picked lane and line in sight when the window is made smaller', async () => {
+  const calls = Array.from({ length: 9 }, (_, at) => [toolUse(at === 8 ? 'missing' : 'write', { at })]);
+  await finish(tell('s', [...calls, 'Done'], { tools: [write] }));
+  const page = await open();
+  await page.setViewportSize({ width: 1920, height: 1400 });
+  await page.getByRole('button', { name: '1 call not done' }).click();
+  await page.setViewportSize({ width: 800, height: 700 });
+  await expect.poll(() => isInSight(page, '#timeline', 'missing')).toBe(true);
+  await expect.poll(() => isInSight(page, '#log', 'missing {')).toBe(true);
+});
+
+it('shows the characters that reorder text as escapes, wherever a prompt, a call or an error has them', async () => {
+  const [text, shown] = ['rm \u202etxt.exe', 'rm \\u202etxt.exe'];
+  const script = [[toolUse(text, { text })], faults.status(401, 'authentication_error', text)];
+  await finish(tell('s', script), text);
+  const page = await open();
+  for (const name of ['1 call not done', '1 failed request']) {
+    await page.getByRole('button', { name }).click();
+    await expect.poll(() => page.locator('#details').textContent()).toContain(shown);
+    expect(await page.locator('body').textContent()).not.toContain('\u202e');
+  }
+});
+
+it('counts no requests or calls of a session whose rows have not come', async () => {
+  await finish(tell('old', ['Done']), 'The old one');
+  await finish(tell('new', ['Done']));
+  const page = await open();
+  await page.getByText('1 request').waitFor();
+  await page.route('**/events?*', never);
+  await page.getByRole('button', { name: 'The old one' }).click();
+  await page.getByText('Reading…').waitFor();
+  expect(await page.locator('#totals').textContent()).not.toMatch(/request|call/);
 });
 
 it('gives the shortest run an axis whose ticks differ, and moves among tabs with the arrow keys', async () => {

@@ -138,6 +138,33 @@ describe('a stored session', () => {
     expect(ofKind(rows, 'lane').filter(({ cost }) => cost.costUsd > 0)).toHaveLength(3);
   });
 
+  it('is read before the rest of the list, if a page asks for it', async () => {
+    const store = memoryStore();
+    for (const id of ['wanted', 'newer', 'newest']) await finish(begin(store, ['Done'], {}, id));
+    const steps = [];
+    async function load(id, from) {
+      steps.push(`begin ${id}`);
+      await sleep(20);
+      steps.push(`end ${id}`);
+      return store.load(id, from);
+    }
+    const seen = await (await open({ store: { ...store, load } })).page({ session: 'wanted' });
+    await until(() => seen.listing.heads.every(({ state }) => state === 'completed'));
+    expect(steps.slice(0, 2)).toEqual(['begin wanted', 'end wanted']);
+  });
+
+  it('names a rewind as the reason why less was read from the cache', async () => {
+    const { client } = scriptedModel(() => 'A long answer. '.repeat(400), { simulateCache: true });
+    const rows = await storedRows([], { client, system: 'Be kind. '.repeat(1_000) }, async (actor) => {
+      await finish(actor, 'First');
+      const { runId } = await finish(actor, 'Second');
+      await finish(actor, 'Third');
+      actor.send({ type: 'rewind', before: runId });
+      await finish(actor, 'Fourth');
+    });
+    expect(rows.flatMap(({ lostCache }) => lostCache?.why ?? [])).toEqual(['the session was rewound']);
+  });
+
   it('shows what a server tool was asked and what it found', async () => {
     const found = {
       type: 'web_search_result',

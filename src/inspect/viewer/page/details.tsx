@@ -4,7 +4,18 @@ import { type Cost, isTimed, type LaneRow, type LineRow } from '../rows.ts';
 import { ACTIVITY_NAMES } from './activities.ts';
 import { pick } from './address.ts';
 import { listing } from './connection.ts';
-import { cacheShare, count, duration, exactTime, money, promptTokens, spansOf, timeTaken, toneOf } from './format.ts';
+import {
+  cacheShare,
+  count,
+  duration,
+  exactTime,
+  inOrder,
+  money,
+  promptTokens,
+  spansOf,
+  timeTaken,
+  toneOf,
+} from './format.ts';
 import { Marked } from './log.tsx';
 import { classes } from './long-list.tsx';
 import { moment, session, shownId } from './session.ts';
@@ -80,7 +91,7 @@ export function Details(): VNode | null {
   return (
     <section id="details" aria-label="Details">
       <div class="heading">
-        <h2>{lane ? `${KINDS[lane.of]}: ${lane.label}` : 'Event'}</h2>
+        <h2>{lane ? `${KINDS[lane.of]}: ${inOrder(lane.label)}` : 'Event'}</h2>
         <button onClick={() => (pick.value = { ...pick.value, row: undefined })} aria-label="Close the details">
           ✕
         </button>
@@ -92,7 +103,7 @@ export function Details(): VNode | null {
             .map(([name, value]) => (
               <>
                 <dt>{name}</dt>
-                <dd>{value}</dd>
+                <dd>{typeof value === 'string' ? inOrder(value) : value}</dd>
               </>
             ))}
         </dl>

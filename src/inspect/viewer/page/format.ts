@@ -11,6 +11,12 @@ export const count = (value: number): string => value.toLocaleString('en');
 export const roughly = (value: number): string => compact.format(value);
 export const counted = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 
+/** These would reorder what follows them, and so make a call or an error read as another. */
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+
+export const inOrder = (text: string): string =>
+  text.replace(REORDERING, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
+
 export function duration(ms: number): string {
   if (ms < 999.5) return `${Math.round(ms)} ms`;
   if (ms < 120_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;

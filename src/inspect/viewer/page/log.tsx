@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import type { LineRow } from '../rows.ts';
 import { pick } from './address.ts';
 import { received, status } from './connection.ts';
-import { counted, timeOfDay } from './format.ts';
+import { counted, inOrder, timeOfDay } from './format.ts';
 import { classes, LongList, placed } from './long-list.tsx';
 import { hasRows, head, logLines, moment, pickRow, search, searchPattern, shownId, stepLine } from './session.ts';
 
@@ -43,7 +43,7 @@ function heightOf(line: LineRow, width: number): number {
 export function Marked({ text }: { text: string }): VNode {
   const pattern = searchPattern.value;
   const parts = pattern ? text.split(new RegExp(`(${pattern.source})`, 'i')) : [text];
-  return <>{parts.map((part, at) => (at % 2 === 1 ? <mark>{part}</mark> : part))}</>;
+  return <>{parts.map(inOrder).map((part, at) => (at % 2 === 1 ? <mark>{part}</mark> : part))}</>;
 }
 
 function whyEmpty(): string {

@@ -76,12 +76,15 @@ export function LongList<T extends { id: number }>(props: Props<T>): VNode {
 
   useLayoutEffect(() => {
     place.follows = focus === undefined;
+  }, [focus?.id, subject]);
+
+  useLayoutEffect(() => {
     const at = items.findIndex((item) => item.id === focus?.id);
     const now = scroller.current?.scrollTop ?? 0;
     if (at >= 0 && (topOf(at) < now || topOf(at + 1) > now + height))
       scroller.current?.scrollTo(0, topOf(at) - height / 3);
     measure();
-  }, [focus?.id, subject, height > 0]);
+  }, [focus?.id, subject, width, height]);
 
   useLayoutEffect(() => {
     if (!place.follows || focus) return;

@@ -10,13 +10,14 @@ import {
   counted,
   duration,
   exactTime,
+  inOrder,
   money,
   promptTokens,
   roughly,
   timeTaken,
   toneOf,
 } from './format.ts';
-import { head, moment, pickRow, session } from './session.ts';
+import { hasRows, head, moment, pickRow, session } from './session.ts';
 
 interface Finding {
   text: string;
@@ -59,7 +60,7 @@ function FindingButton({ text, tone, rows }: Finding): VNode {
   const next = rows[(at + 1) % rows.length];
   return (
     <button class={`chip ${tone}`} aria-pressed={at >= 0} onClick={() => next && pickRow(next)}>
-      {text}
+      {inOrder(text)}
       {at >= 0 && rows.length > 1 && (
         <small>
           {' '}
@@ -78,8 +79,8 @@ function Totals(): VNode {
   return (
     <span id="totals">
       {cost && <b title={cost.isEstimate ? 'At list prices, with sub-agents' : 'With sub-agents'}>{money(cost)}</b>}
-      <span>{counted(requests, 'request')}</span>
-      <span>{counted(calls, 'call')}</span>
+      {hasRows.value && <span>{counted(requests, 'request')}</span>}
+      {hasRows.value && <span>{counted(calls, 'call')}</span>}
       {cost && (
         <span>
           {roughly(promptTokens(cost))} in, {roughly(cost.output_tokens)} out
@@ -106,7 +107,7 @@ export function Overview(): VNode {
     <section id="overview">
       <div>
         {parent !== undefined && <button onClick={() => (pick.value = { session: parent })}>↑ Parent</button>}
-        <h2 title={id}>{title || id}</h2>
+        <h2 title={id}>{inOrder(title || id)}</h2>
         <span class={`state-of ${toneOf(state)}`}>{state}</span>
         <Totals />
       </div>

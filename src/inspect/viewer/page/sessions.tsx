@@ -4,7 +4,7 @@ import type { VNode } from 'preact';
 import { type Head, SESSIONS_A_PAGE } from '../rows.ts';
 import { pick } from './address.ts';
 import { limit, listing } from './connection.ts';
-import { count, counted, dayAndTime, money, toneOf } from './format.ts';
+import { count, counted, dayAndTime, inOrder, money, toneOf } from './format.ts';
 import { shownId } from './session.ts';
 
 /** In such a window the list lies over the rest, and only when it is asked for. `layout.css` has the same width. */
@@ -28,7 +28,7 @@ function Branch({ heads, families }: { heads: Head[]; families: Map<string | und
       {heads.filter(matches).map(({ id, title, state, time, cost }) => (
         <li key={id}>
           <button aria-current={id === shownId.value} title={id} onClick={() => choose(id)}>
-            <b>{title || id}</b>
+            <b>{inOrder(title || id)}</b>
             <span class={`state-of ${toneOf(state)}`}>{state}</span>
             <small>{[dayAndTime(time), cost?.costUsd !== undefined && money(cost)].filter(Boolean).join(' · ')}</small>
           </button>

@@ -5,7 +5,7 @@ import { isTimed, type LaneRow, type RunRow } from '../rows.ts';
 import { ACTIVITY_NAMES } from './activities.ts';
 import { pick } from './address.ts';
 import { now, status } from './connection.ts';
-import { cacheShare, duration, money, spansOf, timeOfDay, timeTaken, toneOf } from './format.ts';
+import { cacheShare, duration, inOrder, money, spansOf, timeOfDay, timeTaken, toneOf } from './format.ts';
 import { classes, LongList, placed, type Viewport } from './long-list.tsx';
 import { head, inRun, moment, pickRow, pickRun, session, shownId } from './session.ts';
 
@@ -63,7 +63,7 @@ function Lane({
   const { of, label, cost, segments, lostCache } = lane;
   const outcome = lane.outcome ?? `${segments.at(-1)?.name}…`;
   const hasBegun = of !== 'call' || segments.some(({ name }) => name === 'running');
-  const name = of === 'summary' || of === 'probe' ? `${of} · ${label}` : label;
+  const name = inOrder(of === 'summary' || of === 'probe' ? `${of} · ${label}` : label);
   return (
     <li
       class={classes(`lane ${of}`, {
@@ -100,7 +100,7 @@ function Lane({
 }
 
 const nameOfRun = ({ at, title, outcome }: RunRow, index: number): string =>
-  [`${index + 1}. ${title.slice(0, 48) || 'no prompt'}`, timeOfDay(at), outcome].filter(Boolean).join(' · ');
+  [`${index + 1}. ${inOrder(title.slice(0, 48)) || 'no prompt'}`, timeOfDay(at), outcome].filter(Boolean).join(' · ');
 
 const runOptions = computed(() =>
   session.value.runs.map((run, at) => <option value={run.id}>{nameOfRun(run, at)}</option>),
@@ -123,7 +123,7 @@ export function Timeline(): VNode {
           value={pick.value.run ?? ''}
           onChange={({ currentTarget }) => pickRun(Number(currentTarget.value) || undefined)}
         >
-          <option value="">Whole session</option>
+          <option value="">Pick a run</option>
           {runOptions.value}
         </select>
       </div>

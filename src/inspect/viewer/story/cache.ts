@@ -5,13 +5,14 @@ import { isTimed, type LaneRow } from '../rows.ts';
 const TOLERANCE = 0.1;
 const SHORTEST_LIFE_MS = 5 * 60_000;
 
-const CAUSES: Record<Extract<Mark, { type: 'cache_lost' }>['cause'], string> = {
+const CAUSES: Record<Extract<Mark, { type: 'cache_lost' }>['cause'] | 'rewind', string> = {
   model: 'the model changed',
   tools: 'the tools changed',
   system: 'the system prompt changed',
   params: 'the parameters changed',
   compaction: 'the history was compacted',
   repair: 'the history was repaired',
+  rewind: 'the session was rewound',
 };
 
 /**

@@ -222,6 +222,7 @@ export class Story {
 
   #rewind(before: string): void {
     this.blocks.strikeFrom(this.#delivered.get(before) ?? 0);
+    this.requests.cache.cause = 'rewind';
     if (this.#run && !this.#run.outcome) this.#endRun('rewound');
     this.sheet.say('rewind', 'notice', 'The session went back to before an earlier prompt');
   }
