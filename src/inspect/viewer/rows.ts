@@ -46,6 +46,7 @@ export type Activity =
   | 'approval'
   | 'host'
   | 'running'
+  | 'unattended'
   | 'backoff'
   | 'capacity';
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createAgent, loadSession, memoryStore, renameSession } from 'agentchart';
+import { createAgent, loadSession, memoryStore, query, renameSession } from 'agentchart';
 import { fateOf, flushSession } from 'agentchart/integration';
 import { fileStore } from 'agentchart/node';
 import { faults, pause, reply, scriptedModel, toolUse } from 'agentchart/testing';
 import { startViewer } from 'agentchart/viewer';
 import { describe, expect, it } from 'vitest';
-import { createActor } from 'xstate';
+import { createActor, toPromise } from 'xstate';
 import { supportDesk } from '../../../docs/examples/support-desk/agent.ts';
 import { desk } from '../../../docs/examples/support-desk/playbook.ts';
 import { COMPLAINT, PROTEST, script } from '../../../docs/examples/support-desk/script.ts';
@@ -151,6 +151,30 @@ describe('a stored session', () => {
     const seen = await (await open({ store: { ...store, load } })).page({ session: 'wanted' });
     await until(() => seen.listing.heads.every(({ state }) => state === 'completed'));
     expect(steps.slice(0, 2)).toEqual(['begin wanted', 'end wanted']);
+  });
+
+  it.each([
+    ['a crash', (actor) => actor.stop()],
+    ['a handover', (actor) => (actor.send({ type: 'close' }), toPromise(actor))],
+  ])('does not count the time between two actors as the time of a tool, after %s', async (_, leave) => {
+    const store = memoryStore();
+    const first = begin(store, [[toolUse('read', {})]], {
+      tools: [tool('read', (_, { signal }) => sleep(60_000, '', { signal }))],
+    });
+    first.send({ type: 'prompt', content: 'Go' });
+    await until(async () => JSON.stringify(await store.load('s')).includes('"replied"'));
+    await leave(first);
+    const leftAt = Date.now() + 1;
+    await sleep(30);
+    const watching = await open();
+    const second = watching.start(['Done'], { store, tools: [tool('read', () => 'Read')] }, { sessionId: 's' });
+    await Array.fromAsync(query(second));
+
+    for (const rows of [await watching.rows('s'), await (await open({ store })).rows('s')]) {
+      const { segments } = rows.find(({ of }) => of === 'call');
+      expect(segments.map(({ name }) => name)).toEqual(['queued', 'running', 'unattended', 'running']);
+      expect(segments[2].from).toBeLessThan(leftAt);
+    }
   });
 
   it('names a rewind as the reason why less was read from the cache', async () => {

@@ -44,6 +44,7 @@ export class LiveSession {
     this.#backlog = backlog;
     try {
       for (const record of await load()) this.story.read(record);
+      this.story.leave();
     } catch (error) {
       this.story.sheet.say('store', 'bad', `What was stored before could not be read: ${describeError(error)}`);
     }

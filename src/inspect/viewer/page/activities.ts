@@ -13,6 +13,7 @@ export const ACTIVITY_NAMES: Record<Activity, string> = {
   approval: 'waits for approval',
   host: 'waits for the host',
   running: 'runs',
+  unattended: 'between two actors',
 };
 
 const WORK = 'agent.running.work';
@@ -33,6 +34,7 @@ export const STATES_DURING: Record<Activity, string[]> = {
   approval: [...ASKING, 'toolCall.awaitingApproval'],
   host: [...ASKING, 'toolCall.awaitingHost'],
   running: [`${WORK}.turn.toolExecuting`, 'turn.attempt.tools.toolExecuting', 'toolCall.running.active'],
+  unattended: [],
 };
 
 /** The agent's state during a request that is no part of the conversation. */

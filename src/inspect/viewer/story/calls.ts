@@ -101,8 +101,17 @@ export class Calls {
     this.#sheet.change(lane, { cost: addCost(lane.cost, spend, this.#price) });
   }
 
+  /** Their actor is gone. The time until the next one comes is not their tools'. */
+  leave(): void {
+    for (const lane of this.#lanes.values()) {
+      if (!lane.outcome && lane.segments.at(-1)?.name === 'running')
+        this.#sheet.advance(lane, 'unattended', lane.endedAt);
+    }
+  }
+
   /** The host has stopped the actor, which leaves no results. */
   stop(): void {
+    this.leave();
     for (const lane of this.#lanes.values()) if (!lane.outcome) this.#sheet.endLane(lane, 'unknown');
   }
 }

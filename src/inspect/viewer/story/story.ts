@@ -56,6 +56,7 @@ export class Story {
 
   take(entry: JournalEntry, time: number): void {
     if (entry.type === 'traced') return entry.marks.forEach((mark) => this.#mark(mark));
+    if (entry.type === 'claimed') this.leave();
     // A failed request's cost comes between its end and its tombstones.
     if (entry.type !== 'spent') this.blocks.finishFailure();
     this.sheet.clock = entry.type === 'spent' ? this.sheet.clock : time;
@@ -74,6 +75,12 @@ export class Story {
     if (!this.#isPaused && this.#run?.outcome !== reason) this.#end({ reason, error, work: 'done' });
   }
 
+  /** What an actor had under way ends where its record does, and not when the next actor comes. */
+  leave(): void {
+    this.requests.stop();
+    this.calls.leave();
+  }
+
   /** The host has stopped the actor. */
   stop(): void {
     if (this.#isPaused || this.#run?.outcome) return;
@@ -86,7 +93,7 @@ export class Story {
     switch (entry.type) {
       case 'claimed':
         if (this.#run && !this.#run.outcome) sheet.say('resumed', 'notice', 'Another actor took up the run');
-        return requests.stop();
+        return;
       case 'labelled':
         this.#title = entry.title ?? this.#title;
         // The playbook that the viewer was given for a store's sessions is not their sub-agents'.
@@ -236,7 +243,7 @@ export class Story {
   #end({ work, reason, error }: Omit<EntryOf<'ended'>, 'type'>): void {
     const outcome = reason ?? (work === 'done' ? 'completed' : 'aborted_streaming');
     this.blocks.endAttempt();
-    this.requests.stop();
+    this.leave();
     this.#isPaused = work === 'open' && !error;
     if (this.#isPaused) return void this.sheet.say('paused', 'notice', 'The run is left for another actor');
     if (error) this.sheet.say('result', 'bad', describeFailure(error));
