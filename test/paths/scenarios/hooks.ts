@@ -43,6 +43,11 @@ export const hooks = [
     settings: { hasReviewer: true, hasBeforeTurn: true },
     explore: { reviewAnswer: ['retries'], beforeTurn: ['directs', 'stops'] },
   }),
+  reviewed('a new plan for a write that ends during a review', {
+    settings: { hasReviewer: true, hasBeforeTurn: true },
+    explore: { reviewAnswer: [], holdSession: ['a write ends late'] },
+    detours: 1,
+  }),
   reviewed('every command during a review', {
     opening: ['prompt with an id'],
     explore: { parseOutput: [], reviewAnswer: [], holdSession: ['store fails', 'a write ends late'] },

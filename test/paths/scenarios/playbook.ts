@@ -105,6 +105,11 @@ export const playbook = [
     explore: { planRewind: [], 'after closeWait': ['fires'] },
     commands: EVERY_COMMAND,
   }),
+  rewound('commands that wait for a rewind which fails', {
+    stored: { waiting: true },
+    opening: ['loadSession: ok', 'rewind'],
+    commands: ['continue', 'withdraw'],
+  }),
   governed('commands wait behind a rewind while its run stops', ['read'], {
     stored: { isEmpty: true },
     explore: { model: ['forbidden'], runTool: [] },
