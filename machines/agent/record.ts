@@ -2,7 +2,7 @@ import { uuidAt } from '../contract/ids.ts';
 import type { Fate } from '../contract/fate.ts';
 import type { JournalEntry } from '../journal/entries.ts';
 import { editIn, openRequests } from '../journal/round.ts';
-import { applyEntries } from '../journal/session.ts';
+import { applyEntries } from '../journal/fold.ts';
 import { addSpend, type Spend } from '../messages/usage.ts';
 import type { AgentStep, Run } from './contract.ts';
 

@@ -3,7 +3,7 @@ import type { AssistantEvent, UserEvent } from '../contract/events.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { PlaybookState } from '../contract/playbook.ts';
 import type { Resources } from '../contract/settings.ts';
-import type { Entry } from '../journal/session.ts';
+import type { Entry } from '../journal/entries.ts';
 import type { Mail } from '../journal/mail.ts';
 import { refuse } from './commands.ts';
 import type { AgentContext, AgentStep } from './contract.ts';

@@ -132,3 +132,5 @@ export type JournalEntry =
   | { type: 'proposed'; text: string; answerFrom: number }
   | { type: 'returned'; retracted: string[] }
   | { type: 'ended'; work: Work; reason?: ResultReason; error?: Failure; output?: unknown };
+
+export type Entry<TType> = Extract<JournalEntry, { type: TType }>;

@@ -22,7 +22,7 @@ import type {
   Restored,
 } from '../../machines/agent/contract.ts';
 import { takesNotes } from '../../machines/agent/hooks.ts';
-import { applyEntries } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
 import type { Resources } from '../../machines/contract/settings.ts';
 import type {
   RunToolCommand,

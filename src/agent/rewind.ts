@@ -1,14 +1,9 @@
 import type { Rewinding } from '../../machines/agent/rewind.ts';
 import { FailureError } from '../../machines/contract/failure.ts';
-import type { JournalEntry } from '../../machines/journal/entries.ts';
+import type { Entry, JournalEntry } from '../../machines/journal/entries.ts';
 import type { Mail } from '../../machines/journal/mail.ts';
-import {
-  applyEntries,
-  EMPTY_SESSION,
-  type Entry,
-  REWOUND_FIELDS,
-  type Session,
-} from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { EMPTY_SESSION, REWOUND_FIELDS, type Session } from '../../machines/journal/session.ts';
 import { isToolUse, type ToolUseBlock } from '../../machines/messages/messages.ts';
 import { cutAt, readJournal } from '../stores/read-journal.ts';
 

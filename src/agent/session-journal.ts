@@ -1,7 +1,8 @@
 import type { Restored } from '../../machines/agent/contract.ts';
 import { type Failure, FailureError } from '../../machines/contract/failure.ts';
 import type { JournalEntry } from '../../machines/journal/entries.ts';
-import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { EMPTY_SESSION } from '../../machines/journal/session.ts';
 import { Checkpoints, latestPrompt } from '../stores/checkpoints.ts';
 import { noteLastAppends } from '../stores/handover.ts';
 import { JournalWriter, storeFailure } from '../stores/journal-writer.ts';

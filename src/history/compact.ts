@@ -1,7 +1,8 @@
 import type { CompactionInput, CompactionOutput } from '../../machines/agent/contract.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { Message } from '../../machines/messages/messages.ts';
-import { applyEntries, type Session } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import type { Session } from '../../machines/journal/session.ts';
 import { isDirection } from '../anthropic/direction.ts';
 import { isToolChange } from '../anthropic/tool-mentions.ts';
 import { toSpec } from '../anthropic/models.ts';

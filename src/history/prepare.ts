@@ -1,7 +1,8 @@
 import type { HistoryInput, Measure, Preparation } from '../../machines/agent/contract.ts';
 import { describeError } from '../../machines/contract/failure.ts';
 import type { Message } from '../../machines/messages/messages.ts';
-import { applyEntries, awaitsServerResult, isPrompt, type Session } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { awaitsServerResult, isPrompt, type Session } from '../../machines/journal/session.ts';
 import { capResults } from './budget.ts';
 import { requestOf, reviseTo, scaleOf, sizeOf } from './edit.ts';
 import { historyTokens } from './estimate.ts';

@@ -1,5 +1,6 @@
-import type { JournalEntry } from '../../machines/journal/entries.ts';
-import { applyEntries, type Entry, type Session } from '../../machines/journal/session.ts';
+import type { Entry, JournalEntry } from '../../machines/journal/entries.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import type { Session } from '../../machines/journal/session.ts';
 import { type JournalRecord, newRecord } from './store.ts';
 import { checkpointIn, entriesIn, type Stretch } from './stretches.ts';
 

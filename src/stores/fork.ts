@@ -1,7 +1,8 @@
 import type { JournalEntry } from '../../machines/journal/entries.ts';
 import { isToolUse } from '../../machines/messages/messages.ts';
 import { errorResult } from '../../machines/messages/results.ts';
-import { applyEntries, EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { EMPTY_SESSION, type Session } from '../../machines/journal/session.ts';
 import { transcriptOf } from './load-session.ts';
 import { Checkpoints } from './checkpoints.ts';
 import { listingOf, ownerOf } from './listing.ts';

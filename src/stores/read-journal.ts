@@ -1,15 +1,10 @@
 import type { AgentEvent, AssistantEvent, ResultEvent, UserEvent } from '../../machines/contract/events.ts';
-import type { ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
+import type { Entry, ApprovalRequest, JournalEntry, QueuedPrompt } from '../../machines/journal/entries.ts';
 import { type Mail, messagesOf } from '../../machines/journal/mail.ts';
 import { moveEvent } from '../../machines/journal/moves.ts';
 import { editIn, openRequests } from '../../machines/journal/round.ts';
-import {
-  applyEntries,
-  EMPTY_SESSION,
-  type Entry,
-  hasUnfinishedWork,
-  type Session,
-} from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { EMPTY_SESSION, hasUnfinishedWork, type Session } from '../../machines/journal/session.ts';
 import { type Block, blocksOf, type Message, textOf } from '../../machines/messages/messages.ts';
 import { addSpend } from '../../machines/messages/usage.ts';
 import type { JournalRecord } from './store.ts';

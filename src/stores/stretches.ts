@@ -1,5 +1,4 @@
-import type { JournalEntry } from '../../machines/journal/entries.ts';
-import type { Entry } from '../../machines/journal/session.ts';
+import type { Entry, JournalEntry } from '../../machines/journal/entries.ts';
 import { type JournalRecord, SessionConflictError, type SessionStore } from './store.ts';
 
 /** Records from the position `from` on. It is 0 or a checkpoint's, so they can be folded by themselves. */

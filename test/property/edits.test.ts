@@ -1,6 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { applyEntries, EMPTY_SESSION } from '../../machines/journal/session.ts';
+import { applyEntries } from '../../machines/journal/fold.ts';
+import { EMPTY_SESSION } from '../../machines/journal/session.ts';
 import { indexOf } from '../../src/anthropic/history-index.ts';
 import { editTo } from '../../src/history/edit.ts';
 import { withStandingOrders } from '../../src/history/system-messages.ts';

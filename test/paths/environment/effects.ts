@@ -1,5 +1,6 @@
 import { FailureError } from '../../../machines/contract/failure.ts';
-import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
+import { applyEntries } from '../../../machines/journal/fold.ts';
+import { EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { TOOL_TIMEOUT_MS, TOOLS } from './tools.ts';
 
 export const STORE_FAILURE = { kind: 'store', message: 'store' };

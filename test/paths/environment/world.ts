@@ -1,4 +1,5 @@
-import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
+import { applyEntries } from '../../../machines/journal/fold.ts';
+import { EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { memoryStore } from '../../../src/stores/memory-store.ts';
 import { COMMANDS } from './commands.ts';
 import { EFFECTS, WAITS_FOR_STORE } from './effects.ts';

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { applyEntries, EMPTY_SESSION } from '../../../machines/journal/session.ts';
+import { applyEntries } from '../../../machines/journal/fold.ts';
+import { EMPTY_SESSION } from '../../../machines/journal/session.ts';
 import { brokenHistoryRule } from '../../../src/testing/history-rules.ts';
 import { SESSION_ID } from '../environment/commands.ts';
 import { WAITS_FOR_STORE } from '../environment/effects.ts';
