@@ -122,9 +122,15 @@ it('gives each batch of live events the draft of its moment, from a client that 
   }
   const client = { beta: { messages: { create: async () => events() } } };
   const drafts = [];
-  await callModel({ client, params: { model: 'm' }, history: [], stream: true, ready: () => undefined }).forEach(
-    (event) => event.type === 'model.live' && drafts.push(event.draft),
-  );
+  const ticket = { noteBegun() {}, noteReply() {}, release() {} };
+  await callModel({
+    client,
+    ticket,
+    params: { model: 'm' },
+    history: [],
+    stream: true,
+    ready: () => undefined,
+  }).forEach((event) => event.type === 'model.live' && drafts.push(event.draft));
   expect(drafts.map((draft) => [draft.text, draft.usage.output_tokens])).toEqual([
     ['A', 1],
     ['AB', 1],
