@@ -5,6 +5,7 @@ import type { PlaybookState } from '../contract/playbook.ts';
 import type { Resources } from '../contract/settings.ts';
 import type { Entry } from '../journal/entries.ts';
 import type { Mail } from '../journal/mail.ts';
+import { lastMoveByWrite } from '../journal/moves.ts';
 import { refuse } from './commands.ts';
 import type { AgentContext, AgentStep } from './contract.ts';
 import { take } from './inbox.ts';
@@ -51,8 +52,7 @@ export function refuseRewind(step: AgentStep, error: unknown): void {
 }
 
 function rewindPlaybook(step: AgentStep, then: PlaybookState | undefined): void {
-  const byWrite = step.entries.findLast((entry): entry is Entry<'moved'> => entry.type === 'moved' && !!entry.byWrite);
-  const state = step.context.resources.playbook?.standing(byWrite?.state ?? then).state;
+  const state = step.context.resources.playbook?.standing(lastMoveByWrite(step.entries)?.state ?? then).state;
   if (state && !sameJson(state, standingOf(step.context)?.state)) recordMove(step, state, { cause: 'rewind' });
 }
 

@@ -2,6 +2,8 @@ import type { Rewinding } from '../../machines/agent/rewind.ts';
 import { FailureError } from '../../machines/contract/failure.ts';
 import type { Entry, JournalEntry } from '../../machines/journal/entries.ts';
 import type { Mail } from '../../machines/journal/mail.ts';
+import { lastMoveByWrite } from '../../machines/journal/moves.ts';
+import { editIn } from '../../machines/journal/round.ts';
 import { applyEntries } from '../../machines/journal/fold.ts';
 import { EMPTY_SESSION, REWOUND_FIELDS, type Session } from '../../machines/journal/session.ts';
 import { isToolUse, type ToolUseBlock } from '../../machines/messages/messages.ts';
@@ -38,9 +40,9 @@ function writesIn(entries: readonly JournalEntry[], isRead: (name: string) => bo
     if (entry.type === 'started') start(entry.toolUseId, 1);
     if (entry.type === 'unstarted') start(entry.toolUseId, -1);
     if (entry.type === 'asked' && entry.request.kind && !isRead(entry.request.name)) start(entry.request.toolUseId, 1);
-    if (entry.type === 'answered' && entry.answer.approved && entry.answer.input !== undefined) {
+    if (entry.type === 'answered') {
       const write = calls.get(entry.toolUseId);
-      if (write) write.call = { ...write.call, input: entry.answer.input };
+      if (write) write.call = { ...write.call, ...editIn(entry.answer) };
     }
     if (entry.type === 'settled' && !entry.background) end(entry.result.tool_use_id, entry.result.is_error);
     if (entry.type === 'posted' && 'outcome' in entry.mail)
@@ -114,13 +116,12 @@ export function planRewind(
   }
   const later = entries.slice(at);
   const then = applyEntries(EMPTY_SESSION, entries.slice(0, at));
-  const byWrite = later.findLast((entry): entry is Entry<'moved'> => entry.type === 'moved' && !!entry.byWrite);
   // An earlier rewind has posted some of it a second time.
   const again = new Map([...then.mail, ...outcomesOfEarlierCalls(later)].map((mail) => [keyOf(mail), mail]));
   return {
     entry: entryFor(before, then, later),
     gone,
     mail: [...again.values(), ...noteOf(writesIn(later, isRead))],
-    playbook: byWrite?.state ?? then.playbook,
+    playbook: lastMoveByWrite(later)?.state ?? then.playbook,
   };
 }
